@@ -1,0 +1,1 @@
+"""The `classmark` command: parse, call, print."""

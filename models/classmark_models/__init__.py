@@ -1,0 +1,1 @@
+"""Starter artifacts, one folder a model. Data only."""

@@ -1,0 +1,1 @@
+"""Offline training: datasets, learners, teachers, evaluation and retraining."""
