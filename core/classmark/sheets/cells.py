@@ -1,0 +1,84 @@
+"""Single values: as text, and kept from becoming formulas."""
+
+import datetime
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+# A number or a lone sign is no formula. Text that already looks guarded is guarded again, so that
+# taking one apostrophe off always gives back what was written.
+_FORMULA = re.compile(
+    r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
+    r"(?:[\t\r]|\s*[-=+@＝＋－＠])"
+)
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < 1e16:
+            return str(int(value))
+        return "" if math.isnan(value) else str(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, dict | list | tuple):
+        return as_json(value).decode()
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value)
+
+
+def as_texts(values: Iterable[Any]) -> list[str]:
+    return [value if type(value) is str else as_text(value) for value in values]
+
+
+def as_json(value: Any) -> bytes:
+    import orjson
+
+    try:
+        return orjson.dumps(value, default=as_text, option=orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:
+        import json
+
+        # orjson stops at integers past 64 bits.
+        return json.dumps(value, default=as_text, ensure_ascii=False).encode()
+
+
+def guard(texts: Iterable[str]) -> list[str]:
+    """Put an apostrophe before each text that a spreadsheet would take for a formula."""
+    formula = _FORMULA.match
+    return ["'" + text if not text[:1].isalnum() and formula(text) else text for text in texts]
+
+
+def unguard(texts: Iterable[str]) -> list[str | None]:
+    """Undo `guard`. An empty text is a missing value."""
+    formula = _FORMULA.match
+    return [
+        (text[1:] if text[0] == "'" and formula(text, 1) else text) if text else None
+        for text in texts
+    ]
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number repeated names, for the formats that find a value by its name."""
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        unique = name
+        if seen[name] > 1:
+            while (unique := f"{name}_{seen[name]}") in taken:
+                seen[name] += 1
+            taken.add(unique)
+        result.append(unique)
+    return result

@@ -1,0 +1,147 @@
+"""CSV and TSV."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from operator import itemgetter, length_hint
+from pathlib import Path
+from typing import IO, Any
+
+from classmark.errors import InputError
+from classmark.sheets.cells import as_texts, guard, unguard
+from classmark.sheets.header import SAMPLE_ROWS, find_header
+from classmark.sheets.limits import BATCH_CHARACTERS, MAX_COLUMNS, too_long
+from classmark.sheets.records import Dialect, quote, quoted_records, split_records
+from classmark.sheets.sheet import Append, Batch, Batches, Sheet
+from classmark.sheets.streams import empty, open_lines
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_CHARACTERS = 2_000_000
+_SAMPLE_LINES = 1000
+
+
+@dataclass(frozen=True)
+class _Layout:
+    dialect: Dialect
+    columns: list[str]
+    header_row: int
+    header_lines: int
+    rank: tuple[float, ...]
+
+
+def read(path: Path, expect: Sequence[str], delimiter: str) -> Sheet:
+    sample: list[str] = []
+    with open_lines(path) as lines:
+        for line in islice(lines, _SAMPLE_LINES):
+            sample.append(line[:_SAMPLE_CHARACTERS])
+            if lines.characters > _SAMPLE_CHARACTERS and line.strip():
+                break
+    # The extension's own delimiter goes first, and so wins a tie.
+    candidates = dict.fromkeys(delimiter + _DELIMITERS)
+    layouts = [_layout(sample, candidate, expect) for candidate in candidates]
+    if layouts[0] is None:
+        raise empty(path)
+    layout = max(filter(None, layouts), key=lambda layout: layout.rank)
+    if any("\n" in name and layout.dialect.delimiter in name for name in layout.columns):
+        raise _bad_quote(path, layout.header_row)
+    return Sheet(path, layout.columns, partial(_batches, path, layout))
+
+
+def _layout(sample: list[str], delimiter: str, expect: Sequence[str]) -> _Layout | None:
+    """The table as it would be with this delimiter, ranked by how well that fits."""
+    unread = iter(sample)
+    rows, ends = [], []
+    for record in islice(quoted_records(unread, delimiter, strict=False), SAMPLE_ROWS):
+        rows.append(record[: MAX_COLUMNS + 1])
+        ends.append(len(sample) - length_hint(unread))
+    header = find_header(rows, expect)
+    if header is None:
+        return None
+    names = rows[header.index]
+    width = len(names)
+    below = [len(row) == width for row in rows[header.index + 1 :] if row]
+    agreement = sum(below) / len(below) if below else 1
+    rank = (header.matches, -header.index if header.matches else 0, width > 1, agreement)
+    if width == 1:
+        rank = (*rank[:3], 0)
+    columns = [name or "" for name in unguard(names)]
+    return _Layout(Dialect(delimiter, width), columns, header.index + 1, ends[header.index], rank)
+
+
+def _batches(path: Path, layout: _Layout, size: int) -> Batches:
+    with open_lines(path) as lines:
+        numbers: list[int] = []
+        records: list[list[str]] = []
+        full = BATCH_CHARACTERS
+        for number, record in _rows(path, layout, islice(lines, layout.header_lines, None)):
+            numbers.append(number)
+            records.append(record)
+            if len(records) == size or lines.characters > full:
+                yield Batch(path, numbers, partial(_column, records))
+                numbers, records, full = [], [], lines.characters + BATCH_CHARACTERS
+        if records:
+            yield Batch(path, numbers, partial(_column, records))
+
+
+def _column(records: list[list[str]], index: int) -> list[str | None]:
+    return unguard(map(itemgetter(index), records))
+
+
+def _rows(path: Path, layout: _Layout, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    width = layout.dialect.width
+    number = last = layout.header_row
+    try:
+        for number, record in enumerate(split_records(lines, layout.dialect), last + 1):
+            if len(record) == width:
+                # With one column, an empty line between rows is how a blank text is saved.
+                while width == 1 and (last := last + 1) < number:
+                    yield last, [""]
+                yield number, record
+            elif any(map(str.strip, record)):
+                raise InputError(
+                    f"{path}, row {number}: {len(record)} cells, but the header in row "
+                    f"{layout.header_row} has {width}. Give each row a cell for every column, and "
+                    f"put double quotes around text that holds {layout.dialect.delimiter!r} or a "
+                    "line break."
+                )
+    except csv.Error as error:
+        if "field limit" in str(error):
+            advice = "Look for an unclosed quote mark, or shorten the cell."
+            raise too_long(path, f"row {number + 1}", advice) from None
+        raise _bad_quote(path, number + 1) from None
+
+
+def _bad_quote(path: Path, row: int) -> InputError:
+    return InputError(
+        f"{path}, row {row}: a cell opens with a quote mark that is not closed at its end. "
+        'Put double quotes around the whole cell, and write each one inside it twice ("").'
+    )
+
+
+@contextmanager
+def write(path: Path, stream: IO[bytes], names: Sequence[str], delimiter: str) -> Iterator[Append]:
+    def append(columns: Sequence[Sequence[Any]]) -> None:
+        texts = [guard(as_texts(column)) for column in columns]
+        lines = list(map(delimiter.join, zip(*map(quoted, texts), strict=True)))
+        if len(names) == 1:
+            lines = [line or '""' for line in lines]
+        elif delimiter == "\t":
+            # Quoting every cell tells such a row from several rows with stray quote marks.
+            for row, line in enumerate(lines):
+                if ("\n" in line or "\r" in line) and line.count("\t") >= len(names):
+                    lines[row] = "\t".join(quote(column[row]) for column in texts)
+        stream.write(("\n".join(lines) + "\n").encode())
+
+    def quoted(texts: list[str]) -> list[str]:
+        # Spreadsheets in many countries split CSV at semicolons, so those are quoted too.
+        other = ";" if delimiter == "," else "\t"
+        return [
+            quote(t) if delimiter in t or '"' in t or "\n" in t or "\r" in t or other in t else t
+            for t in texts
+        ]
+
+    append([[name] for name in names])
+    yield append

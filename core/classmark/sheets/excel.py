@@ -1,0 +1,181 @@
+"""Workbooks: xlsx, xls and ods are read, and xlsx is written."""
+
+import datetime
+import math
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from classmark.errors import InputError, LimitError
+from classmark.sheets.cells import as_text, as_texts
+from classmark.sheets.header import SAMPLE_ROWS, find_header
+from classmark.sheets.limits import BATCH_CHARACTERS, check_expansion, check_width
+from classmark.sheets.sheet import Append, Batch, Batches, Sheet
+from classmark.sheets.streams import damaged, empty, open_seekable
+
+_MAX_ROWS = 1_048_576
+_MAX_CELL = 32_767
+# Excel keeps 15 digits of a number.
+_MAX_INTEGER = 10**15
+_DATE_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+}
+
+Rows = list[list[Any]]
+
+
+def read(path: Path, expect: Sequence[str]) -> Sheet:
+    first, rows = _load(path)
+    header = find_header([as_texts(map(_value, row)) for row in rows[:SAMPLE_ROWS]], expect)
+    if header is None:
+        raise empty(path)
+    columns = as_texts(map(_value, rows[header.index]))
+    start = header.index + 1
+    return Sheet(path, columns, partial(_batches, path, first + start, rows[start:]))
+
+
+def _load(path: Path) -> tuple[int, Rows]:
+    """The rows of the one sheet that has data, and the number of the first."""
+    with open_seekable(path) as stream:
+        try:
+            _check_size(path, stream)
+            stream.seek(0)
+            with CalamineWorkbook.from_filelike(stream) as book:
+                sheet = _only_sheet(path, book)
+                rows: Rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
+                if ".ods" not in path.name.lower():
+                    _fill_merged(sheet, rows)
+                return (sheet.start or (0, 0))[0] + 1, rows
+        except PasswordError:
+            raise InputError(f"{path} has a password. Save a copy without one.") from None
+        except (CalamineError, zipfile.BadZipFile):
+            raise damaged(path, "a workbook") from None
+
+
+def _check_size(path: Path, stream: IO[bytes]) -> None:
+    if zipfile.is_zipfile(stream):
+        with zipfile.ZipFile(stream) as archive:
+            check_expansion(path, sum(part.file_size for part in archive.infolist()))
+
+
+def _only_sheet(path: Path, book: CalamineWorkbook) -> CalamineSheet:
+    merged = ".ods" not in path.name.lower()
+    # Hidden sheets hold such things as a drop-down's choices, and are not what the user sees.
+    sheets = (
+        book.get_sheet_by_name(about.name, load_merged_cells=merged)
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    )
+    used = [sheet for sheet in sheets if sheet.height]
+    if not used:
+        raise empty(path)
+    if len(used) > 1:
+        raise InputError(
+            f"{path} has data on several sheets: {', '.join(repr(s.name) for s in used)}. "
+            "Save the one you want as a file of its own, or hide the others."
+        )
+    return used[0]
+
+
+def _fill_merged(sheet: CalamineSheet, rows: Rows) -> None:
+    """A label merged over several rows belongs to each, though only the first stores it."""
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
+        if first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+
+
+def _value(cell: Any) -> Any:
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < _MAX_INTEGER else cell
+    return cell.value if isinstance(cell, CellError) else cell
+
+
+def _column(rows: Rows, index: int) -> list[Any]:
+    return [_value(row[index]) for row in rows]
+
+
+def _batches(path: Path, first: int, rows: Rows, size: int) -> Batches:
+    start = characters = 0
+    for end, row in enumerate(rows, 1):
+        characters += sum([len(cell) for cell in row if type(cell) is str])
+        if end - start == size or characters > BATCH_CHARACTERS or end == len(rows):
+            yield Batch(path, range(first + start, first + end), partial(_column, rows[start:end]))
+            start, characters = end, 0
+
+
+class _Worksheet:
+    def __init__(self, path: Path, book: Any) -> None:
+        self._path = path
+        self._sheet = book.add_worksheet()
+        self._dates = {
+            kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()
+        }
+        self._row = 0
+
+    def append(self, columns: Sequence[Sequence[Any]]) -> None:
+        if self._row + len(columns[0]) > _MAX_ROWS:
+            raise LimitError(
+                f"{self._path}: Excel holds at most {_MAX_ROWS:,} rows. "
+                "Write .csv or .parquet instead."
+            )
+        for values in zip(*columns, strict=True):
+            for column, value in enumerate(values):
+                if value is not None:
+                    self._put(column, value)
+            self._row += 1
+
+    def _put(self, column: int, value: Any) -> None:
+        kind = type(value)
+        if kind is bool:
+            self._sheet.write_boolean(self._row, column, value)
+        elif (kind is int and abs(value) < _MAX_INTEGER) or (
+            kind is float and math.isfinite(value)
+        ):
+            self._sheet.write_number(self._row, column, value)
+        elif kind in self._dates and _fits_calendar(value):
+            self._sheet.write_datetime(self._row, column, value, self._dates[kind])
+        elif self._sheet.write_string(self._row, column, as_text(value)):
+            raise LimitError(
+                f"{self._path}, row {self._row + 1}, column {column + 1}: an Excel cell holds at "
+                f"most {_MAX_CELL:,} characters. Write .csv or .parquet instead."
+            )
+
+
+def _fits_calendar(value: Any) -> bool:
+    """Excel has no time zones, and its dates are only right after 1900."""
+    return getattr(value, "tzinfo", None) is None and getattr(value, "year", 2000) > 1900
+
+
+@contextmanager
+def write(path: Path, stream: IO[bytes], names: Sequence[str]) -> Iterator[Append]:
+    import xlsxwriter
+
+    check_width(path, len(names))
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as packed:
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        # The zip writer seeks, which a gzip stream cannot do.
+        with xlsxwriter.Workbook(packed, options) as book:
+            sheet = _Worksheet(path, book)
+            sheet.append([[name] for name in names])
+            yield sheet.append
+        packed.seek(0)
+        shutil.copyfileobj(packed, stream)

@@ -1,0 +1,45 @@
+"""Which of a table's first rows is its header."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from classmark.sheets.cells import fold
+
+SAMPLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Header:
+    index: int
+    matches: int
+
+
+def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header | None:
+    """The row with most of the expected names, or else the first that is not a title."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    used = [index for index, count in enumerate(filled) if count]
+    if not used:
+        return None
+    wanted = set(map(fold, expect)) - {""}
+    best = Header(_below_titles(rows, filled, used), 0)
+    widest = 0
+    for index in used:
+        matches = len(wanted.intersection(map(fold, rows[index])))
+        # A cell of data may say "text" too. Taking its row for the header would drop those above,
+        # so they must be narrower or set apart, unless a second name settles it.
+        stands_out = filled[index] > widest or not filled[index - 1] or matches > 1
+        if stands_out and matches > best.matches:
+            best = Header(index, matches)
+        widest = max(widest, filled[index])
+    return best
+
+
+def _below_titles(rows: Sequence[Sequence[str]], filled: list[int], used: list[int]) -> int:
+    first = used[0]
+    wide = next((index for index in used if filled[index] > 1), first)
+    if wide == first or any(len(rows[i]) != len(rows[wide]) for i in used if i > wide):
+        return first
+    title = rows[first]
+    set_apart = not filled[wide - 1]
+    padded = len(title) > 1 and " " in title[0].strip()
+    return wide if set_apart or padded or title[0].startswith(("#", "sep=")) else first
