@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,8 +46,12 @@ def read(path: Path, expect: Sequence[str], delimiter: str) -> Sheet:
     if layouts[0] is None:
         raise empty(path)
     layout = max(filter(None, layouts), key=lambda layout: layout.rank)
-    if any("\n" in name and layout.dialect.delimiter in name for name in layout.columns):
-        raise _bad_quote(path, layout.header_row)
+    # The sample was parsed leniently, and an unclosed quote in it would swallow rows.
+    if layout.header_lines > layout.header_row:
+        try:
+            list(quoted_records(sample[: layout.header_lines], layout.dialect.delimiter))
+        except csv.Error:
+            raise _bad_quote(path, layout.header_row) from None
     return Sheet(path, layout.columns, partial(_batches, path, layout))
 
 
@@ -92,17 +97,26 @@ def _column(records: list[list[str]], index: int) -> list[str | None]:
 
 def _rows(path: Path, layout: _Layout, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
     width = layout.dialect.width
-    number = last = layout.header_row
+    number = layout.header_row
+    # Blank rows wait for a row to follow them: those at the end are a spreadsheet's padding.
+    # With one column, an empty line is how a blank text is saved.
+    waiting = array("q")
+    blank = [""] * width
     try:
-        for number, record in enumerate(split_records(lines, layout.dialect), last + 1):
-            if len(record) == width:
-                # With one column, an empty line between rows is how a blank text is saved.
-                while width == 1 and (last := last + 1) < number:
-                    yield last, [""]
+        for number, record in enumerate(
+            split_records(lines, layout.dialect), layout.header_row + 1
+        ):
+            if record == blank if width > 1 else not record:
+                waiting.append(number)
+            elif len(record) == width:
+                if waiting:
+                    yield from ((row, blank) for row in waiting)
+                    del waiting[:]
                 yield number, record
             elif any(map(str.strip, record)):
                 raise InputError(
-                    f"{path}, row {number}: {len(record)} cells, but the header in row "
+                    f"{path}, row {number}: {len(record)} cell{'s' * (len(record) > 1)}, "
+                    f"but the header in row "
                     f"{layout.header_row} has {width}. Give each row a cell for every column, and "
                     f"put double quotes around text that holds {layout.dialect.delimiter!r} or a "
                     "line break."

@@ -2,9 +2,11 @@
 
 import datetime
 import math
+import re
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -32,6 +34,12 @@ _MAX_ROWS = 1_048_576
 _MAX_CELL = 32_767
 # Excel keeps 15 digits of a number.
 _MAX_INTEGER = 10**15
+# XlsxWriter misses the second of two _xHHHH_ escapes that share an underscore.
+_GARBLED = re.compile(r"_x[0-9a-fA-F]{4}(?:_x[0-9a-fA-F]{4}_|[\0-\x08\x0b-\x1f\ufffe\uffff])")
+_BLOCK = 1 << 20
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 _DATE_FORMATS = {
     datetime.date: "yyyy-mm-dd",
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -47,15 +55,22 @@ def read(path: Path, expect: Sequence[str]) -> Sheet:
     if header is None:
         raise empty(path)
     columns = as_texts(map(_value, rows[header.index]))
-    start = header.index + 1
-    return Sheet(path, columns, partial(_batches, path, first + start, rows[start:]))
+    # An empty row is a spacer, except in one column, where it is how a blank text is saved.
+    width = len(columns)
+    kept = [
+        index
+        for index in range(header.index + 1, len(rows))
+        if width == 1 or rows[index].count(None) < width
+    ]
+    numbers = [first + index for index in kept]
+    return Sheet(path, columns, partial(_batches, path, numbers, [rows[i] for i in kept]))
 
 
 def _load(path: Path) -> tuple[int, Rows]:
     """The rows of the one sheet that has data, and the number of the first."""
     with open_seekable(path) as stream:
         try:
-            _check_size(path, stream)
+            _check_archive(path, stream)
             stream.seek(0)
             with CalamineWorkbook.from_filelike(stream) as book:
                 sheet = _only_sheet(path, book)
@@ -65,14 +80,31 @@ def _load(path: Path) -> tuple[int, Rows]:
                 return (sheet.start or (0, 0))[0] + 1, rows
         except PasswordError:
             raise InputError(f"{path} has a password. Save a copy without one.") from None
-        except (CalamineError, zipfile.BadZipFile):
+        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
             raise damaged(path, "a workbook") from None
 
 
-def _check_size(path: Path, stream: IO[bytes]) -> None:
-    if zipfile.is_zipfile(stream):
-        with zipfile.ZipFile(stream) as archive:
-            check_expansion(path, sum(part.file_size for part in archive.infolist()))
+def _check_archive(path: Path, stream: IO[bytes]) -> None:
+    if not zipfile.is_zipfile(stream):
+        return
+    with zipfile.ZipFile(stream) as archive:
+        check_expansion(path, sum(part.file_size for part in archive.infolist()))
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                with archive.open(name) as part:
+                    _check_formulas(path, part)
+
+
+def _check_formulas(path: Path, xml: IO[bytes]) -> None:
+    """Calamine reads a formula that was never calculated as an empty cell."""
+    block = b""
+    while more := xml.read(_BLOCK):
+        block = block[-_BLOCK // 4 :] + more
+        if b"</f>" in block and (found := _UNCALCULATED.search(block)):
+            raise InputError(
+                f"{path}, cell {found[1].decode()}: a formula with no saved result. Open and save "
+                "the file in a spreadsheet program, or store the cell as text."
+            )
 
 
 def _only_sheet(path: Path, book: CalamineWorkbook) -> CalamineSheet:
@@ -113,12 +145,12 @@ def _column(rows: Rows, index: int) -> list[Any]:
     return [_value(row[index]) for row in rows]
 
 
-def _batches(path: Path, first: int, rows: Rows, size: int) -> Batches:
+def _batches(path: Path, numbers: list[int], rows: Rows, size: int) -> Batches:
     start = characters = 0
     for end, row in enumerate(rows, 1):
         characters += sum([len(cell) for cell in row if type(cell) is str])
         if end - start == size or characters > BATCH_CHARACTERS or end == len(rows):
-            yield Batch(path, range(first + start, first + end), partial(_column, rows[start:end]))
+            yield Batch(path, numbers[start:end], partial(_column, rows[start:end]))
             start, characters = end, 0
 
 
@@ -153,11 +185,20 @@ class _Worksheet:
             self._sheet.write_number(self._row, column, value)
         elif kind in self._dates and _fits_calendar(value):
             self._sheet.write_datetime(self._row, column, value, self._dates[kind])
-        elif self._sheet.write_string(self._row, column, as_text(value)):
-            raise LimitError(
-                f"{self._path}, row {self._row + 1}, column {column + 1}: an Excel cell holds at "
-                f"most {_MAX_CELL:,} characters. Write .csv or .parquet instead."
-            )
+        else:
+            self._put_text(column, as_text(value))
+
+    def _put_text(self, column: int, text: str) -> None:
+        if _GARBLED.search(text):
+            cause = "Excel would take part of this text for an _xHHHH_ escape"
+        elif self._sheet.write_string(self._row, column, text):
+            cause = f"an Excel cell holds at most {_MAX_CELL:,} characters"
+        else:
+            return
+        raise LimitError(
+            f"{self._path}, row {self._row + 1}, column {column + 1}: {cause}. "
+            "Write .csv or .parquet instead."
+        )
 
 
 def _fits_calendar(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from classmark.errors import InputError
 from classmark.sheets.sheet import Sheet
-from classmark.sheets.streams import empty
+from classmark.sheets.streams import check_gzip, empty
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,6 @@ def open_sheet(path: Path, expect: Sequence[str] = ()) -> Sheet:
     read = format_of(path).function("read")
     if not size:
         raise empty(path)
+    check_gzip(path)
     sheet: Sheet = read(path, expect)
     return sheet

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
@@ -30,54 +30,34 @@ def empty(path: Path) -> InputError:
     return InputError(f"{path} is empty. Give a table with named columns and a row for each text.")
 
 
-class _Unpacked(gzip.GzipFile):
-    def __init__(self, path: Path, packed: IO[bytes]) -> None:
-        super().__init__(fileobj=packed, mode="rb")
-        self._path = path
-
-    def read(self, size: int | None = -1) -> bytes:
-        check_expansion(self._path, self.tell())
-        return super().read(-1 if size is None else size)
-
-    read1 = read
-
-
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
             # Browsers unpack a download and keep its name, so the content decides.
-            if not file.peek(2).startswith(_GZIP_MAGIC):
+            if file.peek(2).startswith(_GZIP_MAGIC):
+                with gzip.GzipFile(fileobj=file) as stream:
+                    yield cast(IO[bytes], stream)
+            else:
                 yield file
-                return
-            # The trailer's size allows a quick refusal, but only counting is proof.
-            file.seek(max(0, path.stat().st_size - 4))
-            claimed = int.from_bytes(file.read(), "little")
-            file.seek(0)
-            with _Unpacked(path, file) as stream:
-                _confirm_size(path, stream, claimed)
-                yield cast(IO[bytes], stream)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise damaged(path, "a gzip file") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _confirm_size(path: Path, stream: _Unpacked, claimed: int) -> None:
-    """A file that was cut short has any four bytes for a trailer, and is damaged, not large."""
-    try:
-        check_expansion(path, claimed)
-    except InputError:
-        while stream.read(_BLOCK):
-            pass
-        stream.seek(0)
+def check_gzip(path: Path) -> None:
+    """Unpack without parsing, which is quick, so that a bomb or damage is found before any work."""
+    with open_bytes(path) as stream:
+        while isinstance(stream, gzip.GzipFile) and stream.read(_BLOCK):
+            check_expansion(path, stream.tell())
 
 
 @contextmanager
 def open_seekable(path: Path) -> Iterator[IO[bytes]]:
     """For the formats that keep their index at the end."""
     with open_bytes(path) as stream:
-        if not isinstance(stream, _Unpacked):
+        if not isinstance(stream, gzip.GzipFile):
             yield stream
             return
         with tempfile.TemporaryFile() as copy:
@@ -128,10 +108,9 @@ def open_lines(path: Path) -> Iterator[Lines]:
 def _undecodable_line(text: IO[str]) -> int:
     text.seek(0)
     line = 1
-    with suppress(EOFError):
-        try:
-            while piece := text.readline(_BLOCK):
-                line += piece.endswith(("\n", "\r"))
-        except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
+    try:
+        while piece := text.readline(_BLOCK):
+            line += piece.endswith(("\n", "\r"))
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
     return line
