@@ -110,6 +110,19 @@ def test_a_formula_without_a_result_is_not_read_as_blank(tmp_path):
         open_sheet(tmp_path / "a.xlsx")
 
 
+def test_a_far_away_cell_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "text"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(LimitError, match="100 million cells"):
+        open_sheet(tmp_path / "a.xlsx")
+
+
+def test_apostrophes_that_guard_nothing_are_kept(file):
+    texts = ["'tis", "'' - he said", "'-3.5"]
+    assert rows(file("a.csv", "\n".join(["text", *texts])), ["text"]) == [(t,) for t in texts]
+
+
 def test_ods(tmp_path):
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     table = "".join(

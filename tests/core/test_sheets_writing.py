@@ -59,10 +59,10 @@ def test_any_text_survives_delimited_files(tmp_path_factory, extension, width, c
 
 
 def test_csv_has_no_formulas_and_plain_values(tmp_path):
-    values = ["=1+1", "-A1", "@a", " +a", "-3.5", -3.5, "-", True, np.False_, None, 601.0]
+    values = ["=1+1", "-A1", "@a", " =a", "-3.5", -3.5, "-", True, np.False_, None, 601.0]
     with save(tmp_path / "a.csv", ["a"], [values]).open(newline="") as file:
         written = [row[0] for row in csv.reader(file)][1:]
-    assert written[:4] == ["'=1+1", "'-A1", "'@a", "' +a"]
+    assert written[:4] == ["'=1+1", "'-A1", "'@a", "' =a"]
     assert written[4:] == ["-3.5", "-3.5", "-", "true", "false", "", "601"]
 
 

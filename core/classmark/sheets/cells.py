@@ -11,7 +11,7 @@ from typing import Any
 # taking one apostrophe off always gives back what was written.
 _FORMULA = re.compile(
     r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
-    r"(?:[\t\r]|\s*[-=+@＝＋－＠])"
+    r"(?:[-+@\t\r＝＋－＠]|\s*=)"
 )
 
 

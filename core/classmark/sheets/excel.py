@@ -80,7 +80,12 @@ def _load(path: Path) -> tuple[int, Rows]:
                 return (sheet.start or (0, 0))[0] + 1, rows
         except PasswordError:
             raise InputError(f"{path} has a password. Save a copy without one.") from None
-        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            if "Cell limit exceeded" in str(error):
+                raise LimitError(
+                    f"{path} spans over 100 million cells. "
+                    "Delete stray cells far from the table, or save it as CSV."
+                ) from None
             raise damaged(path, "a workbook") from None
 
 
