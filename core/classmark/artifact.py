@@ -1,0 +1,94 @@
+"""A version as files: a JSON manifest, plain arrays and a card. No pickle, and no code."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from classmark.errors import ArtifactError
+from classmark.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
+
+MANIFEST, CARD = "manifest.json", "card.md"
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    manifest: Manifest
+    arrays: Arrays
+
+
+def to_files(artifact: Artifact, card: str) -> dict[str, bytes]:
+    """The files in the order to write them. The manifest is last: it makes the version exist."""
+    files = {CARD: card.encode()}
+    for name, array in artifact.arrays.items():
+        buffer = io.BytesIO()
+        np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+        files[f"{name}.npy"] = buffer.getvalue()
+    fields = artifact.manifest.model_dump(mode="json")
+    fields["checksums"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    sealed = {**fields, "seal": _seal(fields)}
+    return {**files, MANIFEST: orjson.dumps(sealed, option=orjson.OPT_INDENT_2) + b"\n"}
+
+
+def _seal(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _damaged(where: object, why: str) -> ArtifactError:
+    return ArtifactError(f"{where} is damaged: {why}. Restore it, or use another version.")
+
+
+def parse_manifest(data: bytes, where: object) -> Manifest:
+    try:
+        fields = orjson.loads(data)
+        if fields["format"] > FORMAT_VERSION or fields["featuriser"] > FEATURISER_VERSION:
+            raise ArtifactError(f"{where} is from a newer release. Upgrade classmark to open it.")
+        if fields.pop("seal") != _seal(fields):
+            raise _damaged(where, "it has changed since it was written")
+        return Manifest.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(where, "it is not a manifest") from error
+
+
+def read_artifact(folder: Path) -> Artifact:
+    """Verifies every file. Arrays are memory-mapped, so that processes share them."""
+    path = folder / MANIFEST
+    try:
+        manifest = parse_manifest(path.read_bytes(), path)
+        arrays = {}
+        for name, checksum in manifest.checksums.items():
+            path = folder / Path(name).name
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
+                    raise _damaged(path, "its checksum does not match")
+            if path.suffix == ".npy":
+                arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    except OSError as error:
+        raise _damaged(path, error.strerror or "it cannot be read") from error
+    except (ValueError, EOFError) as error:
+        raise _damaged(path, "it is not a plain array") from error
+    return Artifact(manifest, arrays)
+
+
+def checked(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> NDArray[Any]:
+    """An array that is safe to hand to a kernel. None in `shape` stands for any length."""
+    array = arrays.get(name)
+    if (
+        array is None
+        or array.dtype != dtype
+        or array.ndim != len(shape)
+        or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
+        or (array.dtype.kind == "f" and not np.isfinite(array).all())
+    ):
+        raise _damaged(f"{name}.npy", "it does not fit the manifest")
+    # One layout and one flag, so that each kernel is compiled once.
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

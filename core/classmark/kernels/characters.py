@@ -1,0 +1,107 @@
+"""From UTF-8 to folded characters: no letter case, one normal form (NFKD), nothing invisible.
+
+A folded character is 32 bits: the code point, then its kind, then its combining class.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.kernels.compiler import step
+
+GAP, LETTER, MARK, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(7)
+POINT = 0x1FFFFF
+# Unicode's stream-safe limit. Marks further along stay unsorted, so that time stays linear.
+_MOST_MARKS = 30
+
+with np.load(Path(__file__).with_name("unicode.npz")) as _table:
+    _BLOCKS, _ENTRIES, _EXPANSIONS, _ASCII = (
+        _table[name] for name in ("blocks", "entries", "expansions", "ascii")
+    )
+
+
+class Packed(NamedTuple):
+    """Texts end to end in UTF-8, and the length of each in code points."""
+
+    data: bytes
+    lengths: NDArray[np.int64]
+
+
+def pack(texts: Sequence[str]) -> Packed:
+    data = "".join(texts).encode("utf-8", "surrogatepass")
+    return Packed(data, np.fromiter(map(len, texts), np.int64, len(texts)))
+
+
+@step
+def kind_of(char: int) -> int:
+    return char >> 21 & 7
+
+
+@step
+def _decode(data: Any, at: int) -> tuple[int, int]:
+    """The table's entry for the character at `at`, merged with its code point, and its size."""
+    lead = np.int64(data[at])
+    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    point = lead & (0x7F >> size)
+    for index in range(1, size):
+        point = point << 6 | data[at + index] & 0x3F
+    entry = np.int64(_ENTRIES[np.int64(_BLOCKS[point >> 7]) << 7 | point & 127])
+    # A character that folds to others has their place and number in the code point's bits.
+    return int(-entry if entry & POINT else entry | point), size
+
+
+@step
+def longest_folded(data: Any, lengths: Any) -> int:
+    """The most characters to which any of the texts folds."""
+    longest = total = 0
+    for length in lengths:
+        longest = max(longest, length)
+        total += length
+    if total == len(data):
+        return longest
+    at = 0
+    for length in lengths:
+        count = 0
+        for _ in range(length):
+            entry, size = (0, 1) if data[at] < 128 else _decode(data, at)
+            count += -entry & 31 if entry < 0 else 1
+            at += size
+        longest = max(longest, count)
+    return longest
+
+
+@step
+def fold(
+    data: Any, at: int, length: int, chars: Any, origins: Any, reaches: Any
+) -> tuple[int, int]:
+    """Folds the text at byte `at`. Returns the number of characters, and the next text's byte.
+
+    `origins` and `reaches` get where each character starts and ends in the text as it was sent.
+    """
+    count = 0
+    for origin in range(length):
+        byte = data[np.uint64(at)]
+        if byte < 128:
+            chars[np.uint64(count)] = _ASCII[byte]
+            origins[np.uint64(count)], reaches[np.uint64(count)] = origin, origin + 1
+            count += 1
+            at += 1
+            continue
+        entry, size = _decode(data, at)
+        at += size
+        for index in range(-entry & 31 if entry < 0 else 1):
+            char = np.int64(_EXPANSIONS[(-entry >> 5) + index]) if entry < 0 else entry
+            place, floor = count, max(0, count - _MOST_MARKS)
+            while place > floor and 0 < char >> 24 < chars[place - 1] >> 24:
+                chars[place] = chars[place - 1]
+                place -= 1
+            chars[place] = char
+            origins[count], reaches[count] = origin, origin + 1
+            count += 1
+        if entry < 0 and not -entry & 31 and count:
+            reaches[count - 1] = origin + 1  # A skin tone stays in its emoji's span.
+    chars[count : count + 4] = GAP  # The tokeniser looks ahead without checking.
+    return count, at

@@ -1,0 +1,232 @@
+"""Scores texts with a linear model, and says where each score came from.
+
+    score = bias + sum(f * row) / sqrt(sum(f^2 * the row's norm)),  f = 1 + log(count)
+
+The sums run over a text's distinct terms. A known word's row already holds its character n-grams;
+an unknown word's are looked up one by one.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classmark.kernels.characters import longest_folded
+from classmark.kernels.compiler import kernel, step
+from classmark.kernels.features import (
+    CONTENT,
+    END,
+    FIRST,
+    FLAGS,
+    NEGATED,
+    SLOTS,
+    Workspace,
+    frequency_weight,
+    is_long_gram,
+    probe,
+    read_grams,
+    read_text,
+    workspace,
+)
+from classmark.kernels.lanes import add_scaled
+from classmark.kernels.tree import Tree, to_probabilities
+
+# The columns of Table.factors.
+SCALE, NORM = range(2)
+# The columns of a batch's tallies: a text's words, those without a row, and those to go on.
+WORDS, UNKNOWN, EVIDENCE = range(3)
+_LONGEST_PHRASE = 4
+
+
+class Table(NamedTuple):
+    """A row for each feature, found by open addressing."""
+
+    places: Any  # A row's number, or -1. Its length is a power of two.
+    keys: Any
+    factors: Any
+    weights: Any  # int8, in units of the row's scale.
+    bias: Any
+
+
+@kernel
+def index_keys(keys: Any) -> Any:
+    size = 8
+    while size < 2 * len(keys):
+        size *= 2
+    places = np.full(size, -1, np.int32)
+    for row, key in enumerate(keys):
+        places[probe(places, keys, key)] = row
+    return places
+
+
+@step
+def _look_up(keys: Any, count: int, table: Table, rows: Any) -> None:
+    for at in range(count):
+        rows[at] = table.places[probe(table.places, table.keys, keys[at])]
+
+
+@step
+def _is_near_known(grams: int, work: Workspace) -> bool:
+    """Whether an unknown word is mostly made of known pieces, as a misspelling is."""
+    long = known = 0
+    for gram in range(grams):
+        long += is_long_gram(work.grams[gram])
+        known += is_long_gram(work.grams[gram]) and work.gram_rows[gram] >= 0
+    return known >= 3 and 2 * known >= long
+
+
+@step
+def _add_row(row: int, frequency: Any, table: Table, sums: Any) -> Any:
+    width = table.weights.shape[1]
+    add_scaled(sums, 0, table.weights, row * width, frequency * table.factors[row, SCALE], width)
+    return frequency * frequency * table.factors[row, NORM]
+
+
+@step
+def _add_text(distinct: int, work: Workspace, table: Table, sums: Any, tally: Any) -> float:
+    """Adds up a text's rows, and returns the sum of their norms."""
+    _look_up(work.distinct, distinct, table, work.rows)
+    norm = 0.0
+    words = unknown = evidence = 0
+    for term in range(distinct):
+        row, slot, count = work.rows[term], work.firsts[term], work.counts[term]
+        frequency = frequency_weight(count)
+        content = count * (slot % SLOTS == 0) * (work.tokens[slot // SLOTS, FLAGS] & CONTENT > 0)
+        words += content
+        if row >= 0:
+            norm += _add_row(row, frequency, table, sums)
+            evidence += content
+        elif content:
+            grams = read_grams(slot, work)
+            _look_up(work.grams, grams, table, work.gram_rows)
+            for row in work.gram_rows[:grams]:
+                if row >= 0:
+                    norm += _add_row(row, frequency, table, sums)
+            unknown += content
+            evidence += content * _is_near_known(grams, work)
+    tally[WORDS], tally[UNKNOWN], tally[EVIDENCE] = words, unknown, evidence
+    return norm
+
+
+@kernel
+def score(data: bytes, lengths: Any, table: Table, tree: Tree, calibrated: bool) -> Any:
+    """Each text's scores, or its probabilities, for every node; and its tally."""
+    work = workspace(longest_folded(data, lengths))
+    sums = np.empty(table.weights.shape[1], np.float32)
+    scores = np.empty((len(lengths), len(table.bias)), np.float32)
+    tallies = np.empty((len(lengths), 3), np.int32)
+    at = 0
+    for text, length in enumerate(lengths):
+        _, distinct, at = read_text(data, at, length, work)
+        sums[:] = 0
+        norm = _add_text(distinct, work, table, sums, tallies[text])
+        scale = np.float32(1 / np.sqrt(norm) if norm > 0 else 0)
+        for node in range(len(table.bias)):
+            scores[text, node] = table.bias[node] + scale * sums[node]
+        if calibrated:
+            to_probabilities(scores[text], tallies[text, EVIDENCE] > 0, tree)
+    return scores, tallies
+
+
+@step
+def _row_weight(row: int, path: Any, table: Table) -> tuple[float, float]:
+    if row < 0:
+        return 0.0, 0.0
+    total = 0
+    for node in path:
+        total += table.weights[row, node] if node >= 0 else 0
+    return total * np.float64(table.factors[row, SCALE]), np.float64(table.factors[row, NORM])
+
+
+@step
+def _weigh_terms(distinct: int, path: Any, work: Workspace, table: Table, shares: Any) -> None:
+    """Fills `shares` with what one occurrence of each term adds to the path's score."""
+    _look_up(work.distinct, distinct, table, work.rows)
+    total = 0.0
+    for term in range(distinct):
+        weight, norm = _row_weight(work.rows[term], path, table)
+        grams = read_grams(work.firsts[term], work) if work.rows[term] < 0 else 0
+        _look_up(work.grams, grams, table, work.gram_rows)
+        for row in work.gram_rows[:grams]:
+            more = _row_weight(row, path, table)
+            weight, norm = weight + more[0], norm + more[1]
+        frequency = frequency_weight(work.counts[term])
+        shares[term] = frequency * weight / work.counts[term]
+        total += frequency * frequency * norm
+    scale = 1 / np.sqrt(total) if total > 0 else 0.0
+    for term in range(distinct):
+        shares[term] *= scale
+
+
+@step
+def _weigh_tokens(tokens: int, work: Workspace, shares: Any, weights: Any) -> None:
+    """Splits each term's share evenly among the tokens that it covers."""
+    for token in range(tokens):
+        weights[token] = 0
+        for back in range(SLOTS):
+            if work.keys[SLOTS * token + back]:
+                covered = min(back, token) + 1
+                share = shares[work.terms[SLOTS * token + back]] / covered
+                for other in range(token + 1 - covered, token + 1):
+                    weights[other] += share
+
+
+@step
+def _continues(token: int, size: int, work: Workspace, shares: Any, weights: Any) -> bool:
+    """Whether a token belongs in one span with the token before it."""
+    if work.origins[work.tokens[token, FIRST]] < work.reaches[work.tokens[token - 1, END] - 1]:
+        return True  # One character, such as ½, that folds to both.
+    left, right = weights[token - 1], weights[token]
+    pair = shares[work.terms[SLOTS * token + 1]]
+    if size >= _LONGEST_PHRASE or left * right <= 0:
+        return False
+    bound = pair * right > 0 and abs(pair) >= 0.1 * abs(left + right)
+    return bool(bound or work.tokens[token, FLAGS] & NEGATED)
+
+
+@step
+def _offer(span: Any, weight: float, spans: Any, weights: Any, kept: int) -> int:
+    """Keeps the strongest spans, strongest first. Returns how many there are."""
+    place = kept
+    while place and abs(weight) > abs(weights[place - 1]):
+        if place < len(weights):
+            weights[place] = weights[place - 1]
+            spans[place, 0], spans[place, 1] = spans[place - 1, 0], spans[place - 1, 1]
+        place -= 1
+    if place < len(weights):
+        weights[place] = weight
+        spans[place, 0], spans[place, 1] = span
+    return min(kept + 1, len(weights))
+
+
+@kernel
+def attribute(data: bytes, lengths: Any, table: Table, paths: Any, most: int) -> Any:
+    """Explains each text's score for its path. Returns the fields of `Attributions`."""
+    longest = longest_folded(data, lengths)
+    work = workspace(longest)
+    shares, token_weights = np.empty(SLOTS * longest), np.empty(longest)
+    room = min(most * len(lengths), len(data))
+    spans, weights = np.empty((room, 2), np.int64), np.empty(room)
+    ends, totals = np.empty(len(lengths), np.int64), np.zeros((len(lengths), 3))
+    at = filled = 0
+    for text, length in enumerate(lengths):
+        tokens, distinct, at = read_text(data, at, length, work)
+        _weigh_terms(distinct, paths[text], work, table, shares)
+        _weigh_tokens(tokens, work, shares, token_weights)
+        own_spans, own_weights = spans[filled : filled + most], weights[filled : filled + most]
+        kept = first = 0
+        weight = total = bias = 0.0
+        for token in range(tokens):
+            weight += token_weights[token]
+            size = token + 1 - first
+            if token + 1 == tokens or not _continues(token + 1, size, work, shares, token_weights):
+                start, last = work.tokens[first, FIRST], work.tokens[token, END] - 1
+                if weight:
+                    span = work.origins[start], work.reaches[last]
+                    kept = _offer(span, weight, own_spans, own_weights, kept)
+                first, weight, total = token + 1, 0.0, total + weight
+        for node in paths[text]:
+            bias += table.bias[node] if node >= 0 else 0
+        totals[text] = bias + total, bias, total - own_weights[:kept].sum()
+        filled += kept
+        ends[text] = filled
+    return ends, spans[:filled], weights[:filled], totals

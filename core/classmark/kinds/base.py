@@ -1,0 +1,31 @@
+"""What every model kind provides."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Scores(NamedTuple):
+    probabilities: NDArray[np.float32]  # texts x nodes
+    tallies: NDArray[np.int32]  # texts x (words, unknown words, words to go on)
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        """Which texts have anything to go on."""
+        return self.tallies[:, 2] > 0
+
+
+class Attributions(NamedTuple):
+    ends: NDArray[np.int64]  # Where each text's spans end.
+    spans: NDArray[np.int64]  # spans x (start, end), in code points
+    weights: NDArray[np.float64]
+    totals: NDArray[np.float64]  # texts x (score, bias, rest)
+
+
+class Kind(Protocol):
+    def score(self, texts: Sequence[str]) -> Scores: ...
+
+    def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
+        """Splits each text's score for its node among at most `most` spans, strongest first."""

@@ -1,0 +1,81 @@
+"""What a version says about itself."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from classmark.labels import Label
+
+FORMAT_VERSION = 1
+FEATURISER_VERSION = 1
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class DataSummary(BaseModel, frozen=True):
+    """What training read."""
+
+    rows: int
+    labelled: int
+    unlabelled: int
+    blank_texts: int
+    duplicates: int
+    near_duplicates: int
+    rare_labels: list[str]
+
+
+class LabelScores(BaseModel, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+class LevelScores(BaseModel, frozen=True):
+    n: int
+    accuracy: float
+    macro_f1: float
+
+
+class Evaluation(BaseModel, frozen=True):
+    """A row counts as right when the predicted path holds its label."""
+
+    n: int
+    accuracy: float
+    macro_f1: float
+    ece: float
+    no_label: int
+    levels: list[LevelScores]
+    per_label: dict[str, LabelScores]
+
+
+class About(BaseModel, frozen=True):
+    """What only a model's maker can say. It goes on the card."""
+
+    description: str = ""
+    credit: str = ""
+    licence: str = ""
+    limits: list[str] = []
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT_VERSION
+    featuriser: int = FEATURISER_VERSION
+    name: str
+    version: str = ""
+    parent: str | None = None
+    created: datetime = Field(default_factory=now)
+    kind: str
+    task: str
+    about: About = About()
+    labels: list[Label]
+    settings: dict[str, Any] = Field(description="The options that training was given.")
+    chosen: dict[str, Any] = Field({}, description="The settings that training chose itself.")
+    seed: int
+    data_hash: str
+    data: DataSummary
+    scores: Evaluation | None = Field(description="From cross-validation.")
+    checksums: dict[str, str] = {}
