@@ -1,0 +1,1 @@
+"""Each module here is one benchmark: run it with `scripts/benchmark NAME`."""

@@ -1,0 +1,1 @@
+"""What the benchmarks share: data, timing, servers, load and tables."""

@@ -1,0 +1,1 @@
+"""The tools that classmark is measured against, each set up to do its best."""

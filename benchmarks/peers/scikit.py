@@ -1,0 +1,36 @@
+"""scikit-learn: TF-IDF and a linear SVM."""
+
+from collections.abc import Sequence
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+
+def _tfidf(analyzer: str, shortest: int, longest: int, min_df: int = 1) -> TfidfVectorizer:
+    return TfidfVectorizer(
+        analyzer=analyzer, ngram_range=(shortest, longest), min_df=min_df, sublinear_tf=True
+    )
+
+
+def words() -> Pipeline:
+    return make_pipeline(_tfidf("word", 1, 2), LinearSVC(random_state=0))
+
+
+def words_and_characters() -> Pipeline:
+    """The more accurate pipeline."""
+    features = make_union(_tfidf("word", 1, 2), _tfidf("char_wb", 3, 5, min_df=2))
+    return make_pipeline(features, LinearSVC(C=0.5, random_state=0))
+
+
+def characters() -> Pipeline:
+    """For text without spaces."""
+    return make_pipeline(_tfidf("char", 1, 2), LinearSVC(random_state=0))
+
+
+def for_scoring(texts: Sequence[str], labels: Sequence[str | int]) -> Pipeline:
+    """The fastest pipeline, fitted."""
+    pipeline = words().fit(texts, labels)
+    # In column order, the sparse product does not copy the weights on every call.
+    pipeline[-1].coef_ = pipeline[-1].coef_.copy(order="F")
+    return pipeline

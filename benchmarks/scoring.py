@@ -1,0 +1,83 @@
+"""Scoring bill titles on one core, from raw text, beside fastText and scikit-learn."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import classmark
+from benchmarks.harness import data, run
+from benchmarks.harness.tables import Check, print_checks, print_table
+from benchmarks.harness.timing import best_seconds, one_core
+from benchmarks.peers import fast_text, scikit
+
+OURS = "classmark `predict_proba`"
+FASTTEXT = {"fastText, best label": 1, "fastText, all labels": -1}
+SCIKIT = "scikit-learn (words) `decision_function`"
+TARGETS = {"batch": 3, "one text": 2}
+
+
+def _each(score: Callable[..., object], inputs: Sequence[Any], k: int | None = None) -> None:
+    if k is None:
+        for each in inputs:
+            score(each)
+    else:
+        for each in inputs:
+            score(each, k)
+
+
+def main() -> None:
+    quick = run.parser(__doc__).parse_args().quick
+    test = data.read(data.path("bills_crs", "test"))
+    with run.scratch() as folder:
+        source = data.bills(folder, quick)
+        rows = data.read(source)
+        run.progress("Training classmark and its peers")
+        model = classmark.load(run.train(source, "bills"))
+        peer = fast_text.FastText(fast_text.train(rows, folder))
+        pipeline = scikit.for_scoring(rows.texts, rows.labels)
+
+        texts = test.texts[:100] if quick else test.texts
+        singles = [[text] for text in texts]
+        jobs: dict[tuple[str, str], Callable[[], object]] = {}
+        scorers: dict[str, Callable[[list[str]], object]] = {
+            OURS: model.predict_proba,
+            "classmark `predict`": model.predict,
+            "classmark `explain`": model.explain,
+            SCIKIT: pipeline.decision_function,
+        }
+        for name, score in scorers.items():
+            jobs[name, "batch"] = partial(score, texts)
+            jobs[name, "one text"] = partial(_each, score, singles)
+        for name, k in FASTTEXT.items():
+            jobs[name, "batch"] = partial(peer.batch, texts, k)
+            jobs[name, "one text"] = partial(_each, peer.one, texts, k)
+        with one_core():
+            seconds = best_seconds(jobs, 2 if quick else 15)
+
+        ours = test.accuracy([reply["label"] for reply in model.predict(test.texts)])
+        accuracy = dict.fromkeys(scorers, ours)
+        accuracy[SCIKIT] = test.accuracy(pipeline.predict(test.texts))
+        accuracy |= dict.fromkeys(FASTTEXT, test.accuracy(peer.labels(test.texts)))
+    _report({key: 1e6 * value / len(texts) for key, value in seconds.items()}, accuracy)
+
+
+def _report(micros: dict[tuple[str, str], float], accuracy: dict[str, float]) -> None:
+    print_table(
+        ["Scorer", "Accuracy, %", *(f"{mode.capitalize()}, µs a text" for mode in TARGETS)],
+        (
+            [name, f"{score:.1f}", *(f"{micros[name, mode]:.2f}" for mode in TARGETS)]
+            for name, score in accuracy.items()
+        ),
+    )
+    checks = []
+    for mode, target in TARGETS.items():
+        # A loop of single calls is also a way to score a batch, and can be fastText's faster one.
+        ways = [(name, way) for name in FASTTEXT for way in {mode, "one text"}]
+        fastest = min(ways, key=micros.__getitem__)
+        title = f"{mode.capitalize()}: speed against {', '.join(fastest)} calls"
+        checks.append(Check(title, micros[fastest] / micros[OURS, mode], at_least=target))
+    print_checks(checks)
+
+
+if __name__ == "__main__":
+    main()
