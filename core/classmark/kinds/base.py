@@ -16,6 +16,9 @@ class Scores(NamedTuple):
         """Which texts have anything to go on."""
         return self.tallies[:, 2] > 0
 
+    def take(self, rows: NDArray[np.int64]) -> "Scores":
+        return Scores(self.probabilities[rows], self.tallies[rows])
+
 
 class Attributions(NamedTuple):
     ends: NDArray[np.int64]  # Where each text's spans end.

@@ -1,0 +1,40 @@
+"""The `classmark` command. Each subcommand imports its libraries when it runs, to keep --help quick."""
+
+import logging
+from typing import Any
+
+import click
+
+from classmark.errors import ClassmarkError, UnavailableError
+from classmark_cli.evaluate import evaluate
+from classmark_cli.models import models
+from classmark_cli.predict import predict
+from classmark_cli.serve import serve
+from classmark_cli.train import train
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ClassmarkError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(1 if isinstance(error, UnavailableError) else 2)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[serve, train, predict, evaluate, models],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="classmark")
+def main() -> None:
+    """Train, serve and explain text classifiers."""
+    progress = logging.getLogger("classmark_training")
+    progress.setLevel(logging.INFO)
+    progress.handlers, progress.propagate = [_Progress()], False

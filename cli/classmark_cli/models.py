@@ -1,0 +1,77 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from classmark_cli import options
+from classmark_cli.printing import report, table
+
+if TYPE_CHECKING:
+    from classmark.registry import Promotion, Registry
+
+
+def _registry() -> "Registry":
+    from classmark.registry import Registry
+
+    return Registry()
+
+
+@click.group()
+def models() -> None:
+    """See and manage the versions of models."""
+
+
+@models.command("list")
+@options.as_json
+def list_models(as_json: bool) -> None:
+    """List the models and their versions."""
+    registry = _registry()
+    names = registry.names()
+    rows = [
+        (n, registry.resolve(n).version, registry.candidate(n), registry.versions(n)) for n in names
+    ]
+    keys = ("name", "production", "candidate", "versions")
+    cells = (
+        (name, live, candidate or "", " ".join(every)) for name, live, candidate, every in rows
+    )
+    result = {"models": [dict(zip(keys, row, strict=True)) for row in rows]}
+    report(as_json, result, table([key.title() for key in keys], cells))
+
+
+@models.command()
+@click.argument("model")
+@options.as_json
+def show(model: str, as_json: bool) -> None:
+    """Show a version's card, and the model's promotions."""
+    from classmark.artifact import CARD
+
+    registry = _registry()
+    ref = registry.resolve(model)
+    manifest, history = registry.manifest(ref), registry.history(ref.name)
+    card = (registry.file(ref, CARD) or b"").decode(errors="replace")
+    rows = ((f"{entry.time:%Y-%m-%d %H:%M}", entry.version, entry.reason) for entry in history)
+    lines = [card, "## Promotions\n", *table(("Time (UTC)", "Version", "Reason"), rows)]
+    report(as_json, {**dict(manifest), "card": card, "promotions": history}, lines)
+
+
+@models.command()
+@click.argument("model")
+@click.option("--reason", default="Promoted by hand.", help="Recorded with the promotion.")
+@options.as_json
+def promote(model: str, reason: str, as_json: bool) -> None:
+    """Put NAME@VERSION in production. NAME alone means its candidate."""
+    registry = _registry()
+    ref = registry.resolve(model if "@" in model else f"{model}@candidate")
+    _announce(ref.name, registry.promote(ref, reason), as_json)
+
+
+@models.command()
+@click.argument("name")
+@options.as_json
+def rollback(name: str, as_json: bool) -> None:
+    """Undo the last promotion."""
+    _announce(name, _registry().rollback(name), as_json)
+
+
+def _announce(name: str, promotion: "Promotion", as_json: bool) -> None:
+    line = f"{name}@{promotion.version} is in production."
+    report(as_json, {"name": name, **dict(promotion)}, [line])

@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from classmark_cli import options
+from classmark_cli.printing import report, score_lines
+
+if TYPE_CHECKING:
+    from classmark.manifest import Manifest
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@click.option("--name", required=True, help="The model's name.")
+@options.text_columns
+@options.label_columns
+@options.codebook
+@click.option("--loss", type=click.Choice(["svm", "logistic"]), default="svm")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@click.option("--max-features", type=click.IntRange(1), help="Keep the model this small.")
+@click.option("--keep-rows/--no-rows", default=True, help="Keep the rows for retraining.")
+@click.option("--promote", is_flag=True, help="Put this version in production.")
+@click.option("--description", help="For the card: what the model does.")
+@click.option("--credit", help="For the card: who made and labelled the data.")
+@click.option("--licence", help="For the card: the terms of use.")
+@click.option("--limit", "limits", multiple=True, help="For the card: a known limit.")
+@options.as_json
+def train(
+    data: Path, name: str, codebook: Path | None, promote: bool, as_json: bool, **given: Any
+) -> None:
+    """Train a new version of a model from a sheet of texts and labels."""
+    from classmark.manifest import About
+    from classmark.registry import Registry, check_name
+    from classmark_training.codebook import read_codebook
+    from classmark_training.datasets import assemble
+    from classmark_training.options import TrainOptions
+    from classmark_training.publishing import publish
+    from classmark_training.tables import read_rows
+    from classmark_training.train import train
+
+    check_name(name)
+    given = {key: value for key, value in given.items() if value not in (None, ())}
+    settings, registry = TrainOptions(**given), Registry()
+    rows = read_rows(data, settings.text_columns, settings.label_columns)
+    dataset = assemble(rows, read_codebook(codebook) if codebook else None)
+    ref, promoted = publish(
+        registry, train(name, dataset, settings, About(**given)), dataset, promote
+    )
+    manifest = registry.manifest(ref)
+    outcome = (
+        f"{ref} is in production."
+        if promoted
+        else f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
+    )
+    report(as_json, {**dict(manifest), "promoted": promoted}, [*_summary(manifest), outcome])
+
+
+def _summary(manifest: "Manifest") -> list[str]:
+    data = manifest.data
+    lines = [
+        f"Read {data.rows:,} rows: {data.labelled:,} labelled, {data.unlabelled:,} unlabelled, "
+        f"{data.blank_texts:,} with a blank text",
+        f"{len(manifest.labels):,} labels, {data.duplicates:,} duplicates, "
+        f"{data.near_duplicates:,} near-duplicates",
+    ]
+    if data.rare_labels:
+        lines.append(f"Labels with only one or two rows: {', '.join(data.rare_labels)}")
+    if manifest.scores is None:
+        return [*lines, "There were too few distinct texts to hold any out"]
+    first, *others = score_lines(manifest.scores)
+    return [*lines, f"Held out, {first}", *others]

@@ -1,0 +1,73 @@
+"""A version's model card, in Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from classmark.manifest import Evaluation, Manifest
+
+
+def _plain(text: object) -> str:
+    """Users' words stay words wherever the card is rendered."""
+    return re.sub(r"([\\`*\[\]<>|])", r"\\\1", " ".join(str(text).split()))
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    names = list(header)
+    lines = [names, ["---"] * len(names), *(map(_plain, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _scores(scores: Evaluation | None) -> str:
+    if scores is None:
+        return "There were too few distinct labelled texts to hold any out."
+    rows = (
+        (depth, f"{level.n:,}", f"{level.accuracy:.1%}", f"{level.macro_f1:.1%}")
+        for depth, level in enumerate(scores.levels, 1)
+    )
+    return (
+        "From cross-validation, with near-duplicates kept in one fold. The model itself is fitted on "
+        f"every row. Calibration error: {scores.ece:.3f}.\n\n"
+        + _table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
+    )
+
+
+def _limits(manifest: Manifest) -> str:
+    limits = [
+        *manifest.about.limits,
+        "Scores hold for texts like the training texts. Check them on a random sample of your own.",
+        "A model is as confidential as its data: its weights can reveal words of the training texts.",
+    ]
+    if manifest.data.rare_labels:
+        limits.append(f"Labels with only one or two rows: {', '.join(manifest.data.rare_labels)}.")
+    return "\n".join(f"- {_plain(limit)}" for limit in limits)
+
+
+def _labels(manifest: Manifest) -> str:
+    scores = manifest.scores.per_label if manifest.scores else {}
+    parents = {label.parent for label in manifest.labels}
+    rows = (
+        (
+            label.label,
+            label.name,
+            label.rows,
+            f"{scores[label.label].f1:.2f}" if label.label in scores.keys() - parents else "",
+        )
+        for label in manifest.labels
+    )
+    return _table(("Label", "Name", "Rows", "Held-out F1"), rows)
+
+
+def card(manifest: Manifest) -> str:
+    about, data = manifest.about, manifest.data
+    chosen = ", ".join(f"{name} {value}" for name, value in manifest.chosen.items())
+    sections = {
+        "Data": f"{data.labelled:,} labelled and {data.unlabelled:,} unlabelled texts. {about.credit}",
+        "Licence": about.licence,
+        "Training": f"A {manifest.kind} model. Chosen: {chosen}. Seed {manifest.seed}.",
+        "Scores": _scores(manifest.scores),
+        "Limits": _limits(manifest),
+        "Labels": _labels(manifest),
+    }
+    parts = [f"# {manifest.name}, version {manifest.version}", about.description]
+    parts += [f"## {title}\n\n{body.strip()}" for title, body in sections.items() if body]
+    return "\n\n".join(filter(None, parts)) + "\n"

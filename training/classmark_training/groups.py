@@ -1,0 +1,79 @@
+"""Near-duplicates, which must stay on one side of every split or they flatter the scores.
+
+A text joins the group of an earlier text with which it shares at least 80% of its distinct words
+(Jaccard), found by MinHash. A group's hash comes from its first text and groups never merge, so
+adding rows moves no row to another fold.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import PredefinedSplit
+
+from classmark.kernels.compiler import kernel, step
+
+FOLDS = 5
+_SIMILARITY = 0.8
+# A pair at the threshold shares a band with probability 1 - (1 - 0.8^4)^12 = 0.998.
+_BANDS, _BAND_SIZE = 12, 4
+_MOST_COMPARED = 6
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+Split = tuple[NDArray[np.int64], NDArray[np.int64]]
+
+
+def fold_of(groups: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """Fold 0 is the *fixed set*."""
+    return (groups % np.uint64(FOLDS)).astype(np.int64)
+
+
+def splits(groups: NDArray[np.uint64]) -> list[Split]:
+    """Each fold's training rows and held-out rows. A handful of rows may have fewer folds."""
+    return [split for split in PredefinedSplit(fold_of(groups)).split() if len(split[0])]
+
+
+@step
+def _mix(value: Any) -> Any:
+    value = (value ^ value >> np.uint64(31)) * _ODD
+    return value ^ value >> np.uint64(32)
+
+
+@kernel
+def group_texts(starts: Any, columns: Any, keys: Any, is_token: Any) -> Any:
+    count = len(starts) - 1
+    groups, sizes = np.zeros(count, np.uint64), np.zeros(count, np.int64)
+    mask = np.uint64((1 << int(np.log2(count + 1) + 2)) - 1)
+    latest = np.full((_BANDS, int(mask) + 1), -1, np.int32)
+    earlier = np.full((count, _BANDS), -1, np.int32)
+    hashes = np.empty((count, _BANDS), np.uint64)
+    holder = np.full(len(keys), -1, np.int32)
+    least = np.empty(_BANDS * _BAND_SIZE, np.uint64)
+    for text in range(count):
+        least[:] = ~np.uint64(0)
+        for column in columns[starts[text] : starts[text + 1]]:
+            if is_token[column]:
+                holder[column] = text
+                sizes[text] += 1
+                groups[text] += keys[column]
+                for at in range(len(least)):
+                    least[at] = min(least[at], _mix(keys[column] + np.uint64(at) * _ODD))
+        groups[text] = _mix(groups[text])
+        best = _SIMILARITY - 1e-9
+        for band in range(_BANDS):
+            hashes[text, band] = _mix(least[band * _BAND_SIZE : (band + 1) * _BAND_SIZE].sum())
+            bucket = hashes[text, band] & mask
+            other = earlier[text, band] = latest[band, bucket]
+            latest[band, bucket] = text
+            compared = 0
+            while other >= 0 and compared < _MOST_COMPARED and best < 1:
+                if hashes[other, band] == hashes[text, band]:
+                    compared += 1
+                    shared = 0
+                    for column in columns[starts[other] : starts[other + 1]]:
+                        shared += holder[column] == text
+                    similarity = shared / (sizes[text] + sizes[other] - shared) if shared else 1.0
+                    if similarity > best:
+                        best, groups[text] = similarity, groups[other]
+                other = earlier[other, band]
+    return groups

@@ -1,0 +1,129 @@
+"""Fits the linear model, and exports it as the arrays that are served."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from classmark.kernels.lanes import padded
+from classmark.kernels.linear import index_keys
+from classmark.labels import LabelSet
+from classmark_training.corpus import TOKEN, Corpus
+from classmark_training.options import TrainOptions
+from classmark_training.solver import solve
+from classmark_training.weighting import (
+    Vocabulary,
+    Weighting,
+    choose_vocabulary,
+    specificity,
+    weigh,
+)
+
+# Against many siblings, a label's own rows would otherwise be outvoted.
+_BOOST = 4.0
+# Without --max-features, a model keeps about this many bytes of weights.
+_MOST_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The settings that cross-validation chooses."""
+
+    cost: float = 0.5
+    focus: float = 0.3  # The power to which a feature's specificity scales it.
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows of a corpus with their labels. What every tuning shares is worked out once."""
+
+    corpus: Corpus
+    labels: LabelSet
+    rows: NDArray[np.int64]
+    nodes: NDArray[np.int64]
+    weights: NDArray[np.float64]
+
+    @cached_property
+    def terms(self) -> csr_array:
+        return self.corpus.terms[self.rows]
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return choose_vocabulary(self.corpus, self.rows, self.nodes)
+
+    @cached_property
+    def specificity(self) -> NDArray[np.float32]:
+        return specificity(self.vocabulary, self.terms, self.nodes)
+
+
+def sign_table(labels: LabelSet) -> NDArray[np.int8]:
+    """For a row with each label: +1 along its path, -1 for the path's siblings, and else 0.
+
+    So a row labelled with a parent says nothing about which child it is.
+    """
+    table = np.zeros((len(labels), len(labels)), np.int8)
+    for _, first, end, depth in labels.groups:
+        steps = labels.path_table[:, depth]
+        under = np.flatnonzero((first <= steps) & (steps < end) & (end - first > 1))
+        table[under, first:end] = -1
+        table[under, steps[under]] = 1
+    return table
+
+
+def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
+    """An artifact's arrays, not yet calibrated."""
+    corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
+    emphasis = examples.specificity**tuning.focus
+    signs = sign_table(labels)[examples.nodes]
+    siblings = labels.groups[:, 2] - labels.groups[:, 1]
+    boosts = np.repeat(np.where(siblings > 2, _BOOST, 1.0), siblings)
+    costs = examples.weights * tuning.cost * (30 if options.loss == "logistic" else 1)
+    most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
+    while True:
+        weighting = weigh(corpus, vocabulary, len(examples.rows), emphasis)
+        matrix = weighting.matrix(examples.terms)
+        weights, bias = solve(matrix, signs, costs, boosts, options.loss, options.seed)
+        if len(weights) <= most:
+            break
+        # Keep what moves scores most. Words are favoured: they are what makes a text known.
+        energy = np.bincount(matrix.indices, matrix.data**2, len(weights)) * (weights**2).sum(
+            axis=1
+        )
+        energy[corpus.kinds[vocabulary.features] == TOKEN] *= 10
+        kept = np.sort(np.argsort(-energy, kind="stable")[:most])
+        vocabulary, emphasis = vocabulary.only(kept), emphasis[kept]
+    features = weighting.features
+    rows = weighting.vectors[features] @ weights
+    arrays = export(corpus.keys[features], rows, weighting.norms[features], bias)
+    arrays["calibration"] = np.zeros((labels.depth, 3), np.float32)
+    if not options.keep_rows:
+        arrays["moments"] = _moments(weighting, examples.terms)
+    return arrays
+
+
+def export(
+    keys: NDArray[np.uint64],
+    rows: NDArray[np.floating],
+    norms: NDArray[np.floating],
+    bias: NDArray[np.floating],
+) -> dict[str, NDArray[Any]]:
+    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
+    weights = np.zeros((len(keys), padded(len(bias))), np.int8)
+    weights[:, : len(bias)] = np.rint(rows / scales[:, None])
+    return {
+        "keys": keys,
+        "places": index_keys(keys),
+        "factors": np.column_stack([scales, norms]).astype(np.float32),
+        "weights": weights,
+        "bias": bias.astype(np.float32),
+    }
+
+
+def _moments(weighting: Weighting, terms: csr_array) -> NDArray[np.float32]:
+    """Each term's mean and mean square over the texts: what stands in for rows that aren't kept."""
+    scaled = weighting.scaled_terms(terms)
+    moments = np.column_stack([scaled.mean(axis=0), scaled.power(2).mean(axis=0)])
+    return np.asarray(moments[weighting.features], np.float32)

@@ -1,0 +1,16 @@
+"""What a user can ask of training. A version records these, and retraining reuses them."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Loss = Literal["svm", "logistic"]
+
+
+class TrainOptions(BaseModel, frozen=True):
+    text_columns: tuple[str, ...] = ("text",)
+    label_columns: tuple[str, ...] = ("label",)
+    loss: Loss = "svm"
+    seed: int = 0
+    max_features: int | None = None
+    keep_rows: bool = True

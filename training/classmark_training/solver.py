@@ -1,0 +1,136 @@
+"""Linear classifiers by dual coordinate descent, for all labels in one pass over the rows.
+
+Each column minimises |w|^2 / 2 + b^2 / 2 + sum_i cost_i * loss(y_i (w.x_i + b)), as LIBLINEAR does
+(Hsieh et al. 2008 for the squared hinge; Yu, Huang and Lin 2011 for the logistic loss). A row's
+features are read once for every label, which is where the time is saved.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from classmark.kernels.compiler import kernel, step
+from classmark.kernels.lanes import LANES, add_lanes, add_scaled, padded
+from classmark_training.options import Loss
+
+_MOST_PASSES = 200
+
+
+def solve(
+    features: csr_array,
+    signs: NDArray[np.int8],
+    costs: NDArray[np.floating],
+    boosts: NDArray[np.floating],
+    loss: Loss = "svm",
+    seed: int = 0,
+    tolerance: float = 0.03,
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Returns weights (features x labels) and biases.
+
+    `signs` is rows x labels: +1, -1, or 0 where the row says nothing about the label. A row's cost
+    is multiplied by the label's boost where its sign is +1. The solver stops when the dual's
+    gradient, as a root mean square over the entries that moved, is under `tolerance`.
+    """
+    width = signs.shape[1]
+    weights = np.zeros((features.shape[1] + 1, padded(width)), np.float32)
+    _descend(
+        features.indptr.astype(np.int64, copy=False),
+        features.indices.astype(np.int32, copy=False),
+        features.data.astype(np.float32, copy=False),
+        np.ascontiguousarray(signs),
+        costs.astype(np.float64),
+        boosts.astype(np.float64),
+        weights,
+        loss == "logistic",
+        np.random.default_rng(seed),
+        tolerance,
+    )
+    return weights[:-1, :width], weights[-1, :width]
+
+
+@step
+def _hinge_step(alpha: float, margin: float, norm: float, cost: float) -> tuple[float, float]:
+    """The best new dual variable, and the projected gradient that it removes."""
+    curvature = norm + 0.5 / cost
+    best = max(0.0, alpha - (margin - 1.0 + 0.5 * alpha / cost) / curvature)
+    return best, (best - alpha) * curvature
+
+
+@step
+def _logistic_step(alpha: float, margin: float, norm: float, cost: float) -> tuple[float, float]:
+    """Solves t + margin + norm (cost sigmoid(t) - alpha) = 0 by Newton's method.
+
+    The left side is convex below 0 and concave above, so steps from 0 never overshoot.
+    """
+    logit, share = 0.0, 0.5
+    for _ in range(30):
+        change = (logit + margin + norm * (cost * share - alpha)) / (
+            1.0 + norm * cost * share * (1.0 - share)
+        )
+        logit -= change
+        share = 1.0 / (1.0 + np.exp(-logit))
+        if abs(change) < 1e-3:
+            break
+    return cost * share, (cost * share - alpha) * (norm + 4.0 / cost)
+
+
+@kernel
+def _descend(
+    starts: Any,
+    columns: Any,
+    values: Any,
+    signs: Any,
+    costs: Any,
+    boosts: Any,
+    weights: Any,
+    logistic: bool,
+    random: Any,
+    tolerance: float,
+) -> int:
+    rows, labels = signs.shape
+    width = weights.shape[1]
+    bias = (len(weights) - 1) * width
+    alphas = np.zeros((rows, labels), np.float32)
+    norms = np.ones(rows)
+    for row in range(rows):
+        for at in range(starts[row], starts[row + 1]):
+            norms[row] += values[at] ** 2
+    scores, changes = np.empty(width, np.float32), np.zeros(width, np.float32)
+    order = np.flatnonzero(costs > 0)
+    for done in range(_MOST_PASSES):
+        for at in range(len(order) - 1, 0, -1):
+            other = int(random.random() * (at + 1))
+            order[at], order[other] = order[other], order[at]
+        squares, active = 0.0, 0
+        for row in order:
+            scores[:] = 0
+            add_scaled(scores, 0, weights, bias, 1.0, width)
+            for at in range(starts[row], starts[row + 1]):
+                place = np.uint64(at)
+                add_scaled(scores, 0, weights, columns[place] * width, values[place], width)
+            for lane in range(0, labels, LANES):
+                moved = False
+                for label in range(lane, min(lane + LANES, labels)):
+                    sign, alpha = signs[row, label], np.float64(alphas[row, label])
+                    margin, best, gradient = np.float64(sign * scores[label]), alpha, 0.0
+                    cost = costs[row] * boosts[label] if sign > 0 else costs[row]
+                    if sign and logistic:
+                        best, gradient = _logistic_step(alpha, margin, norms[row], cost)
+                    elif sign and (alpha > 0 or margin < 1):
+                        best, gradient = _hinge_step(alpha, margin, norms[row], cost)
+                    alphas[row, label], changes[label] = best, sign * (best - alpha)
+                    squares += gradient**2
+                    active += best != alpha
+                    moved |= best != alpha
+                if moved:
+                    add_lanes(weights, bias + lane, changes, lane, 1.0)
+                    for at in range(starts[row], starts[row + 1]):
+                        place = np.uint64(at)
+                        add_lanes(
+                            weights, columns[place] * width + lane, changes, lane, values[place]
+                        )
+        if squares <= tolerance**2 * active:
+            break
+    return done + 1
