@@ -1,0 +1,24 @@
+"""`classmark serve`."""
+
+import click
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 picks a free port.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    help="Worker processes.  [default: one for each CPU of the quota, up to 8]",
+)
+def serve(host: str, port: int, workers: int | None) -> None:
+    """Serve the models over HTTP."""
+    from classmark_service.server import run
+
+    run(host, port, workers)

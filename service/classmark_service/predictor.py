@@ -1,0 +1,74 @@
+"""The one predict call behind every route, and how large batches are cut up for it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import orjson
+
+from classmark.kinds.base import Scores
+from classmark.model import Options
+from classmark.replies import Prediction
+from classmark_service.catalogue import Catalogue, Served
+from classmark_service.schemas import PredictRequest
+
+# The event loop takes up to this many characters, and small objects in the reply. A thread's
+# slice may have more characters, since the kernels run without the GIL.
+_CHARACTERS = 1 << 15
+_OBJECTS = 1 << 11
+
+
+def predict(served: Served, texts: list[str], options: Options) -> tuple[list[Prediction], Scores]:
+    answer = served.model.answer(texts, options)
+    served.count(len(texts))
+    return answer
+
+
+def _encoded(served: Served, texts: list[str], options: Options) -> bytes:
+    return orjson.dumps(predict(served, texts, options)[0])
+
+
+def _slice_size(served: Served, options: Options) -> int:
+    """The most texts in a slice."""
+    labels = len(served.model.labels)
+    spans = options.max_contributions if options.explain else 0
+    return _OBJECTS // (4 + min(options.top_k, labels) + spans + labels // 64) or 1
+
+
+def _slices(texts: list[str], size: int) -> Iterator[list[str]]:
+    first = characters = 0
+    for at, text in enumerate(texts):
+        characters += len(text)
+        if at > first and (at - first == size or characters > 8 * _CHARACTERS):
+            yield texts[first:at]
+            first, characters = at, len(text)
+    yield texts[first:]
+
+
+@dataclass(frozen=True, slots=True)
+class Predictor:
+    catalogue: Catalogue
+    pool: Executor
+
+    async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
+        """A small request's reply, made on the event loop, or a large one's, in parts."""
+        served = await self.catalogue.get(request.model)
+        texts, options = request.batch(), request.options()
+        if options.label is not None:
+            served.model.label_set.node(options.label)  # Refused before any part is sent.
+        size = _slice_size(served, options)
+        if len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
+            return b"%b%b}" % (served.opening, _encoded(served, texts, options))
+        return self._parts(served, _slices(texts, size), options)
+
+    async def _parts(
+        self, served: Served, slices: Iterator[list[str]], options: Options
+    ) -> AsyncIterator[bytes]:
+        """Each slice queues for the pool afresh, so large requests take turns."""
+        before = served.opening + b"["
+        for texts in slices:
+            encoded = await asyncio.wrap_future(self.pool.submit(_encoded, served, texts, options))
+            yield before + memoryview(encoded)[1:-1]
+            before = b","
+        yield b"]}"

@@ -1,0 +1,82 @@
+"""Errors as RFC 9457 problem documents. None repeats anything that the caller sent."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.responses import Response
+
+from classmark import errors
+
+MEDIA_TYPE = "application/problem+json"
+
+log = logging.getLogger(__name__)
+
+
+class MalformedError(errors.InputError):
+    """A body that is not JSON."""
+
+
+class StalledError(errors.InputError):
+    """A body that stopped arriving."""
+
+
+_STATUSES: dict[type, int] = {
+    MalformedError: 400,
+    errors.NotFoundError: 404,
+    StalledError: 408,
+    errors.ConflictError: 409,
+    errors.LimitError: 413,
+    errors.InputError: 422,
+}
+_MEANINGS = {
+    400: "The body is not JSON in UTF-8.",
+    404: "No such model or version.",
+    413: "The request is past a limit.",
+    422: "A field is missing, unknown or wrong.",
+    503: "A model is not loaded.",
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Not Found"])
+    status: int = Field(examples=[404])
+    detail: str = Field(examples=["There is no model of that name. Models: joy."])
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def from_error(error: Exception) -> Response:
+    for kind in type(error).__mro__:
+        if kind in _STATUSES:
+            return problem(_STATUSES[kind], str(error))
+    if isinstance(error, errors.UnavailableError):
+        return problem(503, str(error), {"Retry-After": "1"})
+    log.error("A request failed.", exc_info=error)
+    return problem(500, "The service failed. Its log says why.")
+
+
+def invalid(error: ValidationError, schema: type[BaseModel]) -> errors.InputError:
+    """Pydantic's findings without the values, and without unknown keys: either may be a text."""
+    findings: dict[str, None] = {}
+    for found in error.errors(include_url=False, include_input=False):
+        if found["type"] == "extra_forbidden":
+            finding = f"A field is unknown. The fields are {', '.join(schema.model_fields)}."
+        elif not found["loc"]:
+            finding = "The body must be a JSON object."
+        else:
+            finding = f"{'.'.join(map(str, found['loc']))}: {found['msg']}."
+        findings[finding] = None
+    return errors.InputError(" ".join(findings))
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI entries for a route's errors."""
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}

@@ -1,0 +1,101 @@
+"""Starts the workers."""
+
+import errno
+import logging
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from classmark import cpus
+from classmark.errors import InputError, NotFoundError, UnavailableError
+from classmark_service.settings import ServiceSettings
+
+# Each worker costs memory, which a big machine without a quota should not spend unasked.
+_MOST_DEFAULT_WORKERS = 8
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s [%(process)d] %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"classmark_service": {"level": "INFO"}},
+}
+
+log = logging.getLogger(__name__)
+
+
+def run(host: str, port: int, workers: int | None) -> None:
+    """Serves until SIGTERM or SIGINT. A single worker runs in this process."""
+    # Scoring uses no BLAS, which would start a thread for each of the host's processors.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _check_models(ServiceSettings.read())
+    config = _config(workers or min(cpus.available(), _MOST_DEFAULT_WORKERS))
+    # uvicorn raises the signal again once it has stopped, which would count as a failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with _listen(host, port, config.backlog) as listener, suppress(KeyboardInterrupt):
+        address = f"[{host}]" if ":" in host else host
+        port = listener.getsockname()[1]
+        log.info("Listening on http://%s:%d (workers: %d)", address, port, config.workers)
+        if config.workers == 1:
+            os.environ.pop(_METRICS_FOLDER, None)
+            uvicorn.Server(config).run([listener])
+        else:
+            _supervise(config, listener)
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+    with TemporaryDirectory(prefix="classmark-metrics-") as folder:
+        os.environ[_METRICS_FOLDER] = folder
+        supervisor = Multiprocess(config, [listener])
+        supervisor.run()
+    if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
+        raise UnavailableError("A worker failed to start. The log above says why.")
+
+
+def _check_models(settings: ServiceSettings) -> None:
+    from classmark.registry import Registry
+
+    known = Registry(settings).names()
+    if missing := [name for name in settings.models if name not in known]:
+        raise NotFoundError(
+            f"CLASSMARK_MODELS names what the registry lacks: {', '.join(missing)}. "
+            f"Models: {', '.join(known) or 'none yet'}."
+        )
+
+
+def _listen(host: str, port: int, backlog: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=backlog)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(f"Port {port} is in use. Choose another with --port.") from error
+        raise InputError(f"Cannot listen there: {error.strerror}. Check --host.") from error
+
+
+def _config(workers: int) -> uvicorn.Config:
+    return uvicorn.Config(
+        "classmark_service.app:create_app",
+        factory=True,
+        workers=workers,
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_config=_LOGGING,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        # Longer than the minute for which load balancers keep an idle connection.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=60,
+        timeout_worker_healthcheck=30,
+    )
