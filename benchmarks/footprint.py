@@ -1,9 +1,10 @@
 """One worker's memory after traffic, and its time until ready, beside MLServer's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from benchmarks.harness import data, run
-from benchmarks.harness.servers import serve_classmark
+from benchmarks.harness.servers import Server, serve_classmark
 from benchmarks.harness.tables import Check, print_checks, print_table
 from benchmarks.harness.wrk import Route, load, texts_body
 from benchmarks.peers import mlserver
@@ -25,7 +26,7 @@ def main() -> None:
     with run.scratch() as folder:
         pipeline = mlserver.train(data.read(data.bills(folder, quick)), folder)
         command = mlserver.install()
-        starts = {
+        starts: dict[str, Callable[[], AbstractContextManager[Server]]] = {
             OURS: serve_classmark,
             PEER: lambda: mlserver.serve_mlserver(command, pipeline, mlserver.Batching()),
         }
