@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import classmark
@@ -52,7 +53,7 @@ def main() -> None:
             jobs[name, "batch"] = partial(peer.batch, texts, k)
             jobs[name, "one text"] = partial(_each, peer.one, texts, k)
         with one_core():
-            seconds = best_seconds(jobs, 2 if quick else 15)
+            seconds = best_seconds(jobs, 2 if quick else 6, in_a_row=3)
 
         ours = test.accuracy([reply["label"] for reply in model.predict(test.texts)])
         accuracy = dict.fromkeys(scorers, ours)
@@ -70,12 +71,10 @@ def _report(micros: dict[tuple[str, str], float], accuracy: dict[str, float]) ->
         ),
     )
     checks = []
-    for mode, target in TARGETS.items():
+    for (mode, target), name in product(TARGETS.items(), FASTTEXT):
         # A loop of single calls is also a way to score a batch, and can be fastText's faster one.
-        ways = [(name, way) for name in FASTTEXT for way in {mode, "one text"}]
-        fastest = min(ways, key=micros.__getitem__)
-        title = f"{mode.capitalize()}: speed against {', '.join(fastest)} calls"
-        checks.append(Check(title, micros[fastest] / micros[OURS, mode], at_least=target))
+        ratio = min(micros[name, mode], micros[name, "one text"]) / micros[OURS, mode]
+        checks.append(Check(f"{mode.capitalize()}: speed against {name}", ratio, at_least=target))
     print_checks(checks)
 
 

@@ -9,11 +9,16 @@ from typing import TypeVar
 Key = TypeVar("Key")
 
 
-def best_seconds(jobs: Mapping[Key, Callable[[], object]], repeats: int) -> dict[Key, float]:
-    """Each job's shortest time. The jobs take turns, so a busy moment falls on all alike."""
+def best_seconds(
+    jobs: Mapping[Key, Callable[[], object]], repeats: int, in_a_row: int = 1
+) -> dict[Key, float]:
+    """Each job's shortest time. The jobs take turns, so a busy moment falls on all alike.
+
+    With runs `in_a_row`, the later ones find the caches as a busy server would.
+    """
     best = dict.fromkeys(jobs, float("inf"))
     for _ in range(repeats):
-        for key, job in jobs.items():
+        for key, job in (item for item in jobs.items() for _ in range(in_a_row)):
             start = perf_counter()
             job()
             best[key] = min(best[key], perf_counter() - start)

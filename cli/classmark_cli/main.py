@@ -1,4 +1,4 @@
-"""The `classmark` command. Each subcommand imports its libraries when it runs, to keep --help quick."""
+"""The `classmark` command. Subcommands import their libraries late, to keep --help quick."""
 
 import logging
 from typing import Any

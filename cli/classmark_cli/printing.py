@@ -28,7 +28,8 @@ def score_lines(scores: "Evaluation") -> list[str]:
     ]
     if len(scores.levels) > 1:
         lines += [
-            f"  Level {depth}, {level.n:,} rows: accuracy {level.accuracy:.1%}, macro-F1 {level.macro_f1:.1%}"
+            f"  Level {depth}, {level.n:,} rows: accuracy {level.accuracy:.1%}, "
+            f"macro-F1 {level.macro_f1:.1%}"
             for depth, level in enumerate(scores.levels, 1)
         ]
     if scores.no_label:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from classmark.kernels.tree import rank
 from classmark.model import Model
 from classmark.replies import REVIEW_BELOW
 from classmark.sheets import open_sheet, write_sheet
@@ -25,15 +24,15 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 def coded_columns(model: Model, texts: Sequence[str]) -> dict[str, Sequence[Any]]:
     labels, scores = model.label_set, model.kind.score(texts)
-    top, values = rank(scores.probabilities, labels.leaves, labels.path_table, 1)
+    nodes, shares, review = model.replies.decide(scores, REVIEW_BELOW)
     # Node -1, for no label or a path that has ended, picks the None at the end.
     ids, names = (np.array([*words, None], object) for words in (labels.ids, labels.names))
-    best = np.where(scores.known, top[:, 0], -1)
+    best = np.where(scores.known, nodes, -1)
     columns = {
         "predicted_label": ids[best],
         "predicted_name": names[best],
-        "probability": np.where(scores.known, values[:, 0].astype(object), np.array(None)),
-        "review": ~scores.known | (values[:, 0] < REVIEW_BELOW),
+        "probability": np.where(scores.known, shares.astype(object), np.array(None)),
+        "review": ~scores.known | review,
     }
     for depth in range(labels.depth if labels.depth > 1 else 0):
         columns[f"predicted_level_{depth + 1}"] = ids[

@@ -1,34 +1,30 @@
 """A loaded version of a model."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
 from classmark.errors import InputError
-from classmark.kernels.tree import rank
 from classmark.kinds import load_kind
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.replies import Prediction, add_explanations, predictions
+from classmark.replies import REVIEW_BELOW, Explained, Prediction, Replies
 
 Texts = str | Iterable[str]
+MOST_CONTRIBUTIONS = 10_000
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(NamedTuple):
     """What a caller may ask of a reply."""
 
     top_k: int = 3
     explain: bool = False
     label: str | None = None
     max_contributions: int = 12
-
-    def __post_init__(self) -> None:
-        if self.top_k < 1 or self.max_contributions < 1:
-            raise InputError("top_k and max_contributions must be at least 1.")
 
 
 def _as_list(texts: Texts) -> Sequence[str]:
@@ -44,36 +40,43 @@ class Model:
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
         self.kind = load_kind(artifact, self.label_set)
+        self.replies = Replies(self.label_set)
 
     def __repr__(self) -> str:
         return f"<Model {self.name}@{self.version}>"
 
     def predict_proba(self, texts: Texts) -> NDArray[np.float32]:
         """A row for each text, in `labels` order. With nothing to go on, the labels are equal."""
-        probabilities = self.kind.score(_as_list(texts)).probabilities
+        probabilities = self.kind.probabilities(texts if type(texts) is list else _as_list(texts))
         if self.label_set.depth > 1:
             return probabilities.take(self.label_set.leaves, axis=1)
         return probabilities
 
     def predict(self, texts: Texts, *, top_k: int = 3) -> list[Prediction]:
-        return self.answer(_as_list(texts), Options(top_k))[0]
+        return self._parsed(texts, Options(top_k))
 
     def explain(
         self, texts: Texts, label: str | None = None, *, top_k: int = 3, max_contributions: int = 12
     ) -> list[Prediction]:
         """As `predict`, with the spans that make up the score of `label`, or of the best label."""
-        return self.answer(_as_list(texts), Options(top_k, True, label, max_contributions))[0]
+        return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
-    def answer(self, texts: Sequence[str], options: Options) -> tuple[list[Prediction], Scores]:
-        """The one call behind every interface: the replies, and the arrays that they came from."""
-        labels = self.label_set
-        scores = self.kind.score(texts)
-        count = min(options.top_k, len(self.labels))
-        top, values = rank(scores.probabilities, labels.leaves, labels.path_table, count)
-        replies = predictions(texts, labels, scores.known, top, values)
+    def answer(self, texts: Sequence[str], options: Options) -> tuple[memoryview, Scores]:
+        """The one call behind every interface: the replies as JSON, and the arrays behind them."""
+        if options.top_k < 1 or not 1 <= options.max_contributions <= MOST_CONTRIBUTIONS:
+            raise InputError(
+                f"top_k must be at least 1, and max_contributions from 1 to {MOST_CONTRIBUTIONS:,}."
+            )
+        scores, explained = self.kind.score(texts), None
         if options.explain:
-            asked = options.label
-            nodes = top[:, 0] if asked is None else np.full(len(texts), labels.node(asked))
-            found = self.kind.attribute(texts, nodes, min(options.max_contributions, 1 << 30))
-            add_explanations(replies, texts, asked, found)
-        return replies, scores
+            if options.label is None:
+                nodes = self.replies.decide(scores, REVIEW_BELOW).nodes
+            else:
+                nodes = np.full(len(texts), self.label_set.node(options.label))
+            found = self.kind.attribute(texts, nodes, options.max_contributions)
+            explained = Explained(texts, nodes, found)
+        return self.replies.write(scores, options.top_k, REVIEW_BELOW, explained), scores
+
+    def _parsed(self, texts: Texts, options: Options) -> list[Prediction]:
+        replies: list[Prediction] = orjson.loads(self.answer(_as_list(texts), options)[0])
+        return replies

@@ -1,13 +1,18 @@
 """What `predict` and `explain` return: the same dictionaries in Python and over HTTP."""
 
 from collections.abc import Sequence
-from typing import NotRequired
+from typing import NamedTuple, NotRequired
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from classmark.kinds.base import Attributions
+from classmark.kernels import replies
+from classmark.kernels.bundle import bundle
+from classmark.kernels.characters import pack
+from classmark.kernels.compiler import Bound
+from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 
 REVIEW_BELOW = 0.7
@@ -56,71 +61,47 @@ class Prediction(TypedDict):
     explanation: NotRequired[Explanation | None]
 
 
-def predictions(
-    texts: Sequence[str],
-    labels: LabelSet,
-    known: NDArray[np.bool_],
-    top: NDArray[np.int64],
-    values: NDArray[np.float64],
-) -> list[Prediction]:
-    """`values` holds the probabilities of `top`, then those of the best leaf's path."""
-    ids, names, count = labels.ids, labels.names, top.shape[1]
-    replies: list[Prediction] = [
-        {
-            "label": ids[nodes[0]],
-            "name": names[nodes[0]],
-            "probability": shares[0],
-            "review": shares[0] < REVIEW_BELOW,
-            "top": [{"label": ids[n], "probability": p} for n, p in zip(nodes, shares)],  # noqa: B905
-        }
-        for nodes, shares in zip(top.tolist(), values.tolist(), strict=True)
-    ]
-    if labels.depth > 1:
-        rows = zip(replies, top[:, 0].tolist(), values[:, count:].tolist(), strict=True)
-        for reply, leaf, shares in rows:
-            reply["path"] = [
-                {"label": ids[n], "name": names[n], "probability": p}
-                for n, p in zip(labels.paths[leaf], shares)  # noqa: B905
-            ]
-    for at in (~known).nonzero()[0].tolist():
-        replies[at] = _no_label(texts[at], labels)
-    return replies
+class Decisions(NamedTuple):
+    nodes: NDArray[np.int64]
+    probabilities: NDArray[np.float64]
+    review: NDArray[np.bool_]
 
 
-def _no_label(text: str, labels: LabelSet) -> Prediction:
-    reason = "The model knows none of this text's words." if text.strip() else "The text is blank."
-    reply: Prediction = {
-        "label": None,
-        "name": None,
-        "probability": None,
-        "review": True,
-        "top": [],
-    }
-    if labels.depth > 1:
-        reply["path"] = []
-    reply["reason"] = reason
-    return reply
+class Explained(NamedTuple):
+    texts: Sequence[str]
+    nodes: NDArray[np.int64]
+    attributions: Attributions
 
 
-def add_explanations(
-    replies: list[Prediction], texts: Sequence[str], label: str | None, found: Attributions
-) -> None:
-    starts, stops = found.spans.T.tolist()
-    spans = list(zip(starts, stops, found.weights.tolist(), strict=True))
-    first = 0
-    rows = zip(replies, texts, found.ends.tolist(), found.totals.tolist(), strict=True)
-    for reply, text, end, (score, bias, rest) in rows:
-        if reply["label"] is None:
-            reply["explanation"] = None
+class Replies:
+    """Turns a batch's arrays into answers, for one set of labels."""
+
+    def __init__(self, labels: LabelSet) -> None:
+        pieces = [
+            orjson.dumps(word) for label in labels.nodes for word in (label.label, label.name)
+        ]
+        starts = np.cumsum([0, *map(len, pieces)])
+        joined = np.frombuffer(b"".join(pieces), np.uint8)
+        longest = 2 * max(map(len, pieces))
+        self._wording = bundle(
+            replies.Wording(labels.leaves, labels.path_table, joined, starts, longest)
+        )
+        self._leaves = len(labels.leaves)
+        self._decide, self._write, self._explain = map(
+            Bound, (replies.decide, replies.write, replies.write)
+        )
+
+    def decide(self, scores: Scores, threshold: float) -> Decisions:
+        return Decisions._make(self._decide.call(scores.probabilities, self._wording, threshold))
+
+    def write(
+        self, scores: Scores, top_k: int, threshold: float, explained: Explained | None = None
+    ) -> memoryview:
+        """A JSON list of `Prediction`."""
+        count = min(top_k, self._leaves)
+        if explained is None:
+            written = self._write.call(scores, self._wording, count, threshold, None)
         else:
-            reply["explanation"] = {
-                "label": label or reply["label"],
-                "score": score,
-                "bias": bias,
-                "rest": rest,
-                "contributions": [
-                    {"text": text[start:stop], "start": start, "end": stop, "weight": weight}
-                    for start, stop, weight in spans[first:end]
-                ],
-            }
-        first = end
+            more = (*pack(explained.texts), explained.nodes, explained.attributions)
+            written = self._explain.call(scores, self._wording, count, threshold, more)
+        return memoryview(written)

@@ -13,7 +13,6 @@ from classmark.errors import ClassmarkError
 from classmark_service.catalogue import Catalogue
 from classmark_service.hot import Front, HotRoute
 from classmark_service.metrics import Metrics
-from classmark_service.parsing import load_in_pieces
 from classmark_service.predictor import Predictor
 from classmark_service.problems import documented, from_error, problem
 from classmark_service.routes import model_routes, operation_routes
@@ -77,7 +76,7 @@ def create_app() -> Front:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         sys.setswitchinterval(_SWITCH_SECONDS)
-        catalogue.start(prepare=lambda: load_in_pieces(b"{}", 1))
+        catalogue.start()
         yield
         catalogue.stop()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -5,7 +5,6 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from classmark.model import Model
 from classmark.registry import Promotion, Ref, Registry
 from classmark_service.metrics import Metrics, Record
 from classmark_service.settings import ServiceSettings
+from classmark_service.warmup import compile_elsewhere, warm
 
 _POLL_SECONDS = 1
 _RETRY_SECONDS = 5
@@ -60,9 +60,9 @@ class Catalogue:
         self._loader = ThreadPoolExecutor(1, "loader")
         self._polled, self._stopped = threading.Event(), threading.Event()
 
-    def start(self, prepare: Callable[[], object]) -> None:
-        """Calls `prepare`, loads the models and follows the registry, all in the background."""
-        threading.Thread(target=self._follow, args=[prepare], name="follower", daemon=True).start()
+    def start(self) -> None:
+        """Loads the models and follows the registry, in the background."""
+        threading.Thread(target=self._follow, name="follower", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -105,8 +105,9 @@ class Catalogue:
         if time.monotonic() < self._failures.get(ref, 0):
             raise LoadError(ref)
         try:
+            compile_elsewhere(str(ref))
             model = Model(self.registry.artifact(ref))
-            model.explain(["A text to warm up with."])
+            warm(model)
         except Exception as error:
             self._failures[ref] = time.monotonic() + _RETRY_SECONDS
             raise LoadError(ref) from self._report(str(ref), error)
@@ -123,8 +124,7 @@ class Catalogue:
             log.error("Cannot load %s: %s", subject, error, exc_info=trace)
         return error
 
-    def _follow(self, prepare: Callable[[], object]) -> None:
-        prepare()
+    def _follow(self) -> None:
         while not self._stopped.is_set():
             obstacle = self._poll()
             if self.unready and not obstacle:

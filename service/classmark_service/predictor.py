@@ -5,28 +5,21 @@ from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
-import orjson
-
-from classmark.kinds.base import Scores
 from classmark.model import Options
-from classmark.replies import Prediction
 from classmark_service.catalogue import Catalogue, Served
 from classmark_service.schemas import PredictRequest
 
 # The event loop takes up to this many characters, and small objects in the reply. A thread's
 # slice may have more characters, since the kernels run without the GIL.
 _CHARACTERS = 1 << 15
-_OBJECTS = 1 << 11
+_OBJECTS = 1 << 13
 
 
-def predict(served: Served, texts: list[str], options: Options) -> tuple[list[Prediction], Scores]:
-    answer = served.model.answer(texts, options)
+def predict(served: Served, texts: list[str], options: Options) -> memoryview:
+    """A JSON list with a prediction for each text."""
+    replies, _ = served.model.answer(texts, options)
     served.count(len(texts))
-    return answer
-
-
-def _encoded(served: Served, texts: list[str], options: Options) -> bytes:
-    return orjson.dumps(predict(served, texts, options)[0])
+    return replies
 
 
 def _slice_size(served: Served, options: Options) -> int:
@@ -59,7 +52,7 @@ class Predictor:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
         size = _slice_size(served, options)
         if len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
-            return b"%b%b}" % (served.opening, _encoded(served, texts, options))
+            return b"".join((served.opening, predict(served, texts, options), b"}"))
         return self._parts(served, _slices(texts, size), options)
 
     async def _parts(
@@ -68,7 +61,7 @@ class Predictor:
         """Each slice queues for the pool afresh, so large requests take turns."""
         before = served.opening + b"["
         for texts in slices:
-            encoded = await asyncio.wrap_future(self.pool.submit(_encoded, served, texts, options))
-            yield before + memoryview(encoded)[1:-1]
+            encoded = await asyncio.wrap_future(self.pool.submit(predict, served, texts, options))
+            yield before + encoded[1:-1]
             before = b","
         yield b"]}"

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.errors import InputError, LimitError
 from classmark.manifest import Manifest
-from classmark.model import Options
+from classmark.model import MOST_CONTRIBUTIONS, Options
 from classmark.replies import Prediction
 from classmark_service.settings import ServiceSettings
 
@@ -90,7 +90,7 @@ class ExplainRequest(PredictRequest):
     max_contributions: int = Field(
         _DEFAULTS.max_contributions,
         ge=1,
-        le=10_000,
+        le=MOST_CONTRIBUTIONS,
         description="How many spans to list for a text. The others add up to `rest`.",
     )
 

@@ -25,8 +25,8 @@ def _scores(scores: Evaluation | None) -> str:
         for depth, level in enumerate(scores.levels, 1)
     )
     return (
-        "From cross-validation, with near-duplicates kept in one fold. The model itself is fitted on "
-        f"every row. Calibration error: {scores.ece:.3f}.\n\n"
+        "From cross-validation, with near-duplicates kept in one fold. The model itself is "
+        f"fitted on every row. Calibration error: {scores.ece:.3f}.\n\n"
         + _table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
     )
 
@@ -35,7 +35,7 @@ def _limits(manifest: Manifest) -> str:
     limits = [
         *manifest.about.limits,
         "Scores hold for texts like the training texts. Check them on a random sample of your own.",
-        "A model is as confidential as its data: its weights can reveal words of the training texts.",
+        "A model is as confidential as its data: its weights can reveal words of its texts.",
     ]
     if manifest.data.rare_labels:
         limits.append(f"Labels with only one or two rows: {', '.join(manifest.data.rare_labels)}.")
@@ -61,7 +61,7 @@ def card(manifest: Manifest) -> str:
     about, data = manifest.about, manifest.data
     chosen = ", ".join(f"{name} {value}" for name, value in manifest.chosen.items())
     sections = {
-        "Data": f"{data.labelled:,} labelled and {data.unlabelled:,} unlabelled texts. {about.credit}",
+        "Data": f"{data.labelled:,} labelled texts, {data.unlabelled:,} unlabelled. {about.credit}",
         "Licence": about.licence,
         "Training": f"A {manifest.kind} model. Chosen: {chosen}. Seed {manifest.seed}.",
         "Scores": _scores(manifest.scores),

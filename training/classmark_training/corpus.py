@@ -36,7 +36,7 @@ class Corpus:
     def groups(self) -> NDArray[np.uint64]:
         """A hash for each text, which its near-duplicates share."""
         terms = self.terms
-        return group_texts(terms.indptr, terms.indices, self.keys, self.kinds == TOKEN)
+        return np.asarray(group_texts(terms.indptr, terms.indices, self.keys, self.kinds == TOKEN))
 
 
 def featurise(texts: Sequence[str]) -> Corpus:
@@ -57,7 +57,8 @@ def _with_room(array: Any, size: int) -> Any:
 
 
 @kernel
-def _count(data: bytes, lengths: Any) -> Any:
+def _count(data: bytes, sizes: bytes) -> Any:
+    lengths = np.frombuffer(sizes, np.int64)
     work = workspace(longest_folded(data, lengths))
     keys, kinds, table = np.empty(0, np.uint64), np.empty(0, np.uint8), np.full(1, -1, np.int32)
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from classmark.kernels.lanes import padded
-from classmark.kernels.linear import index_keys
 from classmark.labels import LabelSet
 from classmark_training.corpus import TOKEN, Corpus
 from classmark_training.options import TrainOptions
@@ -34,6 +33,8 @@ class Tuning:
 
     cost: float = 0.5
     focus: float = 0.3  # The power to which a feature's specificity scales it.
+    pairs: float = 1.1  # What a pair counts, beside a word.
+    grams: float = 0.45  # And a character n-gram.
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,15 @@ def sign_table(labels: LabelSet) -> NDArray[np.int8]:
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     """An artifact's arrays, not yet calibrated."""
     corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
-    emphasis = examples.specificity**tuning.focus
+    by_kind = np.array([1, tuning.pairs, 0.7 * tuning.pairs, tuning.grams])
+    emphasis = by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
     signs = sign_table(labels)[examples.nodes]
     siblings = labels.groups[:, 2] - labels.groups[:, 1]
     boosts = np.repeat(np.where(siblings > 2, _BOOST, 1.0), siblings)
     costs = examples.weights * tuning.cost * (30 if options.loss == "logistic" else 1)
     most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
     while True:
-        weighting = weigh(corpus, vocabulary, len(examples.rows), emphasis)
+        weighting = weigh(vocabulary, len(examples.rows), emphasis)
         matrix = weighting.matrix(examples.terms)
         weights, bias = solve(matrix, signs, costs, boosts, options.loss, options.seed)
         if len(weights) <= most:
@@ -110,12 +112,13 @@ def export(
     norms: NDArray[np.floating],
     bias: NDArray[np.floating],
 ) -> dict[str, NDArray[Any]]:
+    if not len(keys):  # A table needs a row. No feature has this key.
+        keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
     scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
     weights = np.zeros((len(keys), padded(len(bias))), np.int8)
     weights[:, : len(bias)] = np.rint(rows / scales[:, None])
     return {
         "keys": keys,
-        "places": index_keys(keys),
         "factors": np.column_stack([scales, norms]).astype(np.float32),
         "weights": weights,
         "bias": bias.astype(np.float32),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.lanes import LANES, add_lanes, add_scaled, padded
+from classmark.kernels.lanes import LANES, add_lanes, add_rows, padded
 from classmark_training.options import Loss
 
 _MOST_PASSES = 200
@@ -88,7 +88,7 @@ def _descend(
     logistic: bool,
     random: Any,
     tolerance: float,
-) -> int:
+) -> None:
     rows, labels = signs.shape
     width = weights.shape[1]
     bias = (len(weights) - 1) * width
@@ -98,23 +98,22 @@ def _descend(
         for at in range(starts[row], starts[row + 1]):
             norms[row] += values[at] ** 2
     scores, changes = np.empty(width, np.float32), np.zeros(width, np.float32)
-    order = np.flatnonzero(costs > 0)
-    for done in range(_MOST_PASSES):
+    order: Any = np.flatnonzero(costs > 0)
+    for _ in range(_MOST_PASSES):
         for at in range(len(order) - 1, 0, -1):
             other = int(random.random() * (at + 1))
             order[at], order[other] = order[other], order[at]
         squares, active = 0.0, 0
         for row in order:
-            scores[:] = 0
-            add_scaled(scores, 0, weights, bias, 1.0, width)
-            for at in range(starts[row], starts[row + 1]):
-                place = np.uint64(at)
-                add_scaled(scores, 0, weights, columns[place] * width, values[place], width)
+            first, end = starts[row], starts[row + 1]
+            for label in range(width):
+                scores[label] = weights[-1, label]
+            add_rows(scores, weights, columns[first:end], values[first:end])
             for lane in range(0, labels, LANES):
                 moved = False
                 for label in range(lane, min(lane + LANES, labels)):
-                    sign, alpha = signs[row, label], np.float64(alphas[row, label])
-                    margin, best, gradient = np.float64(sign * scores[label]), alpha, 0.0
+                    sign, alpha = signs[row, label], float(alphas[row, label])
+                    margin, best, gradient = float(sign * scores[label]), alpha, 0.0
                     cost = costs[row] * boosts[label] if sign > 0 else costs[row]
                     if sign and logistic:
                         best, gradient = _logistic_step(alpha, margin, norms[row], cost)
@@ -126,11 +125,10 @@ def _descend(
                     moved |= best != alpha
                 if moved:
                     add_lanes(weights, bias + lane, changes, lane, 1.0)
-                    for at in range(starts[row], starts[row + 1]):
+                    for at in range(first, end):
                         place = np.uint64(at)
                         add_lanes(
                             weights, columns[place] * width + lane, changes, lane, values[place]
                         )
         if squares <= tolerance**2 * active:
             break
-    return done + 1

@@ -18,11 +18,13 @@ from classmark_training.linear import Examples, Tuning, fit, sign_table
 from classmark_training.options import TrainOptions
 
 log = logging.getLogger(__name__)
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Folds are run until they have held out this many rows: to compare tunings, and to report scores.
-ROWS_TO_TUNE, ROWS_TO_SCORE = 4000, 50_000
+ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
 _COST_STEP = 2.5
+_ALTERNATIVES = {"focus": (0.0, 0.55), "grams": (0.25, 0.75), "pairs": (0.7, 1.6)}
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -75,7 +77,7 @@ class CrossValidation:
         )
 
     def tune(self) -> Tuning:
-        """Walks the cost up or down while that helps, then tries the other focuses."""
+        """Walks the cost up or down while that helps, then tries each other setting in turn."""
         best = Tuning()
         for factor in (_COST_STEP, 1 / _COST_STEP):
             for _ in range(3):
@@ -83,9 +85,11 @@ class CrossValidation:
                 if self.merit(nearby) <= self.merit(best):
                     break
                 best = nearby
-        return max(
-            (replace(best, focus=focus) for focus in (best.focus, 0.0, 0.55)), key=self.merit
-        )
+        for name, values in _ALTERNATIVES.items():
+            best = max(
+                [best, *(replace(best, **{name: value}) for value in values)], key=self.merit
+            )
+        return best
 
 
 def soft_accuracy(

@@ -10,8 +10,6 @@ from scipy.sparse import csr_array, diags_array
 from classmark.kernels.compiler import kernel
 from classmark_training.corpus import Corpus
 
-# For a token, a pair, a triple and a character n-gram.
-_KIND_WEIGHTS = np.array([1.0, 1.1, 0.8, 0.45], np.float32)
 # A feature is stored only if texts of two groups have it, so that weights don't give away what one
 # text says. With fewer groups than these, in all or for a label, nothing would be left to learn.
 FEWEST_GROUPS, _FEWEST_FOR_LABEL = 100, 3
@@ -87,7 +85,7 @@ def _tally(
 def specificity(
     vocabulary: Vocabulary, terms: csr_array, nodes: NDArray[np.int64]
 ) -> NDArray[np.float32]:
-    """How far a feature's labels are from the overall mix (smoothed KL divergence, about 0 to 1)."""
+    """The smoothed KL divergence of each feature's labels from the overall mix, about 0 to 1."""
     classes = np.unique(nodes, return_inverse=True)[1]
     prior = np.bincount(classes) / len(nodes)
     members = csr_array((np.ones(len(nodes), np.float32), (classes, np.arange(len(nodes)))))
@@ -101,10 +99,8 @@ def specificity(
     return np.asarray(np.maximum(divergence, 0) / np.log(max(2, len(prior))) + 0.02, np.float32)
 
 
-def weigh(
-    corpus: Corpus, vocabulary: Vocabulary, texts: int, emphasis: NDArray[np.floating]
-) -> Weighting:
+def weigh(vocabulary: Vocabulary, texts: int, emphasis: NDArray[np.floating]) -> Weighting:
     idf = np.log((1 + texts) / (1 + vocabulary.counts)) + 1
-    values = (_KIND_WEIGHTS[corpus.kinds[vocabulary.features]] * idf * emphasis).astype(np.float32)
+    values = (idf * emphasis).astype(np.float32)
     parts = vocabulary.parts
     return Weighting(vocabulary.features, parts @ diags_array(values), parts @ values**2)

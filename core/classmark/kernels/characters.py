@@ -3,19 +3,21 @@
 A folded character is 32 bits: the code point, then its kind, then its combining class.
 """
 
+import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from classmark.errors import InputError
 from classmark.kernels.compiler import step
 
 GAP, LETTER, MARK, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(7)
 POINT = 0x1FFFFF
 # Unicode's stream-safe limit. Marks further along stay unsorted, so that time stays linear.
 _MOST_MARKS = 30
+_ONE_LENGTH = struct.Struct("q").pack
 
 with np.load(Path(__file__).with_name("unicode.npz")) as _table:
     _BLOCKS, _ENTRIES, _EXPANSIONS, _ASCII = (
@@ -23,16 +25,19 @@ with np.load(Path(__file__).with_name("unicode.npz")) as _table:
     )
 
 
-class Packed(NamedTuple):
-    """Texts end to end in UTF-8, and the length of each in code points."""
+def pack(texts: Sequence[str]) -> tuple[bytes, bytes]:
+    """Texts end to end in UTF-8, and the length in code points of each, as an int64.
 
-    data: bytes
-    lengths: NDArray[np.int64]
-
-
-def pack(texts: Sequence[str]) -> Packed:
-    data = "".join(texts).encode("utf-8", "surrogatepass")
-    return Packed(data, np.fromiter(map(len, texts), np.int64, len(texts)))
+    Both are bytes, which a kernel takes far more quickly than arrays.
+    """
+    try:
+        data = "".join(texts).encode("utf-8", "surrogatepass")
+    except TypeError:
+        at, odd = next((at, type(x)) for at, x in enumerate(texts) if not isinstance(x, str))
+        raise InputError(f'Text {at} is a {odd.__name__}, not a str. Use "" for a blank.') from None
+    if len(texts) == 1:
+        return data, _ONE_LENGTH(len(texts[0]))
+    return data, np.fromiter(map(len, texts), np.int64, len(texts)).tobytes()
 
 
 @step
@@ -74,6 +79,21 @@ def longest_folded(data: Any, lengths: Any) -> int:
 
 
 @step
+def _fold_ascii(data: Any, at: int, length: int, chars: Any, origins: Any, reaches: Any) -> bool:
+    """Folds a text if it is all ASCII, in loops that compile to vector instructions."""
+    bits = 0
+    for index in range(length):
+        byte = data[np.uint64(at + index)]
+        chars[index] = _ASCII[byte & 127]
+        bits |= byte
+    for index in range(length):
+        origins[index] = index
+    for index in range(length):
+        reaches[index] = index + 1
+    return bits < 128
+
+
+@step
 def fold(
     data: Any, at: int, length: int, chars: Any, origins: Any, reaches: Any
 ) -> tuple[int, int]:
@@ -81,6 +101,19 @@ def fold(
 
     `origins` and `reaches` get where each character starts and ends in the text as it was sent.
     """
+    if _fold_ascii(data, at, length, chars, origins, reaches):
+        count, at = length, at + length
+    else:
+        count, at = _fold_any(data, at, length, chars, origins, reaches)
+    for index in range(count, count + 4):
+        chars[index] = GAP  # The tokeniser looks ahead without checking.
+    return count, at
+
+
+@step
+def _fold_any(
+    data: Any, at: int, length: int, chars: Any, origins: Any, reaches: Any
+) -> tuple[int, int]:
     count = 0
     for origin in range(length):
         byte = data[np.uint64(at)]
@@ -103,5 +136,4 @@ def fold(
             count += 1
         if entry < 0 and not -entry & 31 and count:
             reaches[count - 1] = origin + 1  # A skin tone stays in its emoji's span.
-    chars[count : count + 4] = GAP  # The tokeniser looks ahead without checking.
     return count, at

@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FILES = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
 def kernel(function: Function) -> Function:
@@ -25,19 +25,31 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
+def awaits_caching(function: Any) -> bool:
+    """Whether a kernel has yet to be compiled into a cache that other processes can read."""
+    folder = function.stats.cache_path
+    return bool(folder) and not any(Path(folder).glob(f"*.{function.__qualname__}-*.nbi"))
+
+
 def step(function: Function) -> Function:
     """Compiles a part of a kernel. It cannot allocate, and so counts no references."""
-    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 def allocating_step(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def bind(function: Function, *example: Any) -> Function:
-    """A kernel compiled for arguments like these, called without Numba's check of their types.
+class Bound:
+    """Calls a kernel without Numba's check of types, which takes longer than scoring a short text.
 
-    That check takes longer than scoring a short text. The caller vouches for the types.
+    The first call fixes the types. The caller vouches that later arguments have the same.
     """
-    dispatcher: Any = function
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example))))
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self.call: Callable[..., Any] = self._compile
+
+    def _compile(self, *arguments: Any) -> Any:
+        self.call = self._function.compile(tuple(map(numba.typeof, arguments)))
+        return self.call(*arguments)

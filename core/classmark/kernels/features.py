@@ -24,10 +24,10 @@ from classmark.kernels.characters import (
 from classmark.kernels.compiler import allocating_step, step
 
 NEGATION_SCOPE = 2
-SHORTEST_GRAM, LONGEST_GRAM = 2, 5
+LONGEST_GRAM = 5  # The shortest has two characters.
 # Only the start of a longer word, such as a hash or an encoded file, gives n-grams.
 GRAMMED_LETTERS = 32
-MOST_GRAMS = (GRAMMED_LETTERS + 2) * (LONGEST_GRAM - SHORTEST_GRAM + 1)
+MOST_GRAMS = (GRAMMED_LETTERS + 2) * (LONGEST_GRAM - 1)
 
 # The columns of Workspace.tokens, and the bits of its last.
 FIRST, END, FLAGS = range(3)
@@ -45,6 +45,7 @@ _START, _GRAM, _NEGATION, _PRIME = (
     for seed in (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x9E3779B97F4A7C15)
 )
 _LONG = np.uint64(1 << 62)
+_FREQUENCIES = (1 + np.log(np.arange(64).clip(1))).astype(np.float32)
 _EDGE = ord(" ")
 _APOSTROPHE, _BANG, _QUERY, _STOP, _COMMA, _COLON, _SEMICOLON, _EQUALS, _NOSE = b"'!?.,:;=-"
 _MOUTHS = tuple(b")(dp/|")
@@ -70,30 +71,31 @@ class Workspace(NamedTuple):
     # By character n-gram of one word.
     grams: Any
     gram_rows: Any
+    scales: Any
     seen: Any
 
 
 @allocating_step
 def workspace(longest: int) -> Workspace:
     slots = SLOTS * (longest + 2)
-    # Two allocations, since a short text takes less time to score than a dozen do.
+    # Few allocations, since a short text takes less time to score than a dozen do.
     keys = np.empty(2 * slots + MOST_GRAMS, np.uint64)
-    block = np.empty(12 * slots + MOST_GRAMS + 256, np.int32)
-    parts = block[: 8 * slots].reshape(8, slots)
+    block = np.empty(10 * slots + MOST_GRAMS + 1024, np.int32)
     return Workspace(
-        parts[0].view(np.uint32),
-        parts[1],
-        parts[2],
-        parts[3].reshape(-1, 3),
+        np.empty(longest + 4, np.uint32),
+        block[:slots],
+        block[slots : 2 * slots],
+        np.empty((longest, 3), np.int32),
         keys[:slots],
-        parts[4],
+        block[2 * slots : 3 * slots],
         keys[slots : 2 * slots],
-        parts[5],
-        parts[6],
-        parts[7],
+        block[3 * slots : 4 * slots],
+        block[4 * slots : 5 * slots],
+        block[5 * slots : 6 * slots],
         keys[2 * slots :],
-        block[8 * slots : 8 * slots + MOST_GRAMS],
-        block[8 * slots + MOST_GRAMS :],
+        block[6 * slots : 6 * slots + MOST_GRAMS],
+        np.empty(slots + MOST_GRAMS, np.float32),
+        block[6 * slots + MOST_GRAMS :],
     )
 
 
@@ -217,31 +219,36 @@ def _tokenise(count: int, work: Workspace) -> int:
 
 @step
 def probe(places: Any, keys: Any, key: Any) -> Any:
-    """Where a key is, or would go, in an open-addressed table whose length is a power of two."""
+    """Where a key is, or would go, in an open-addressed table whose length is a power of two.
+
+    `keys` must not be empty. Found or not, the usual case takes the same branch.
+    """
     mask = np.uint64(len(places) - 1)
     place = key & mask
-    while places[place] >= 0 and keys[np.uint64(places[place])] != key:
+    while min(np.uint64(places[place] + 1), keys[np.uint64(max(places[place], 0))] ^ key):
         place = (place + np.uint64(1)) & mask
     return place
 
 
 @step
 def _count_terms(tokens: int, work: Workspace) -> int:
-    size = 256
+    size = 1024
     while size < 2 * SLOTS * tokens:
         size *= 2
     seen, distinct = work.seen[:size], 0
-    seen[:] = -1
+    for place in range(size):
+        seen[place] = -1
     for slot in range(SLOTS * tokens):
         key = work.keys[slot]
         if key:
+            # Writing each term down as if it were new spares a branch that is hard to guess.
+            new = np.uint64(distinct)
+            work.distinct[new], work.firsts[new], work.counts[new] = key, slot, 0
             place = probe(seen, work.distinct, key)
-            if seen[place] < 0:
-                seen[place] = distinct
-                work.distinct[distinct], work.firsts[distinct], work.counts[distinct] = key, slot, 0
-                distinct += 1
-            work.terms[slot] = seen[place]
-            work.counts[seen[place]] += 1
+            term = min(np.uint32(seen[place]), np.uint32(distinct))
+            seen[place] = work.terms[slot] = term
+            work.counts[term] += 1
+            distinct += term == distinct
     return distinct
 
 
@@ -255,7 +262,7 @@ def read_text(data: Any, at: int, length: int, work: Workspace) -> tuple[int, in
 
 @step
 def frequency_weight(count: int) -> Any:
-    return np.float32(1.0) if count == 1 else np.float32(1.0 + np.log(count))
+    return _FREQUENCIES[np.uint64(count)] if count < 64 else np.float32(1.0 + np.log(count))
 
 
 @step
@@ -272,17 +279,21 @@ def read_grams(slot: int, work: Workspace) -> int:
     )
     if slot % SLOTS or not flags & WORD:
         return 0
-    end = min(end, first + GRAMMED_LETTERS)
+    letters, size = work.gram_rows, 1
+    for at in range(first, end):
+        letters[size] = work.chars[at] & POINT
+        size += size <= GRAMMED_LETTERS and letters[size] != _APOSTROPHE
+    letters[0] = letters[size] = _EDGE
     seed = _GRAM ^ _NEGATION if flags & NEGATED else _GRAM
     count = 0
-    for start in range(first - 1, end + 1):
-        state = seed
-        for at in range(start, min(start + LONGEST_GRAM, end + 1)):
-            state = _absorb(state, work.chars[at] & POINT if first <= at < end else _EDGE)
-            if at - start + 1 >= SHORTEST_GRAM:
-                mark = _LONG if at - start >= 3 else np.uint64(0)
-                work.grams[count] = _finish(state) & ~_LONG | mark
-                count += 1
+    for start in range(size):
+        state = _absorb(seed, letters[start])
+        for at in range(start + 1, min(start + LONGEST_GRAM, size + 1)):
+            state = _absorb(state, letters[at])
+            work.grams[count] = _finish(state) & ~_LONG | (
+                _LONG if at - start >= 3 else np.uint64(0)
+            )
+            count += 1
     return count
 
 

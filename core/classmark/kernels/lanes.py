@@ -1,52 +1,90 @@
-"""Vector arithmetic on rows of weights, eight numbers at a time.
+"""Vector arithmetic on rows of weights, which are padded to a multiple of LANES.
 
-LLVM leaves loops as short as these mostly scalar, so the vector instructions are spelt out. Rows
-are padded to a multiple of LANES.
+LLVM leaves loops as short as these mostly scalar, so the vector instructions are spelt out.
 """
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from classmark.kernels.compiler import step
 
 LANES = 8
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer()), vector
+def _at(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int = 0) -> Any:
+    """The address of an element of an array seen as flat, or of `lanes` of them."""
+    element = context.get_data_type(kind.dtype)
+    address = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.bitcast(
+        address, (ir.VectorType(element, lanes) if lanes else element).as_pointer()
+    )
+
+
+def _multiply_add(builder: Any, total: Any, values: Any, scale: Any) -> Any:
+    if values.type != total.type:
+        values = builder.sitofp(values, total.type)
+    first = builder.insert_element(total.type(None), scale, ir.IntType(32)(0))
+    everywhere = ir.VectorType(ir.IntType(32), total.type.count)(None)
+    product = builder.fmul(
+        values, builder.shuffle_vector(first, first, everywhere), flags=["contract"]
+    )
+    return builder.fadd(total, product, flags=["contract"])
 
 
 def _add_lanes(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        into, _ = _address(context, builder, target, *arguments[0:2])
-        origin, vector = _address(context, builder, source, *arguments[2:4])
-        values = builder.load(origin, align=1, typ=vector)
-        if source.dtype == types.int8:
-            values = builder.sitofp(values, _FLOATS)
-        first = builder.insert_element(_FLOATS(None), arguments[4], ir.IntType(32)(0))
-        scales = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-        product = builder.fmul(values, scales, flags=["contract"])
-        total = builder.fadd(builder.load(into, align=1, typ=_FLOATS), product, flags=["contract"])
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        into = _at(context, builder, target, given[0], given[1], LANES)
+        values = builder.load(_at(context, builder, source, given[2], given[3], LANES), align=1)
+        total = _multiply_add(builder, builder.load(into, align=1), values, given[4])
         builder.store(total, into, align=1)
 
     return types.void(target, types.intp, source, types.intp, types.float32), build
 
 
+# target[at:at + LANES] += scale * source[start:start + LANES]
 add_lanes: Any = intrinsic(_add_lanes)
 
 
+def _row_adder(lanes: int) -> Any:
+    def add(_: Any, sums: Any, lane: Any, matrix: Any, rows: Any, scales: Any, count: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+            into = _at(context, builder, sums, given[0], given[1], lanes)
+            total = cgutils.alloca_once_value(builder, builder.load(into, align=1))
+            width = builder.extract_value(
+                context.make_array(matrix)(context, builder, given[2]).shape, 1
+            )
+            with cgutils.for_range(builder, given[5]) as loop:
+                row = builder.load(_at(context, builder, rows, given[3], loop.index))
+                scale = builder.load(_at(context, builder, scales, given[4], loop.index))
+                start = builder.add(builder.mul(builder.sext(row, width.type), width), given[1])
+                values = builder.load(
+                    _at(context, builder, matrix, given[2], start, lanes), align=1
+                )
+                builder.store(_multiply_add(builder, builder.load(total), values, scale), total)
+            builder.store(builder.load(total), into, align=1)
+
+        return types.void(sums, types.intp, matrix, rows, scales, types.intp), build
+
+    return intrinsic(add)
+
+
+_add_wide, _add_narrow = _row_adder(4 * LANES), _row_adder(LANES)
+
+
 @step
-def add_scaled(target: Any, at: int, source: Any, start: int, scale: Any, width: int) -> None:
-    """target[at:at + width] += scale * source[start:start + width], both seen as flat arrays."""
-    for lane in range(0, width, LANES):
-        add_lanes(target, at + lane, source, start + lane, scale)
+def add_rows(sums: Any, matrix: Any, rows: Any, scales: Any) -> None:
+    """sums += scales @ matrix[rows], with the running sums held in registers."""
+    width = matrix.shape[1]
+    wide = width - width % (4 * LANES)
+    for lane in range(0, wide, 4 * LANES):
+        _add_wide(sums, lane, matrix, rows, scales, len(rows))
+    for lane in range(wide, width, LANES):
+        _add_narrow(sums, lane, matrix, rows, scales, len(rows))

@@ -27,8 +27,8 @@ from classmark.kernels.features import (
     read_text,
     workspace,
 )
-from classmark.kernels.lanes import add_scaled
-from classmark.kernels.tree import Tree, to_probabilities
+from classmark.kernels.lanes import add_rows
+from classmark.kernels.tree import to_probabilities
 
 # The columns of Table.factors.
 SCALE, NORM = range(2)
@@ -50,7 +50,7 @@ class Table(NamedTuple):
 @kernel
 def index_keys(keys: Any) -> Any:
     size = 8
-    while size < 2 * len(keys):
+    while size < 4 * len(keys):
         size *= 2
     places = np.full(size, -1, np.int32)
     for row, key in enumerate(keys):
@@ -75,56 +75,66 @@ def _is_near_known(grams: int, work: Workspace) -> bool:
 
 
 @step
-def _add_row(row: int, frequency: Any, table: Table, sums: Any) -> Any:
-    width = table.weights.shape[1]
-    add_scaled(sums, 0, table.weights, row * width, frequency * table.factors[row, SCALE], width)
-    return frequency * frequency * table.factors[row, NORM]
+def _add_rows(count: int, rows: Any, scales: Any, table: Table, sums: Any) -> float:
+    """Adds the rows that exist, each times its frequency in `scales`. Returns their norms' sum."""
+    found, norm = 0, np.float32(0)
+    for at in range(count):
+        row = rows[at]
+        rows[np.uint64(found)], scales[np.uint64(found)] = row, scales[at]
+        found += row >= 0
+    for at in range(found):
+        norm += scales[at] * scales[at] * table.factors[np.uint64(rows[at]), NORM]
+        scales[at] *= table.factors[np.uint64(rows[at]), SCALE]
+    add_rows(sums, table.weights, rows[:found], scales[:found])
+    return float(norm)
 
 
 @step
-def _add_text(distinct: int, work: Workspace, table: Table, sums: Any, tally: Any) -> float:
-    """Adds up a text's rows, and returns the sum of their norms."""
+def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: Any) -> Any:
+    """Adds up a text's rows, and returns the sum of their norms, then its tally."""
     _look_up(work.distinct, distinct, table, work.rows)
     norm = 0.0
-    words = unknown = evidence = 0
-    for term in range(distinct):
-        row, slot, count = work.rows[term], work.firsts[term], work.counts[term]
-        frequency = frequency_weight(count)
-        content = count * (slot % SLOTS == 0) * (work.tokens[slot // SLOTS, FLAGS] & CONTENT > 0)
+    words = unknown = near = 0
+    for token in range(tokens):
+        term: Any = np.uint64(work.terms[SLOTS * token])
+        content = work.tokens[token, FLAGS] & CONTENT > 0
         words += content
-        if row >= 0:
-            norm += _add_row(row, frequency, table, sums)
-            evidence += content
-        elif content:
-            grams = read_grams(slot, work)
+        if work.rows[term] < 0 and content and work.firsts[term] == SLOTS * token:
+            grams, count = read_grams(SLOTS * token, work), work.counts[term]
             _look_up(work.grams, grams, table, work.gram_rows)
-            for row in work.gram_rows[:grams]:
-                if row >= 0:
-                    norm += _add_row(row, frequency, table, sums)
-            unknown += content
-            evidence += content * _is_near_known(grams, work)
-    tally[WORDS], tally[UNKNOWN], tally[EVIDENCE] = words, unknown, evidence
-    return norm
+            unknown += count
+            near += count * _is_near_known(grams, work)
+            work.scales[:grams] = frequency_weight(count)
+            norm += _add_rows(grams, work.gram_rows, work.scales, table, sums)
+    for term in range(distinct):
+        work.scales[term] = frequency_weight(work.counts[term])
+    norm += _add_rows(distinct, work.rows, work.scales, table, sums)
+    return norm, words, unknown, words - unknown + near
 
 
 @kernel
-def score(data: bytes, lengths: Any, table: Table, tree: Tree, calibrated: bool) -> Any:
-    """Each text's scores, or its probabilities, for every node; and its tally."""
+def score(
+    data: bytes, sizes: bytes, model: Any, calibrated: bool, scores: Any, tallies: Any
+) -> None:
+    """Fills in each text's scores or probabilities, and its tally unless `tallies` is empty."""
+    (table, tree), lengths = model.contents, np.frombuffer(sizes, np.int64)
     work = workspace(longest_folded(data, lengths))
     sums = np.empty(table.weights.shape[1], np.float32)
-    scores = np.empty((len(lengths), len(table.bias)), np.float32)
-    tallies = np.empty((len(lengths), 3), np.int32)
     at = 0
     for text, length in enumerate(lengths):
-        _, distinct, at = read_text(data, at, length, work)
-        sums[:] = 0
-        norm = _add_text(distinct, work, table, sums, tallies[text])
+        tokens, distinct, at = read_text(data, at, length, work)
+        for lane in range(len(sums)):
+            sums[lane] = 0
+        norm, words, unknown, evidence = _add_text(tokens, distinct, work, table, sums)
         scale = np.float32(1 / np.sqrt(norm) if norm > 0 else 0)
-        for node in range(len(table.bias)):
-            scores[text, node] = table.bias[node] + scale * sums[node]
+        row = scores[text]
+        for node in range(len(row)):
+            row[node] = table.bias[node] + scale * sums[node]
         if calibrated:
-            to_probabilities(scores[text], tallies[text, EVIDENCE] > 0, tree)
-    return scores, tallies
+            to_probabilities(row, evidence > 0, tree)
+        if len(tallies):
+            tallies[text, WORDS], tallies[text, UNKNOWN] = words, unknown
+            tallies[text, EVIDENCE] = evidence
 
 
 @step
@@ -177,7 +187,7 @@ def _continues(token: int, size: int, work: Workspace, shares: Any, weights: Any
         return True  # One character, such as ½, that folds to both.
     left, right = weights[token - 1], weights[token]
     pair = shares[work.terms[SLOTS * token + 1]]
-    if size >= _LONGEST_PHRASE or left * right <= 0:
+    if size >= _LONGEST_PHRASE or left * right <= 0 or not work.tokens[token - 1, FLAGS] & CONTENT:
         return False
     bound = pair * right > 0 and abs(pair) >= 0.1 * abs(left + right)
     return bool(bound or work.tokens[token, FLAGS] & NEGATED)
@@ -199,14 +209,15 @@ def _offer(span: Any, weight: float, spans: Any, weights: Any, kept: int) -> int
 
 
 @kernel
-def attribute(data: bytes, lengths: Any, table: Table, paths: Any, most: int) -> Any:
+def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> Any:
     """Explains each text's score for its path. Returns the fields of `Attributions`."""
+    table, lengths = model.contents[0], np.frombuffer(sizes, np.int64)
     longest = longest_folded(data, lengths)
     work = workspace(longest)
     shares, token_weights = np.empty(SLOTS * longest), np.empty(longest)
     room = min(most * len(lengths), len(data))
     spans, weights = np.empty((room, 2), np.int64), np.empty(room)
-    ends, totals = np.empty(len(lengths), np.int64), np.zeros((len(lengths), 3))
+    ends, totals = np.empty(len(lengths), np.int64), np.zeros((len(lengths), 2))
     at = filled = 0
     for text, length in enumerate(lengths):
         tokens, distinct, at = read_text(data, at, length, work)
@@ -226,7 +237,7 @@ def attribute(data: bytes, lengths: Any, table: Table, paths: Any, most: int) ->
                 first, weight, total = token + 1, 0.0, total + weight
         for node in paths[text]:
             bias += table.bias[node] if node >= 0 else 0
-        totals[text] = bias + total, bias, total - own_weights[:kept].sum()
+        totals[text] = bias, total - own_weights[:kept].sum()
         filled += kept
         ends[text] = filled
     return ends, spans[:filled], weights[:filled], totals

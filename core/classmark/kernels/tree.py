@@ -1,4 +1,4 @@
-"""From scores to probabilities, over a tree of labels. A flat set of labels is a tree of one group."""
+"""From scores to probabilities, over a tree of labels. Flat labels are a tree of one group."""
 
 from typing import Any, NamedTuple
 
@@ -17,29 +17,32 @@ class Tree(NamedTuple):
 
 
 @step
-def _softmax(row: Any, first: int, end: int, share: float, calibration: Any) -> int:
-    """Shares `share` among siblings, and returns the best.
+def _exp(x: Any) -> Any:
+    """e^x for x from -20 to 0, as (e^(x/32))^32 by Taylor's series, which vectorises."""
+    x = max(np.float64(x), -20.0) * (1 / 32)
+    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(5):
+        y *= y
+    return np.float32(y)
 
-    The sharpness is exp(a + b tanh(best score) + c tanh(lead over the second)). It is the same for
-    all the siblings, so calibration never changes their order.
+
+@step
+def _softmax(row: Any, share: float, calibration: Any) -> None:
+    """Shares `share` among siblings.
+
+    The sharpness is exp(a + b s(best score) + c s(lead over the second)), s(x) = x / (1 + |x|).
+    It is the same for all the siblings, so calibration never changes their order.
     """
-    best, second = first, -np.inf
-    for node in range(first + 1, end):
-        second = max(second, min(row[node], row[best]))
-        best = node if row[node] > row[best] else best
-    top = row[best]
-    sharpness = np.float32(
-        np.exp(
-            calibration[0] + calibration[1] * np.tanh(top) + calibration[2] * np.tanh(top - second)
-        )
-    )
-    total = 0.0
-    for node in range(first, end):
-        row[node] = np.exp(max(sharpness * (row[node] - top), np.float32(-30)))
-        total += row[node]
-    for node in range(first, end):
-        row[node] *= np.float32(share / total)
-    return best
+    top = second = np.float32(-1e30)
+    for node in range(len(row)):
+        second, top = max(second, min(row[node], top)), max(top, row[node])
+    height, lead = top / (1 + abs(top)), (top - second) / (1 + top - second)
+    sharpness = np.float32(np.exp(calibration[0] + calibration[1] * height + calibration[2] * lead))
+    for node in range(len(row)):
+        row[node] = _exp(sharpness * (row[node] - top))
+    scale = np.float32(share / row.sum())
+    for node in range(len(row)):
+        row[node] *= scale
 
 
 @step
@@ -71,16 +74,18 @@ def _sum_parents(row: Any, groups: Any) -> None:
 
 @step
 def to_probabilities(row: Any, known: bool, tree: Tree) -> None:
-    """Turns one text's scores into probabilities, in place. With nothing known, leaves are equal."""
+    """Turns one text's scores into probabilities, in place. With nothing known, leaves tie."""
     groups, chosen = tree.groups, -1
     if not known:
         row[:] = 1 / len(tree.leaves)
     else:
         for group in range(len(groups)):
             parent, first, end, depth = groups[group]
-            share = 1.0 if parent < 0 else row[parent]
-            best = _softmax(row, first, end, share, tree.calibration[depth])
-            chosen = best if parent == chosen else chosen
+            if parent == chosen and len(groups) > 1:
+                chosen = first
+                for node in range(first, end):
+                    chosen = node if row[node] > row[chosen] else chosen
+            _softmax(row[first:end], 1.0 if parent < 0 else row[parent], tree.calibration[depth])
         if len(groups) > 1:
             _put_first(row, chosen, tree.leaves)
     _sum_parents(row, groups)
@@ -92,23 +97,3 @@ def calibrate(scores: Any, known: Any, tree: Tree) -> Any:
     for text in range(len(scores)):
         to_probabilities(probabilities[text], known[text], tree)
     return probabilities
-
-
-@kernel
-def rank(probabilities: Any, leaves: Any, paths: Any, count: int) -> Any:
-    """Each text's `count` most probable leaves, and their probabilities then its best path's."""
-    top = np.empty((len(probabilities), count), np.int64)
-    values = np.zeros((len(probabilities), count + paths.shape[1]))
-    for text, row in enumerate(probabilities):
-        for seen, leaf in enumerate(leaves):
-            place = min(seen, count)
-            while place and row[leaf] > row[top[text, place - 1]]:
-                if place < count:
-                    top[text, place] = top[text, place - 1]
-                place -= 1
-            if place < count:
-                top[text, place] = leaf
-        for place in range(values.shape[1]):
-            node = top[text, place] if place < count else paths[top[text, 0], place - count]
-            values[text, place] = min(1.0, np.rint(np.float64(row[node]) * 1e6) / 1e6)
-    return top, values

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 
 class Scores(NamedTuple):
+    """Kernels read these unchecked: keep to the types, in C order."""
+
     probabilities: NDArray[np.float32]  # texts x nodes
     tallies: NDArray[np.int32]  # texts x (words, unknown words, words to go on)
 
@@ -24,11 +26,14 @@ class Attributions(NamedTuple):
     ends: NDArray[np.int64]  # Where each text's spans end.
     spans: NDArray[np.int64]  # spans x (start, end), in code points
     weights: NDArray[np.float64]
-    totals: NDArray[np.float64]  # texts x (score, bias, rest)
+    totals: NDArray[np.float64]  # texts x (bias, rest)
 
 
 class Kind(Protocol):
     def score(self, texts: Sequence[str]) -> Scores: ...
+
+    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Those of `score`, alone."""
 
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
         """Splits each text's score for its node among at most `most` spans, strongest first."""

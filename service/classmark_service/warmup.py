@@ -1,0 +1,32 @@
+"""Gets kernels compiled before the first request."""
+
+import subprocess
+import sys
+
+from classmark.kernels import linear, replies
+from classmark.kernels.compiler import awaits_caching
+from classmark.model import Model
+from classmark_service.parsing import load_in_pieces
+
+
+def warm(model: Model) -> None:
+    model.predict("A text to warm up with.")
+    model.explain("A text to warm up with.")
+    load_in_pieces(b"{}", 1)
+
+
+def compile_elsewhere(reference: str) -> None:
+    """Fills an empty cache from another process: a compiler keeps 100 MB for as long as it lives.
+
+    If that fails, loading the model here meets the same fault, and reports it.
+    """
+    if awaits_caching(linear.attribute) or awaits_caching(replies.write):
+        subprocess.run(
+            [sys.executable, "-m", __name__, reference], capture_output=True, check=False
+        )
+
+
+if __name__ == "__main__":
+    import classmark
+
+    warm(classmark.load(sys.argv[1]))

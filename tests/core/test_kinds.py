@@ -1,0 +1,95 @@
+"""The contract that every model kind keeps."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from classmark.artifact import read_artifact, to_files
+from classmark.errors import InputError
+from classmark.kinds import KINDS
+from classmark.model import Model
+from tests import models
+from tests.samples import topic_rows
+
+ARTIFACTS = [models.flat, models.tree]
+TEXTS = [text for text, _ in topic_rows(30, seed=1)]
+
+
+@pytest.fixture(params=ARTIFACTS)
+def artifact(request):
+    return request.param()
+
+
+@pytest.fixture
+def model(artifact):
+    return Model(artifact)
+
+
+def test_every_kind_is_under_contract():
+    assert {make().manifest.kind for make in ARTIFACTS} == set(KINDS)
+
+
+def test_the_top_score_names_the_predicted_label(model):
+    probabilities = model.predict_proba(TEXTS)
+    assert np.allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    for row, reply in zip(probabilities, model.predict(TEXTS, top_k=99), strict=True):
+        assert reply["label"] == reply["top"][0]["label"] == model.labels[row.argmax()]
+        shares = [choice["probability"] for choice in reply["top"]]
+        assert shares == pytest.approx(sorted(row, reverse=True), abs=1e-6)
+        assert reply["review"] == (reply["probability"] < 0.7)
+
+
+def test_a_text_scores_alike_alone_in_a_batch_and_on_threads(model):
+    with ThreadPoolExecutor(4) as threads:
+        alone = [replies[0] for replies in threads.map(model.explain, TEXTS)]
+    assert alone == model.explain(iter(TEXTS))
+    assert model.predict([]) == model.explain([]) == []
+
+
+def test_stored_files_give_the_same_answers(artifact, model, tmp_path):
+    for name, data in to_files(artifact, "card").items():
+        (tmp_path / name).write_bytes(data)
+    assert Model(read_artifact(tmp_path)).explain(TEXTS) == model.explain(TEXTS)
+
+
+def test_explanations_are_exact_spans_of_the_text(model):
+    text = "😀👍🏽 " + TEXTS[0].upper()
+    found = model.explain(text)[0]["explanation"]
+    weights = [span["weight"] for span in found["contributions"]]
+    assert found["bias"] + found["rest"] + sum(weights) == pytest.approx(found["score"])
+    assert weights == sorted(weights, key=abs, reverse=True)
+    assert all(text[s["start"] : s["end"]] == s["text"] for s in found["contributions"])
+    with pytest.raises(InputError, match="nearest: 'farm'"):
+        model.explain(text, "farms")
+
+
+def test_every_kind_of_space_scores_alike(model):
+    spaced = [TEXTS[0].replace(" ", gap) for gap in (" ", "\t", "\n", "\r\n", "  ", "\xa0")]
+    assert len(np.unique(model.predict_proba(spaced), axis=0)) == 1
+
+
+def test_blanks_and_gibberish_get_no_label_and_the_batch_goes_on(model):
+    rng = random.Random(0)
+    noise = [
+        " ".join("".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=8)) for _ in range(4))
+        for _ in range(50)
+    ]
+    *nothing, last = model.explain(["", " \n", "?!", "ជំរាបសួរ", *noise, TEXTS[0]])
+    assert all(r["label"] is None and r["review"] and r["reason"] for r in nothing)
+    assert last["label"]
+
+
+def test_evidence_at_the_end_of_a_long_text_counts(model):
+    filler = "annual report on each program " * 10_000
+    labels = [
+        r["label"]
+        for r in model.predict([filler + "hospital doctor nurse", filler + "wheat cattle dairy"])
+    ]
+    assert [label.split("-")[0] for label in labels] == ["health", "farm"]
+
+
+def test_a_value_that_is_not_text_is_named(model):
+    with pytest.raises(InputError, match="Text 1 is a float"):
+        model.predict(["fine", float("nan")])

@@ -1,0 +1,40 @@
+"""Small models, trained once for all the tests that need them."""
+
+from functools import cache
+from pathlib import Path
+
+from classmark.manifest import About
+from classmark.model import Model
+from classmark_training.datasets import assemble
+from classmark_training.options import TrainOptions
+from classmark_training.tables import Row
+from classmark_training.train import train
+from tests.samples import topic_rows, tree_rows
+
+
+def dataset(rows):
+    """From tuples of a text and its labels."""
+    return assemble(
+        [
+            Row((text,), tuple(filter(None, path)), Path("rows"), at)
+            for at, (text, *path) in enumerate(rows)
+        ]
+    )
+
+
+def artifact(rows, name="test", **options):
+    return train(name, dataset(rows), TrainOptions(**options), About())
+
+
+@cache
+def flat():
+    return artifact(topic_rows())
+
+
+@cache
+def tree():
+    return artifact(tree_rows())
+
+
+def model(rows, **options):
+    return Model(artifact(rows, **options))
