@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError
+from pydantic import Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from classmark.errors import InputError
@@ -16,6 +16,9 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("classmark"))
     registry: str | None = None
     starters: bool = True
+    database: SecretStr | None = None
+    pool_sample: float = Field(0, ge=0, le=1)
+    max_pool: PositiveInt = 100_000
 
     @classmethod
     def read(cls) -> Self:

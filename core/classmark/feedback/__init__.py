@@ -1,0 +1,18 @@
+"""The labels that callers report, and the pool of texts without one."""
+
+from typing import TYPE_CHECKING
+
+from classmark.feedback.items import Entry, Item, Receipt, Selection, Submission, settle
+from classmark.settings import Settings
+
+if TYPE_CHECKING:
+    from classmark.feedback.store import Store
+
+__all__ = ["Entry", "Item", "Receipt", "Selection", "Submission", "open_store", "settle"]
+
+
+def open_store(settings: Settings) -> "Store":
+    """A context manager. It connects on first use, and only a write creates SQLite's file."""
+    from classmark.feedback.store import Store
+
+    return Store(settings)

@@ -1,0 +1,114 @@
+"""The feedback store. Each method returns only once its change is durable."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import sqlalchemy as sa
+
+from classmark.errors import ClassmarkError, ConflictError, InputError
+from classmark.feedback.database import Database
+from classmark.feedback.items import Item, Receipt, Selection, Submission
+from classmark.feedback.ledger import Ledger, identify
+from classmark.feedback.tables import POOLED, items, models, select_items
+from classmark.settings import Settings
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self._database = Database(settings)
+        self._max_pool = settings.max_pool
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def items(self, model: str, *, with_set_aside: bool = False) -> list[Item]:
+        """One snapshot, pool and all, in the order in which the items were last written."""
+        if not self._database.exists():
+            return []
+        query = select_items.where(items.c.model == model)
+        if not with_set_aside:
+            query = query.where(~items.c.set_aside)
+        with self._database.reading() as connection:
+            found = [Item(*row) for row in connection.execute(query)]
+        # The database would sort through temporary files, which would hold the texts.
+        return sorted(found, key=lambda item: item.revision)
+
+    def add(self, submission: Submission) -> Receipt:
+        (outcome,) = self.add_together([submission])
+        if isinstance(outcome, ClassmarkError):
+            raise outcome
+        return outcome
+
+    def add_together(self, submissions: Sequence[Submission]) -> list[Receipt | ClassmarkError]:
+        """One commit for them all. A submission that is refused leaves the others alone."""
+        ids = [[identify(each.model, entry) for entry in each.entries] for each in submissions]
+        wanted: dict[str, list[str]] = defaultdict(list)
+        for submission, keys in zip(submissions, ids, strict=True):
+            wanted[submission.model] += keys
+        outcomes: list[Receipt | ClassmarkError] = []
+        with self._database.writing() as connection:
+            ledgers = {model: Ledger(connection, model, keys) for model, keys in wanted.items()}
+            for submission, keys in zip(submissions, ids, strict=True):
+                try:
+                    outcomes.append(ledgers[submission.model].enter(submission, keys))
+                except (InputError, ConflictError) as error:
+                    outcomes.append(error)
+            for ledger in ledgers.values():
+                ledger.write(self._max_pool)
+        return outcomes
+
+    def erase(self, model: str, ids: Sequence[str]) -> list[str]:
+        """Erases items, and their texts' copies in the pool. Returns the ids that were there."""
+        if not self._database.exists():
+            return []
+        counters = models.update().where(models.c.model == model)
+        with self._database.writing() as connection:
+            texts: dict[str, str] = {}
+            pooled = 0
+            for key in ids:
+                erasure = items.delete().where(items.c.model == model, items.c.id == key)
+                if row := connection.execute(erasure.returning(items.c.text, POOLED)).first():
+                    texts[key] = row[0]
+                    pooled += row[1]
+            for text in set(texts.values()):
+                copies = items.delete().where(items.c.model == model, POOLED, items.c.text == text)
+                pooled += connection.execute(copies).rowcount
+            if texts:
+                connection.execute(
+                    counters.values(pooled=models.c.pooled - pooled, erased=models.c.erased + 1)
+                )
+            # This also finds an earlier erasure that was cut short.
+            owed = (models.c.model == model, models.c.erased > models.c.scrubbed)
+            erased = connection.scalar(sa.select(models.c.erased).where(*owed))
+        if erased:
+            self._database.scrub()
+            with self._database.writing() as connection:
+                connection.execute(counters.values(scrubbed=erased))
+        return list(texts)
+
+    def set_aside(self, model: str, selection: Selection) -> int:
+        """Hides items from `items`, and so from training. Returns how many it hid."""
+        return self._mark(model, selection, True)
+
+    def restore(self, model: str, selection: Selection) -> int:
+        return self._mark(model, selection, False)
+
+    def _mark(self, model: str, selection: Selection, aside: bool) -> int:
+        if not self._database.exists():
+            return 0
+        update = items.update().where(items.c.model == model, items.c.set_aside != aside)
+        if selection.source is not None:
+            update = update.where(items.c.source == selection.source)
+        if selection.since:
+            update = update.where(items.c.time >= selection.since)
+        if selection.until:
+            update = update.where(items.c.time < selection.until)
+        with self._database.writing() as connection:
+            return connection.execute(update.values(set_aside=aside)).rowcount

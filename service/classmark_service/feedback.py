@@ -1,0 +1,99 @@
+"""POST /feedback and DELETE /feedback/{model}/{id}."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+import orjson
+from fastapi import APIRouter
+
+from classmark.errors import ClassmarkError, NotFoundError
+from classmark.feedback import Submission
+from classmark.settings import Settings
+from classmark_service.catalogue import Catalogue
+from classmark_service.feedback_schemas import FeedbackReceipt, FeedbackRequest
+from classmark_service.feedback_writer import Erasure, OnStored, Writer
+from classmark_service.hot import HotRoute
+from classmark_service.problems import documented
+from classmark_service.sampling import Sampler
+
+_SAMPLE_SECONDS = 1
+_ADOPT_SECONDS, _RETRY_SECONDS = 2, 60
+
+log = logging.getLogger(__name__)
+
+
+class Feedback:
+    """`start` and `stop` run on the event loop. `on_stored` runs on the writer's thread."""
+
+    def __init__(self, settings: Settings, catalogue: Catalogue, on_stored: OnStored) -> None:
+        self._catalogue = catalogue
+        self._writer = Writer(settings, on_stored)
+        self._sampler = Sampler(settings.pool_sample) if settings.pool_sample else None
+        self._timer: asyncio.TimerHandle | None = None
+        self._adopted: set[str] = set()
+        self._adopting = asyncio.Lock()
+        self.route = HotRoute(
+            "feedback",
+            "Stores the right label for each text. The reply comes after the commit.",
+            FeedbackRequest,
+            FeedbackReceipt,
+            self._post,
+            201,
+        )
+        self.router = APIRouter(tags=["texts"])
+        self.router.delete(
+            "/feedback/{model}/{id:path}",
+            name="erase_feedback",
+            status_code=204,
+            responses=documented(404, 422, 503),
+        )(self._delete)
+
+    def start(self) -> None:
+        if self._sampler:
+            self._store_samples()
+            self._timer = asyncio.get_running_loop().call_later(_SAMPLE_SECONDS, self.start)
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._store_samples()
+        self._writer.stop()
+
+    def sample(self, model_name: str, texts: Sequence[str]) -> None:
+        if self._sampler:
+            self._sampler.offer(model_name, texts)
+
+    def _store_samples(self) -> None:
+        """Nobody waits for these. The writer logs a failure."""
+        for submission in self._sampler.take() if self._sampler else ():
+            self._writer.submit(submission)
+
+    async def _post(self, request: FeedbackRequest) -> bytes:
+        model = (await self._catalogue.get(request.model)).model
+        if model.name not in self._adopted:
+            await self._adopt(model.name)
+        entries = request.entries(model.version if "@" in request.model else None)
+        receipt = await self._writer.add(Submission(model.name, entries, model.label_set))
+        return orjson.dumps(
+            {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
+        )
+
+    async def _delete(self, model: str, id: str) -> None:
+        """Erases an item, and any copy of its text in the model's pool."""
+        self._store_samples()  # A copy that was still waiting would bring the text back.
+        if not await self._writer.erase(Erasure(model, id)):
+            raise NotFoundError("The model has no feedback with that id.")
+
+    async def _adopt(self, name: str) -> None:
+        """Pins a starter model. A registry that is read-only or down must not cost a label."""
+        async with self._adopting:
+            if name in self._adopted:
+                return
+            try:
+                async with asyncio.timeout(_ADOPT_SECONDS):
+                    await asyncio.to_thread(self._catalogue.registry.adopt, name)
+            except (ClassmarkError, OSError) as error:
+                log.warning("Cannot copy %s into the registry: %r", name, error)
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._adopted.discard, name)
+            self._adopted.add(name)
