@@ -61,12 +61,22 @@ class About(BaseModel, frozen=True):
     limits: list[str] = []
 
 
+class FeedbackUse(BaseModel, frozen=True):
+    """The feedback in a version. Its ids and revisions are kept beside it."""
+
+    labelled: int
+    pool: int
+    set_aside: list[str] = []
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT_VERSION
     featuriser: int = FEATURISER_VERSION
     name: str
     version: str = ""
-    parent: str | None = None
+    parent: str | None = Field(None, description="The production version that was retrained.")
+    base: str | None = Field(None, description="The trained version that retraining starts from.")
+    best: str | None = Field(None, description="An earlier version that scored better, if any.")
     created: datetime = Field(default_factory=now)
     kind: str
     task: str
@@ -74,8 +84,10 @@ class Manifest(BaseModel, frozen=True):
     labels: list[Label]
     settings: dict[str, Any] = Field(description="The options that training was given.")
     chosen: dict[str, Any] = Field({}, description="The settings that training chose itself.")
+    methods: dict[str, float] = Field({}, description="Held-out accuracy of each method tried.")
     seed: int
     data_hash: str
     data: DataSummary
     scores: Evaluation | None = Field(description="From cross-validation.")
+    feedback: FeedbackUse | None = None
     checksums: dict[str, str] = {}

@@ -2,18 +2,19 @@
 
     NAME/versions/N/       an artifact, with the rows that trained it
     NAME/promotions/N      a numbered log; its last entry names the production version
+    NAME/retrainings/N     a numbered log of how each retraining ended
 
 Nothing is ever overwritten. A starter model is read from the package until the first write to its
 name, which copies it here, so that no upgrade moves production after that.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -23,6 +24,8 @@ from classmark.manifest import Manifest, now
 from classmark.settings import Settings
 from classmark.storage import Storage
 
+# Beside a version that the gate refused. It holds the reason.
+REFUSED = "refused"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
@@ -33,6 +36,20 @@ class Promotion(BaseModel, frozen=True):
     action: Literal["promote", "rollback"] = "promote"
     reason: str
     time: datetime = Field(default_factory=now)
+
+
+class Outcome(BaseModel, frozen=True):
+    """How a retraining ended."""
+
+    promoted: bool
+    reason: str
+    version: str | None = None
+    set_aside: list[str] = []
+    digest: str = Field("", description="Of all that it had to learn from.")
+    time: datetime = Field(default_factory=now)
+
+
+Entry = TypeVar("Entry", Promotion, Outcome)
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,17 @@ def check_name(name: str) -> str:
     return name
 
 
+def standing(history: Sequence[Promotion]) -> list[str]:
+    """The promotions that no rollback has undone, as versions, oldest first."""
+    stack: list[str] = []
+    for entry in history:
+        if entry.action == "rollback":
+            stack.pop()
+        elif stack[-1:] != [entry.version]:
+            stack.append(entry.version)
+    return stack
+
+
 class Registry:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings.read()
@@ -70,13 +98,13 @@ class Registry:
     def names(self) -> list[str]:
         """The models that have a production version."""
         stored = filter(_NAME.fullmatch, self.storage.children())
-        return sorted({*self._starters, *(n for n in stored if self._numbers(f"{n}/promotions"))})
+        return sorted({*self._starters, *(n for n in stored if self.numbers(f"{n}/promotions"))})
 
     def versions(self, name: str) -> list[str]:
         """The complete versions, oldest first."""
         if self._packaged(name):
             return [self._starter_manifest(name).version]
-        numbers = self._numbers(f"{name}/versions")
+        numbers = self.numbers(f"{name}/versions")
         return [
             str(n) for n in numbers if MANIFEST in self.storage.children(Ref(name, str(n)).folder)
         ]
@@ -84,12 +112,12 @@ class Registry:
     def history(self, name: str) -> list[Promotion]:
         if self._packaged(name):
             return [self._starter_promotion(name)]
-        return [self._promotion(name, number) for number in self._numbers(f"{name}/promotions")]
+        return [self._entry(Promotion, f"{name}/promotions/{number}") for number in self.numbers(f"{name}/promotions")]
 
     def production(self, name: str) -> Promotion | None:
         """The promotion that is in force."""
-        if numbers := self._numbers(f"{check_name(name)}/promotions"):
-            return self._promotion(name, numbers[-1])
+        if numbers := self.numbers(f"{check_name(name)}/promotions"):
+            return self._entry(Promotion, f"{name}/promotions/{numbers[-1]}")
         return self._starter_promotion(name) if name in self._starters else None
 
     def candidate(self, name: str) -> str | None:
@@ -137,10 +165,7 @@ class Registry:
         """Stores an artifact under its name's next number, with other files `beside` it."""
         name = check_name(artifact.manifest.name)
         self.adopt(name)
-        number = max(self._numbers(f"{name}/versions"), default=0) + 1
-        while not self.storage.create(f"{name}/versions/{number}/claim", b""):
-            number += 1
-        ref = Ref(name, str(number))
+        ref = Ref(name, str(self._append(f"{name}/versions", "/claim", b"")))
         manifest = artifact.manifest.model_copy(update={"version": ref.version})
         self._write(
             ref, {**beside, **to_files(replace(artifact, manifest=manifest), card(manifest))}
@@ -157,16 +182,24 @@ class Registry:
     def rollback(self, name: str) -> Promotion:
         """Undoes the last promotion that has not been undone."""
         history = self.history(self.resolve(check_name(name)).name)
-        stack: list[str] = []
-        for entry in history:
-            if entry.action == "rollback":
-                stack.pop()
-            elif stack[-1:] != [entry.version]:
-                stack.append(entry.version)
+        stack = standing(history)
         if len(stack) < 2:
             raise InputError(f"{name} has no earlier production version to go back to.")
+        if stack[-2] not in self.versions(name):
+            raise InputError(f"{name}@{stack[-2]} has been pruned. Promote a version that remains.")
         reason = f"Rolled back from version {stack[-1]}."
         return self._log(Ref(name, stack[-2]), "rollback", reason, history[-1].number)
+
+    def refused(self, ref: Ref) -> bool:
+        """Whether the gate refused this version."""
+        return self.file(ref, REFUSED) is not None
+
+    def record(self, name: str, outcome: Outcome) -> None:
+        self._append(f"{name}/retrainings", "", outcome.model_dump_json().encode())
+
+    def last_outcome(self, name: str) -> Outcome | None:
+        numbers = self.numbers(f"{name}/retrainings")
+        return self._entry(Outcome, f"{name}/retrainings/{numbers[-1]}") if numbers else None
 
     def adopt(self, name: str) -> None:
         """Copies a starter model into the registry, unless that has been done."""
@@ -186,7 +219,7 @@ class Registry:
         self.artifact(ref)  # A damaged version never reaches production.
         while True:
             last = (
-                max(self._numbers(f"{ref.name}/promotions"), default=0) if after is None else after
+                max(self.numbers(f"{ref.name}/promotions"), default=0) if after is None else after
             )
             entry = Promotion(number=last + 1, version=ref.version, action=action, reason=reason)
             key = f"{ref.name}/promotions/{entry.number}"
@@ -195,22 +228,28 @@ class Registry:
             if after is not None:
                 raise ConflictError(f"The production version of {ref.name} changed meanwhile.")
 
+    def _append(self, folder: str, suffix: str, data: bytes) -> int:
+        number = max(self.numbers(folder), default=0) + 1
+        while not self.storage.create(f"{folder}/{number}{suffix}", data):
+            number += 1
+        return number
+
     def _write(self, ref: Ref, contents: Mapping[str, bytes]) -> None:
         for name, data in contents.items():
             self.storage.create(f"{ref.folder}/{name}", data)
 
-    def _numbers(self, folder: str) -> list[int]:
+    def numbers(self, folder: str) -> list[int]:
+        """The numbered entries of a folder, in order."""
         return sorted(map(int, filter(_NUMBER.fullmatch, self.storage.children(folder))))
 
-    def _promotion(self, name: str, number: int) -> Promotion:
-        key = f"{name}/promotions/{number}"
+    def _entry(self, kind: type[Entry], key: str) -> Entry:
         try:
-            return Promotion.model_validate_json(self.storage.get(key) or b"")
+            return kind.model_validate_json(self.storage.get(key) or b"")
         except ValidationError as error:
             raise ArtifactError(f"{key} in the registry is damaged. Restore it.") from error
 
     def _packaged(self, name: str) -> bool:
-        return check_name(name) in self._starters and not self._numbers(f"{name}/promotions")
+        return check_name(name) in self._starters and not self.numbers(f"{name}/promotions")
 
     def _starter_manifest(self, name: str) -> Manifest:
         path = self._starters[name] / MANIFEST

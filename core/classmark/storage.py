@@ -1,7 +1,7 @@
 """All that the registry needs of a place to keep files: get, list and create-if-absent."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -52,6 +52,11 @@ class Storage:
             except AlreadyExistsError:
                 return False
         return True
+
+    def delete(self, key: str) -> None:
+        """Only pruning needs this."""
+        with self._reaching(), suppress(FileNotFoundError):
+            self._store.delete(key)
 
     def local_folder(self, folder: str) -> Path:
         return self.root / folder
