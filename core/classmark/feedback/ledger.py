@@ -64,7 +64,8 @@ class Ledger:
         self._looked_up: dict[str, sa.Row[str | None] | None] = {}
         counters = connection.execute(_READ_COUNTERS, {"name": model}).first()
         self._first = counters is None
-        self._revision, self._pooled = counters or (0, 0)
+        self._revision: int = counters.revision if counters else 0
+        self._pooled: int = counters.pooled if counters else 0
 
     def enter(self, submission: Submission, ids: list[str]) -> Receipt:
         """Takes every entry, or raises and takes none."""
@@ -167,8 +168,8 @@ class Ledger:
         if labels and parent is not None:
             if labels.depth == 1:
                 raise InputError("The model's labels have no hierarchy. Leave parent out.")
-            if parent not in labels.index and not self._declared(parent, parents):
-                known = self._nearest(parent, labels)
+            if parent not in labels.index:
+                known = nearest(parent, labels.ids)
                 raise InputError(f"The parent is not a label of the model. The nearest: {known}.")
         parents[label] = parent
         return True

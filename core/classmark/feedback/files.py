@@ -1,0 +1,67 @@
+"""Feedback as a table. What `write_items` writes, `read_submission` reads back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from classmark.errors import InputError
+from classmark.feedback.items import Entry, Item, Submission
+from classmark.labels import LabelSet
+from classmark.manifest import Manifest
+from classmark.sheets import open_sheet, write_sheet
+from classmark.sheets.cells import as_texts
+from classmark.texts import read_texts, text_indices
+
+_DETAILS = ("id", "source", "version", "new_label", "parent", "time", "set_aside")
+_COLUMNS = ("text", "label", *_DETAILS)
+_ENTRY = TypeAdapter(Entry)
+
+
+@dataclass(frozen=True)
+class Layout:
+    text_columns: Sequence[str] = ()
+    label_column: str = "label"
+    source: str = ""
+
+
+def write_items(path: Path, items: Sequence[Item]) -> None:
+    # As text, so that no format rounds a time or guesses a column's type.
+    columns = [as_texts(getattr(item, name) for item in items) for name in _COLUMNS]
+    with write_sheet(path, _COLUMNS) as writer:
+        writer.write([[cell or None for cell in column] for column in columns])
+
+
+def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submission:
+    labels = LabelSet(manifest.labels)
+    with open_sheet(path, [*(layout.text_columns or ["text"]), layout.label_column]) as sheet:
+        texts = text_indices(sheet, layout.text_columns, manifest)
+        indices = {name: at for name in _DETAILS if (at := sheet.find(name)) is not None}
+        indices["label"] = sheet.column(layout.label_column, "--label-column")
+        batch = sheet.read()
+        columns = {name: batch.strings(at) for name, at in indices.items()}
+        columns["text"] = read_texts(batch, texts)
+    entries, rows = [], []
+    for row, *cells in zip(batch.rows, *columns.values(), strict=True):
+        if any(map(str.strip, cells)):
+            given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
+            entries.append(_entry({"text": "", "source": layout.source, **given}, labels, row))
+            rows.append(row)
+    return Submission(manifest.name, entries, labels, rows)
+
+
+def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
+    try:
+        entry = _ENTRY.validate_python(cells)
+    except ValidationError as error:
+        found = error.errors()[0]
+        raise InputError(
+            f"Row {row}, column {found['loc'][0]}: {found['msg']}. Nothing was stored."
+        ) from None
+    if entry.time and not entry.time.tzinfo:
+        entry = replace(entry, time=entry.time.replace(tzinfo=UTC))
+    if entry.label and entry.label not in labels.index and not entry.new_label:
+        entry = replace(entry, label=entry.label.strip() or None)
+    return entry
