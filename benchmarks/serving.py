@@ -1,5 +1,6 @@
 """Requests a second from one worker, beside FastAPI + fastText and MLServer + scikit-learn."""
 
+import secrets
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -33,7 +34,15 @@ def _options() -> Namespace:
             metavar="NAME=VALUE",
             help=f"add to {meaning}",
         )
+    parser.add_argument("--no-keys", action="store_true", help="serve without API keys")
     return parser.parse_args()
+
+
+def _keys() -> tuple[dict[str, str], dict[str, str]]:
+    """An environment with a key for each scope, and the header that may predict."""
+    keys = {scope: secrets.token_urlsafe() for scope in ("PREDICT", "FEEDBACK", "ADMIN")}
+    environment = {f"CLASSMARK_{scope}_KEYS": key for scope, key in keys.items()}
+    return environment, {"Authorization": f"Bearer {keys['PREDICT']}"}
 
 
 @contextmanager
@@ -42,11 +51,14 @@ def _routes(options: Namespace) -> Iterator[dict[str, Route]]:
         source = data.bills(folder, options.quick)
         rows = data.read(source)
         run.progress("Training classmark and its peers")
-        body, headers = texts_body(run.train(source, "bills")), dict(options.header)
+        environment, headers = ({}, {}) if options.no_keys else _keys()
+        environment.update(options.env)
+        headers.update(options.header)
+        body = texts_body(run.train(source, "bills"))
         fasttext, pipeline = fast_text.train(rows, folder), mlserver.train(rows, folder)
         command = mlserver.install()
 
-        ours = stack.enter_context(serve_classmark(dict(options.env)))
+        ours = stack.enter_context(serve_classmark(environment))
         peer = stack.enter_context(fast_text_service.serve_fasttext(fasttext))
         routes = {
             PREDICT: Route(ours, "/predict", body, headers),

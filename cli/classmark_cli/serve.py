@@ -4,7 +4,12 @@ import click
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Beyond loopback, feedback needs CLASSMARK_FEEDBACK_KEYS.",
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),

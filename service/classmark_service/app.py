@@ -10,11 +10,15 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
+from classmark_service.access import Access
 from classmark_service.catalogue import Catalogue
+from classmark_service.comparisons import Comparisons
+from classmark_service.feedback import Feedback
 from classmark_service.hot import Front, HotRoute
 from classmark_service.metrics import Metrics
+from classmark_service.openapi import describe_access, describe_route
 from classmark_service.predictor import Predictor
-from classmark_service.problems import documented, from_error, problem
+from classmark_service.problems import from_error, problem
 from classmark_service.routes import model_routes, operation_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
 from classmark_service.settings import ServiceSettings
@@ -29,10 +33,18 @@ _ADVICE = {
 }
 
 
-def _hot_routes(predictor: Predictor) -> dict[str, HotRoute]:
+def _scoring_routes(predictor: Predictor, feedback: Feedback) -> dict[str, HotRoute]:
+    def sample(request: PredictRequest) -> None:
+        feedback.sample(request.model.partition("@")[0], request.batch())
+
     return {
         "/predict": HotRoute(
-            "predict", "Labels each text.", PredictRequest, Predictions, predictor.reply
+            "predict",
+            "Labels each text.",
+            PredictRequest,
+            Predictions,
+            predictor.reply,
+            sample=sample,
         ),
         "/explain": HotRoute(
             "explain",
@@ -44,23 +56,6 @@ def _hot_routes(predictor: Predictor) -> dict[str, HotRoute]:
     }
 
 
-def _describe(app: FastAPI, path: str, route: HotRoute) -> None:
-    """Gives a hot route its OpenAPI entry and its 405. `Front` takes every POST to it."""
-
-    async def signature(body: object) -> None: ...
-
-    signature.__annotations__["body"] = route.request
-    app.post(
-        path,
-        name=route.name,
-        description=route.description,
-        response_model=route.reply,
-        status_code=route.status,
-        responses=documented(400, 404, 413, 422, 503),
-        tags=["texts"],
-    )(signature)
-
-
 async def _handle(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = _ADVICE.get(error.status_code, error.detail)
@@ -68,16 +63,23 @@ async def _handle(_: Request, error: Exception) -> Response:
     return from_error(error)
 
 
-def create_app() -> Front:
+def create_app(address: str | None = None) -> Front:
+    """`address` is the one that the socket is bound to, if that is known."""
     settings, metrics = ServiceSettings.read(), Metrics()
     catalogue = Catalogue(settings, metrics)
+    access, comparisons = Access(settings, address), Comparisons(catalogue, metrics)
+    feedback = Feedback(settings, catalogue, comparisons.feedback)
     pool = ThreadPoolExecutor(_THREADS, "scorer")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         sys.setswitchinterval(_SWITCH_SECONDS)
         catalogue.start()
+        comparisons.start()
+        feedback.start()
         yield
+        feedback.stop()
+        comparisons.stop()
         catalogue.stop()
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -87,13 +89,18 @@ def create_app() -> Front:
         version=version("classmark"),
         lifespan=lifespan,
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
     )
-    routes = _hot_routes(Predictor(catalogue, pool))
+    routes = _scoring_routes(Predictor(catalogue, comparisons, pool), feedback)
     for path, route in routes.items():
-        _describe(app, path, route)
+        describe_route(app, path, route)
+    routes["/feedback"] = feedback.route
+    describe_route(app, "/feedback", feedback.route, 409)
+    app.include_router(feedback.router)
     app.include_router(model_routes(catalogue))
     app.include_router(operation_routes(catalogue, metrics))
-    return Front(app, routes, settings, metrics, pool)
+    describe_access(app, access.keyed)
+    return Front(app, routes, settings, access, metrics, pool)

@@ -7,19 +7,19 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
 
 import orjson
 
+from classmark.artifact import MANIFEST
 from classmark.errors import ArtifactError, ClassmarkError, NotFoundError, UnavailableError
 from classmark.model import Model
 from classmark.registry import Promotion, Ref, Registry
-from classmark_service.metrics import Metrics, Record
+from classmark_service.metrics import Metrics
+from classmark_service.served import Served
 from classmark_service.settings import ServiceSettings
+from classmark_service.trials import Trials
 from classmark_service.warmup import compile_elsewhere, warm
 
-_POLL_SECONDS = 1
 _RETRY_SECONDS = 5
 _OTHER_VERSIONS = 4
 
@@ -33,15 +33,6 @@ class LoadError(UnavailableError):
         super().__init__(f"{what} cannot be loaded. The service's log says why.")
 
 
-@dataclass(frozen=True, slots=True)
-class Served:
-    """A warm version, with what its requests would otherwise each work out."""
-
-    model: Model
-    count: Record
-    opening: bytes  # A reply, up to its list of predictions.
-
-
 class Catalogue:
     """Readers take no lock: each table is replaced whole, or changed one key at a time."""
 
@@ -49,14 +40,16 @@ class Catalogue:
         self.registry = Registry(settings)
         self.production: dict[str, Served] = {}
         self.unready: str | None = "The models are loading."
-        self._only = settings.models
+        self.trials = Trials(settings, self.registry, self._load)
+        self._only, self._poll_seconds = settings.models, settings.poll_seconds
         self._metrics = metrics
         self._promotions: dict[str, Promotion] = {}
         self._failures: dict[Ref, float] = {}
         self._reported: dict[str, str] = {}
         # What references such as joy@candidate meant, until the next poll.
         self._aliases: dict[str, Served] = {}
-        self._load_other = lru_cache(_OTHER_VERSIONS)(self._load)
+        # Versions that callers named, the latest last. Only the loader changes this.
+        self._others: dict[Ref, Served] = {}
         self._loader = ThreadPoolExecutor(1, "loader")
         self._polled, self._stopped = threading.Event(), threading.Event()
 
@@ -74,6 +67,13 @@ class Catalogue:
         if served := self.production.get(reference) or self._aliases.get(reference):
             return served
         return await asyncio.wrap_future(self._loader.submit(self._find, reference))
+
+    def loaded(self, ref: Ref) -> Served | None:
+        """A version, if this worker has it at hand."""
+        served = self.production.get(ref.name)
+        if served and served.model.version == ref.version:
+            return served
+        return self.trials.loaded(ref) or self._others.get(ref)
 
     def _names(self) -> list[str]:
         return sorted(self._only or {*self.registry.names(), *self.production})
@@ -96,9 +96,27 @@ class Catalogue:
             known = ", ".join(names) or "none yet"
             raise NotFoundError(f"There is no model of that name. Models: {known}.")
         try:
-            return self._load_other(self.registry.resolve(reference))
+            return self._other(self.registry.resolve(reference))
         except ArtifactError as error:
             raise LoadError(name) from self._report(name, error)
+
+    def _other(self, ref: Ref) -> Served:
+        try:
+            served = self.loaded(ref) or self._load(ref)
+        except LoadError:
+            self.registry.resolve(str(ref))  # If it was pruned meanwhile, say that instead.
+            raise
+        earlier = [item for item in self._others.items() if item[0] != ref]
+        self._others = dict([*earlier, (ref, served)][-_OTHER_VERSIONS:])
+        return served
+
+    def _forget_pruned(self) -> None:
+        """A deleted file keeps its space on the disk for as long as it is mapped."""
+        self._others = {
+            ref: served
+            for ref, served in self._others.items()
+            if self.registry.file(ref, MANIFEST) is not None
+        }
 
     def _load(self, ref: Ref) -> Served:
         """Verifies a version, and runs it once so that no request waits for a compiler."""
@@ -127,6 +145,10 @@ class Catalogue:
     def _follow(self) -> None:
         while not self._stopped.is_set():
             obstacle = self._poll()
+            self.trials.update()
+            if self._others:
+                with suppress(RuntimeError):  # The worker is stopping.
+                    self._loader.submit(self._forget_pruned)
             if self.unready and not obstacle:
                 gc.collect()
                 gc.freeze()  # Later collections skip the libraries' objects.
@@ -134,7 +156,7 @@ class Catalogue:
             # Once ready, a worker has models to serve whatever becomes of the registry.
             self.unready = self.unready and obstacle
             self._polled.set()
-            self._stopped.wait(_POLL_SECONDS)
+            self._stopped.wait(self._poll_seconds)
 
     def _poll(self) -> str | None:
         """Loads what is new. Returns what stands in the way of being ready, if anything."""

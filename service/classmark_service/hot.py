@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import Match
+from starlette.types import Message, Receive, Scope, Send
 
-from classmark.errors import LimitError
+from classmark.errors import ClassmarkError, LimitError
+from classmark_service.access import Access, need_of
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY, parse
 from classmark_service.problems import StalledError, from_error
@@ -38,21 +42,26 @@ class HotRoute:
     reply: type[BaseModel]
     handle: Callable[[Any], Awaitable[Reply]]
     status: int = 200
+    # Sees each accepted request whose texts may be kept.
+    sample: Callable[[Any], None] | None = None
 
 
 class Front:
-    """The ASGI app. It hands whatever is not hot to `app`, and measures both."""
+    """The ASGI app. It hands whatever is not hot to `app`, and guards and measures both."""
 
     def __init__(
         self,
-        app: ASGIApp,
+        app: FastAPI,
         routes: Mapping[str, HotRoute],
         settings: ServiceSettings,
+        access: Access,
         metrics: Metrics,
         pool: Executor,
     ) -> None:
         self._app, self._routes, self._settings = app, routes, settings
         self._record, self._pool = metrics.request, pool
+        self._check = access.check
+        self._needs = {path: need_of("POST", path) for path in routes}
         self._most_bytes = settings.max_request_bytes
         self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
 
@@ -66,9 +75,10 @@ class Front:
         held = None
         try:
             try:
-                for name, value in scope["headers"]:
-                    if name == b"content-length" and int(value) > self._most_bytes:
-                        raise self._too_large()
+                given = dict(scope["headers"])
+                trusted = self._check(self._needs[path], given)
+                if int(given.get(b"content-length", 0)) > self._most_bytes:
+                    raise self._too_large()
                 message = await receive()
                 body = message.get("body", b"")
                 if message.get("more_body", True) or len(body) > self._most_bytes:
@@ -81,6 +91,8 @@ class Front:
                     request = await asyncio.wrap_future(parsing)
                 del body
                 reply = await route.handle(request)
+                if trusted and route.sample:
+                    route.sample(request)
             except ClientDisconnect:
                 self._record(path, _CLIENT_LEFT, perf_counter() - began)
                 return
@@ -144,13 +156,34 @@ class Front:
             self._record(path, outcome, perf_counter() - began)
         await send({"type": "http.response.body", "body": b""})
 
+    def _template(self, scope: Scope) -> str | None:
+        """The route that FastAPI will run. With none, it answers 404 or 405."""
+        for route in iter_route_contexts(self._app.routes):
+            if route.matches(scope)[0] is Match.FULL:
+                return route.path_format or "other"
+        return None
+
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
         began = perf_counter()
+        method = scope["method"]
+        template = self._template(scope)
+        if template is None and method == "HEAD":  # FastAPI falls back on the GET route.
+            template = self._template({**scope, "method": "GET"})
 
         async def measured(message: Message) -> None:
             if message["type"] == "http.response.start":
-                route = getattr(scope.get("route"), "path", "other")
+                route = template or getattr(scope.get("route"), "path", "other")
                 self._record(route, message["status"], perf_counter() - began)
             await send(message)
 
-        await self._app(scope, receive, measured)
+        try:
+            if template is not None:
+                need = need_of("GET" if method == "HEAD" else method, template)
+                self._check(need, dict(scope["headers"]))
+        except ClassmarkError as error:
+            await from_error(error)(scope, receive, measured)
+        else:
+            await self._app(scope, receive, measured)

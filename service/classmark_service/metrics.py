@@ -28,11 +28,20 @@ class Metrics:
         else:
             own = self._registry
             ProcessCollector(registry=own)
-        self._predictions = Counter(
-            "classmark_predictions", "Texts scored for callers.", ["model", "version"], registry=own
-        )
-        self._requests = Counter(
-            "classmark_requests", "Requests answered.", ["route", "status"], registry=own
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"classmark_{name}", meaning, labels, registry=own)
+
+        version, pair = ("model", "version"), ("model", "version", "shadow")
+        self._predictions = counter("predictions", "Texts scored for callers.", *version)
+        self._requests = counter("requests", "Requests answered.", "route", "status")
+        self._feedback = counter("feedback", "Labelled items stored.", "model")
+        self._checked = counter("feedback_comparisons", "Labelled items scored.", *version)
+        self._agreed = counter("feedback_agreements", "Items whose label was predicted.", *version)
+        self._shadowed = counter("shadow_comparisons", "Texts scored by a shadow too.", *pair)
+        self._differed = counter("shadow_disagreements", "Texts given another label.", *pair)
+        self._dropped = counter(
+            "comparisons_dropped", "Texts not compared, because of load.", "model", "kind"
         )
         self._seconds = Histogram(
             "classmark_request_duration_seconds",
@@ -52,6 +61,20 @@ class Metrics:
         count, observe = self._series(route, status)
         count(1)
         observe(seconds)
+
+    def feedback(self, model: str, items: int) -> None:
+        self._feedback.labels(model).inc(items)
+
+    def agreement(self, series: tuple[str, str], items: int, agreed: int) -> None:
+        self._agreed.labels(*series).inc(agreed)
+        self._checked.labels(*series).inc(items)
+
+    def shadowed(self, series: tuple[str, str, str], texts: int, differed: int) -> None:
+        self._differed.labels(*series).inc(differed)
+        self._shadowed.labels(*series).inc(texts)
+
+    def dropped(self, model: str, kind: str, texts: int) -> None:
+        self._dropped.labels(model, kind).inc(texts)
 
     def scrape(self) -> bytes:
         return generate_latest(self._registry)

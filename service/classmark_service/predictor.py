@@ -6,8 +6,10 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from classmark.model import Options
-from classmark_service.catalogue import Catalogue, Served
+from classmark_service.catalogue import Catalogue
+from classmark_service.comparisons import Comparisons
 from classmark_service.schemas import PredictRequest
+from classmark_service.served import Served
 
 # The event loop takes up to this many characters, and small objects in the reply. A thread's
 # slice may have more characters, since the kernels run without the GIL.
@@ -42,14 +44,21 @@ def _slices(texts: list[str], size: int) -> Iterator[list[str]]:
 @dataclass(frozen=True, slots=True)
 class Predictor:
     catalogue: Catalogue
+    comparisons: Comparisons
     pool: Executor
 
     async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
         """A small request's reply, made on the event loop, or a large one's, in parts."""
         served = await self.catalogue.get(request.model)
         texts, options = request.batch(), request.options()
+        # Trials are listed by name, so a request that names a version meets neither.
+        trials = self.catalogue.trials
+        if (canary := trials.canaries.get(request.model)) and texts and canary.takes(texts[0]):
+            served = canary.served
         if options.label is not None:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
+        if shadow := trials.shadows.get(request.model):
+            self.comparisons.shadow(served.model, shadow.model, texts)
         size = _slice_size(served, options)
         if len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
             return b"".join((served.opening, predict(served, texts, options), b"}"))

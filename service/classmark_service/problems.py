@@ -23,8 +23,18 @@ class StalledError(errors.InputError):
     """A body that stopped arriving."""
 
 
+class UnauthorisedError(errors.ClassmarkError):
+    """No key, or an unknown one."""
+
+
+class ForbiddenError(errors.ClassmarkError):
+    """A caller that may not use this route."""
+
+
 _STATUSES: dict[type, int] = {
     MalformedError: 400,
+    UnauthorisedError: 401,
+    ForbiddenError: 403,
     errors.NotFoundError: 404,
     StalledError: 408,
     errors.ConflictError: 409,
@@ -33,11 +43,15 @@ _STATUSES: dict[type, int] = {
 }
 _MEANINGS = {
     400: "The body is not JSON in UTF-8.",
+    401: "The key is missing or unknown.",
+    403: "The key lacks the scope, or the route is closed until a key is set.",
     404: "No such model or version.",
+    409: "The id already belongs to another text.",
     413: "The request is past a limit.",
     422: "A field is missing, unknown or wrong.",
-    503: "A model is not loaded.",
+    503: "A model is not loaded, or the feedback store cannot be reached.",
 }
+_HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="classmark"'}}
 
 
 class Problem(BaseModel):
@@ -54,8 +68,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def from_error(error: Exception) -> Response:
     for kind in type(error).__mro__:
-        if kind in _STATUSES:
-            return problem(_STATUSES[kind], str(error))
+        if status := _STATUSES.get(kind):
+            return problem(status, str(error), _HEADERS.get(status))
     if isinstance(error, errors.UnavailableError):
         return problem(503, str(error), {"Retry-After": "1"})
     log.error("A request failed.", exc_info=error)

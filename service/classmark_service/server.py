@@ -7,9 +7,11 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
@@ -19,6 +21,7 @@ from classmark_service.settings import ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
 _MOST_DEFAULT_WORKERS = 8
+_BACKLOG = 2048
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _LOGGING = {
     "version": 1,
@@ -37,12 +40,13 @@ def run(host: str, port: int, workers: int | None) -> None:
     # Scoring uses no BLAS, which would start a thread for each of the host's processors.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _check_models(ServiceSettings.read())
-    config = _config(workers or min(cpus.available(), _MOST_DEFAULT_WORKERS))
+    workers = workers or min(cpus.available(), _MOST_DEFAULT_WORKERS)
     # uvicorn raises the signal again once it has stopped, which would count as a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _listen(host, port, config.backlog) as listener, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address = f"[{host}]" if ":" in host else host
-        port = listener.getsockname()[1]
+        bound, port = listener.getsockname()[:2]
+        config = _config(workers, bound)
         log.info("Listening on http://%s:%d (workers: %d)", address, port, config.workers)
         if config.workers == 1:
             os.environ.pop(_METRICS_FOLDER, None)
@@ -71,19 +75,28 @@ def _check_models(settings: ServiceSettings) -> None:
         )
 
 
-def _listen(host: str, port: int, backlog: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=backlog)
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise InputError(f"Port {port} is in use. Choose another with --port.") from error
         raise InputError(f"Cannot listen there: {error.strerror}. Check --host.") from error
 
 
-def _config(workers: int) -> uvicorn.Config:
+def _app(address: str) -> ASGIApp:
+    """Imports the app only in a worker, once the metrics' folder is settled."""
+    from classmark_service.app import create_app
+
+    return create_app(address)
+
+
+def _config(workers: int, address: str) -> uvicorn.Config:
+    """Workers get the socket's own address as an argument, which no variable can override."""
     return uvicorn.Config(
-        "classmark_service.app:create_app",
+        partial(_app, address),
+        backlog=_BACKLOG,
         factory=True,
         workers=workers,
         http="httptools",

@@ -46,6 +46,14 @@ def add_version(home, name, starter, promote=True):
     return registry, ref
 
 
+def damage(home, ref):
+    """Spoils a version's weights, and returns what repairs them."""
+    path = home / "registry" / ref.folder / "weights.npy"
+    kept = path.rename(home / "kept.npy")
+    path.write_bytes(b"damaged")
+    return lambda: kept.replace(path)
+
+
 @dataclass
 class Server:
     process: subprocess.Popen
@@ -77,18 +85,18 @@ class Server:
     def begin(self, header, path="/predict"):
         """A connection on which only the head of a POST has been sent."""
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
-        connection.sendall(f"POST {path} HTTP/1.1\r\nHost: test\r\n{header}\r\n\r\n".encode())
+        connection.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n".encode())
         return connection
 
 
 @contextmanager
-def serving(home, *, workers=1, ready=True, **settings):
+def serving(home, *, workers=1, ready=True, command=COMMAND, **settings):
     """Starts a server on a free port. `settings` become CLASSMARK_ variables."""
     home.mkdir(exist_ok=True)
     log = home / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [*COMMAND, "--port", "0", "--workers", str(workers)],
+            [*command, "--port", "0", "--workers", str(workers)],
             env=environment(home, **settings),
             stdout=output,
             stderr=output,

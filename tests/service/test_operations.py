@@ -7,15 +7,7 @@ import psutil
 import pytest
 
 from classmark.registry import Promotion
-from tests.service.servers import COMMAND, add_version, environment, problem, serving, until
-
-
-def damage(home, ref):
-    """Spoils a version's weights, and returns what repairs them."""
-    path = home / "registry" / ref.folder / "weights.npy"
-    kept = path.rename(home / "kept.npy")
-    path.write_bytes(b"damaged")
-    return lambda: kept.replace(path)
+from tests.service.servers import COMMAND, add_version, damage, environment, problem, serving, until
 
 
 def test_guessed_paths_and_names_add_no_series(server):
@@ -125,6 +117,7 @@ def test_the_service_follows_the_registry(tmp_path):
         ({}, "is in use"),
         ({"models": "joy, jot"}, "lacks: jot."),
         ({"max_texts": "many"}, "CLASSMARK_MAX_TEXTS"),
+        ({"canary": "joy@candidate=0.1"}, "CLASSMARK_CANARY: Give a numbered version"),
     ],
 )
 def test_mistakes_at_start_exit_with_a_message(server, tmp_path, settings, message):

@@ -1,0 +1,75 @@
+"""Scores texts off the request's path, to compare versions with shadows and with feedback."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import ne
+
+import numpy as np
+
+from classmark.feedback import Item
+from classmark.model import Model
+from classmark.registry import Ref
+from classmark.replies import REVIEW_BELOW
+from classmark_service.backlog import Backlog
+from classmark_service.catalogue import Catalogue
+from classmark_service.metrics import Metrics
+
+_SHADOW_CHARACTERS, _FEEDBACK_CHARACTERS = 1 << 18, 1 << 22
+
+
+def _paths(model: Model, texts: list[str]) -> list[list[str]]:
+    """Each text's predicted labels, from the top down. Empty where it gets no label."""
+    labels, scores = model.label_set, model.kind.score(texts)
+    nodes = np.where(scores.known, model.replies.decide(scores, REVIEW_BELOW).nodes, -1).tolist()
+    paths = {n: [labels.ids[step] for step in labels.paths[n]] for n in set(nodes) if n >= 0}
+    return [paths.get(node, []) for node in nodes]
+
+
+class Comparisons:
+    def __init__(self, catalogue: Catalogue, metrics: Metrics) -> None:
+        self._catalogue, self._metrics = catalogue, metrics
+        self._shadowed = Backlog(self._compare_shadows, _SHADOW_CHARACTERS)
+        self._labelled = Backlog(self._compare_feedback, _FEEDBACK_CHARACTERS)
+
+    def start(self) -> None:
+        self._shadowed.start()
+        self._labelled.start()
+
+    def stop(self) -> None:
+        self._shadowed.stop()
+        self._labelled.stop()
+
+    def shadow(self, served: Model, shadow: Model, texts: list[str]) -> None:
+        if shadow.version == served.version:
+            return
+        if not self._shadowed.offer((served, shadow, texts), texts):
+            self._metrics.dropped(served.name, "shadow", len(texts))
+
+    def feedback(self, name: str, items: Sequence[Item]) -> None:
+        """Takes newly stored items that have labels, from any thread."""
+        # A name becomes a series only once it is being served.
+        known = name if name in self._catalogue.production else "other"
+        self._metrics.feedback(known, len(items))
+        if not self._labelled.offer((name, items), [item.text for item in items]):
+            self._metrics.dropped(known, "feedback", len(items))
+
+    def _compare_shadows(self, jobs: list[tuple[Model, Model, list[str]]]) -> None:
+        batches: dict[tuple[Model, Model], list[str]] = defaultdict(list)
+        for served, shadow, texts in jobs:
+            batches[served, shadow] += texts
+        for (served, shadow), texts in batches.items():
+            ours, theirs = ([path[-1:] for path in _paths(m, texts)] for m in (served, shadow))
+            series = served.name, served.version, shadow.version
+            self._metrics.shadowed(series, len(texts), sum(map(ne, ours, theirs)))
+
+    def _compare_feedback(self, jobs: list[tuple[str, Sequence[Item]]]) -> None:
+        batches: dict[Model, list[Item]] = defaultdict(list)
+        for name, items in jobs:
+            production = self._catalogue.production.get(name)
+            for item in items:
+                if served := self._catalogue.loaded(Ref(name, item.version or "")) or production:
+                    batches[served.model].append(item)
+        for model, batch in batches.items():
+            paths = _paths(model, [item.text for item in batch])
+            agreed = sum(item.label in path for item, path in zip(batch, paths, strict=True))
+            self._metrics.agreement((model.name, model.version), len(batch), agreed)

@@ -1,0 +1,48 @@
+"""The parts of the OpenAPI description that FastAPI cannot work out."""
+
+from fastapi import FastAPI
+
+from classmark_service.access import need_of
+from classmark_service.hot import HotRoute
+from classmark_service.problems import documented
+
+_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+
+
+def describe_route(app: FastAPI, path: str, route: HotRoute, *errors: int) -> None:
+    """Gives a hot route its entry and its 405. `Front` takes every POST to it."""
+
+    async def signature(body: object) -> None: ...
+
+    signature.__annotations__["body"] = route.request
+    app.post(
+        path,
+        name=route.name,
+        description=route.description,
+        response_model=route.reply,
+        status_code=route.status,
+        responses=documented(400, 404, 413, 422, 503, *errors),
+        tags=["texts"],
+    )(signature)
+
+
+def describe_access(app: FastAPI, keyed: bool) -> None:
+    """Adds each route's scope. The description is still built at its first request."""
+    build = app.openapi
+    refusals = {str(status): entry for status, entry in documented(401, 403).items()}
+
+    def with_access() -> dict[str, object]:
+        document = build()
+        document["components"]["securitySchemes"] = _SCHEMES
+        for path, operations in document["paths"].items():
+            for method, operation in operations.items():
+                if (need := need_of(method.upper(), path)) != "nothing":
+                    ways = [{scheme: [need]} for scheme in _SCHEMES]
+                    operation["security"] = ways if keyed else [*ways, {}]
+                    operation["responses"] |= refusals
+        return document
+
+    app.openapi = with_access  # type: ignore[method-assign]

@@ -1,0 +1,15 @@
+"""A loaded version, as requests use it."""
+
+from dataclasses import dataclass
+
+from classmark.model import Model
+from classmark_service.metrics import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """A warm version, with what its requests would otherwise each work out."""
+
+    model: Model
+    count: Record
+    opening: bytes  # A reply, up to its list of predictions.
