@@ -22,7 +22,9 @@ def _fit(rows: data.Rows) -> None:
     labels = LabelSet([Label(label=label, name=label) for label in set(rows.labels)])
     nodes = np.array([labels.index[label] for label in rows.labels], np.int64)
     size = len(nodes)
-    examples = Examples(featurise(rows.texts), labels, np.arange(size), nodes, np.ones(size))
+    examples = Examples(
+        featurise(rows.texts), labels, np.arange(size), nodes, np.ones(size), np.zeros(size, bool)
+    )
     fit(examples, Tuning(), TrainOptions())
 
 

@@ -7,8 +7,10 @@ import click
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark_cli.evaluate import evaluate
+from classmark_cli.feedback import feedback
 from classmark_cli.models import models
 from classmark_cli.predict import predict
+from classmark_cli.retrain import retrain
 from classmark_cli.serve import serve
 from classmark_cli.train import train
 
@@ -29,7 +31,7 @@ class _Progress(logging.Handler):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, train, predict, evaluate, models],
+    commands=[serve, train, predict, evaluate, retrain, feedback, models],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="classmark")

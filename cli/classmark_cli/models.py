@@ -50,7 +50,11 @@ def show(model: str, as_json: bool) -> None:
     card = (registry.file(ref, CARD) or b"").decode(errors="replace")
     rows = ((f"{entry.time:%Y-%m-%d %H:%M}", entry.version, entry.reason) for entry in history)
     lines = [card, "## Promotions\n", *table(("Time (UTC)", "Version", "Reason"), rows)]
-    report(as_json, {**dict(manifest), "card": card, "promotions": history}, lines)
+    if last := registry.last_outcome(ref.name):
+        lines.append(f"\nLast retraining, {last.time:%Y-%m-%d %H:%M}: {last.reason}")
+    report(
+        as_json, {**dict(manifest), "card": card, "promotions": history, "retraining": last}, lines
+    )
 
 
 @models.command()
@@ -70,6 +74,20 @@ def promote(model: str, reason: str, as_json: bool) -> None:
 def rollback(name: str, as_json: bool) -> None:
     """Undo the last promotion."""
     _announce(name, _registry().rollback(name), as_json)
+
+
+@models.command()
+@click.argument("names", nargs=-1)
+@click.option("--keep", type=click.IntRange(1), default=5, help="How many of the newest to keep.")
+@options.as_json
+def prune(names: tuple[str, ...], keep: int, as_json: bool) -> None:
+    """Delete old versions, of the models named or of all. Those still needed stay."""
+    from classmark.pruning import prune
+
+    registry = _registry()
+    pruned = {name: prune(registry, name, keep) for name in names or registry.names()}
+    lines = [f"{name}: deleted {', '.join(gone) or 'nothing'}" for name, gone in pruned.items()]
+    report(as_json, {"pruned": pruned}, lines)
 
 
 def _announce(name: str, promotion: "Promotion", as_json: bool) -> None:

@@ -9,6 +9,8 @@ from classmark_cli.printing import report, score_lines
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
 
+METHODS = ("auto", "supervised", "self-training")
+
 
 @click.command()
 @click.argument("data", type=options.FILE)
@@ -16,10 +18,12 @@ if TYPE_CHECKING:
 @options.text_columns
 @options.label_columns
 @options.codebook
+@click.option("--method", type=click.Choice(METHODS), default="auto", help="How to use the pool.")
 @click.option("--loss", type=click.Choice(["svm", "logistic"]), default="svm")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @click.option("--max-features", type=click.IntRange(1), help="Keep the model this small.")
 @click.option("--keep-rows/--no-rows", default=True, help="Keep the rows for retraining.")
+@click.option("--feedback/--no-feedback", default=True, help="Include the name's feedback.")
 @click.option("--promote", is_flag=True, help="Put this version in production.")
 @click.option("--description", help="For the card: what the model does.")
 @click.option("--credit", help="For the card: who made and labelled the data.")
@@ -27,11 +31,19 @@ if TYPE_CHECKING:
 @click.option("--limit", "limits", multiple=True, help="For the card: a known limit.")
 @options.as_json
 def train(
-    data: Path, name: str, codebook: Path | None, promote: bool, as_json: bool, **given: Any
+    data: Path,
+    name: str,
+    codebook: Path | None,
+    feedback: bool,
+    promote: bool,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels."""
+    from classmark.feedback import open_store
     from classmark.manifest import About
     from classmark.registry import Registry, check_name
+    from classmark.settings import Settings
     from classmark_training.codebook import read_codebook
     from classmark_training.datasets import assemble
     from classmark_training.options import TrainOptions
@@ -44,9 +56,12 @@ def train(
     settings, registry = TrainOptions(**given), Registry()
     rows = read_rows(data, settings.text_columns, settings.label_columns)
     dataset = assemble(rows, read_codebook(codebook) if codebook else None)
-    ref, promoted = publish(
-        registry, train(name, dataset, settings, About(**given)), dataset, promote
-    )
+    items = []
+    if feedback and registry.production(name):
+        with open_store(Settings.read()) as store:
+            items = store.items(name)
+    artifact = train(name, dataset, settings, About(**given))
+    ref, promoted = publish(registry, artifact, dataset, items, promote)
     manifest = registry.manifest(ref)
     outcome = (
         f"{ref} is in production."
@@ -66,6 +81,12 @@ def _summary(manifest: "Manifest") -> list[str]:
     ]
     if data.rare_labels:
         lines.append(f"Labels with only one or two rows: {', '.join(data.rare_labels)}")
+    if use := manifest.feedback:
+        lines.append(f"These include feedback: {use.labelled:,} labelled, {use.pool:,} unlabelled")
+        lines += [f"Set aside: {what}" for what in use.set_aside]
+    if len(manifest.methods) > 1:
+        tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
+        lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")
     if manifest.scores is None:
         return [*lines, "There were too few distinct texts to hold any out"]
     first, *others = score_lines(manifest.scores)

@@ -23,6 +23,9 @@ class Artifact:
     manifest: Manifest
     arrays: Arrays
 
+    def amended(self, **fields: object) -> "Artifact":
+        return Artifact(self.manifest.model_copy(update=fields), self.arrays)
+
 
 def to_files(artifact: Artifact, card: str) -> dict[str, bytes]:
     """The files in the order to write them. The manifest is last: it makes the version exist."""

@@ -74,6 +74,14 @@ class LabelSet:
         """Each node's path from the top, padded with -1."""
         return np.array([path + (-1,) * (self.depth - len(path)) for path in self.paths], np.int64)
 
+    @cached_property
+    def leaves_under(self) -> NDArray[np.bool_]:
+        """Nodes x leaves. A leaf is under itself."""
+        under = np.zeros((len(self), len(self.leaves)), bool)
+        for column, leaf in enumerate(self.leaves):
+            under[self.paths[leaf], column] = True
+        return under
+
     def node(self, label: str) -> int:
         if label not in self.index:
             raise InputError(

@@ -10,7 +10,7 @@ name, which copies it here, so that no upgrade moves production after that.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
@@ -24,8 +24,8 @@ from classmark.manifest import Manifest, now
 from classmark.settings import Settings
 from classmark.storage import Storage
 
-# Beside a version that the gate refused. It holds the reason.
-REFUSED = "refused"
+# Beside a retrained version: why the gate refused it, and the feedback that it brought in.
+REFUSED, INTRODUCED = "refused", "introduced.parquet"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
@@ -112,7 +112,10 @@ class Registry:
     def history(self, name: str) -> list[Promotion]:
         if self._packaged(name):
             return [self._starter_promotion(name)]
-        return [self._entry(Promotion, f"{name}/promotions/{number}") for number in self.numbers(f"{name}/promotions")]
+        return [
+            self._entry(Promotion, f"{name}/promotions/{number}")
+            for number in self.numbers(f"{name}/promotions")
+        ]
 
     def production(self, name: str) -> Promotion | None:
         """The promotion that is in force."""
@@ -166,10 +169,8 @@ class Registry:
         name = check_name(artifact.manifest.name)
         self.adopt(name)
         ref = Ref(name, str(self._append(f"{name}/versions", "/claim", b"")))
-        manifest = artifact.manifest.model_copy(update={"version": ref.version})
-        self._write(
-            ref, {**beside, **to_files(replace(artifact, manifest=manifest), card(manifest))}
-        )
+        artifact = artifact.amended(version=ref.version)
+        self._write(ref, {**beside, **to_files(artifact, card(artifact.manifest))})
         return ref
 
     def promote(self, ref: Ref, reason: str, after: int | None = None) -> Promotion:

@@ -4,7 +4,7 @@ from scipy.sparse import random_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from classmark_training.solver import solve
+from classmark_training.solver import Problem, solve
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_the_solver_finds_scikit_learns_weights(loss, peer):
     )
     signs[rng.random(signs.shape) < 0.2] = 0
     weights, boosts = rng.uniform(0.2, 1, 300), rng.uniform(1, 2, 11)
-    found, bias = solve(features, signs, 2 * weights, boosts, loss, tolerance=1e-5)
+    found, bias = solve(features, Problem(signs, 2 * weights, boosts, loss=loss), tolerance=1e-5)
     for label in range(11):
         rows = np.flatnonzero(signs[:, label])
         own = signs[rows, label]

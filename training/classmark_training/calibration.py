@@ -9,8 +9,11 @@ from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 
 _MOST_ROWS = 10_000
-# Where a fit starts, and where it stays when there are too few rows to say otherwise.
-USUAL = np.array([1.0, 0.0, 0.0])
+
+
+def usual(labels: LabelSet) -> NDArray[np.float32]:
+    """Where a fit starts, and where it stays when there are too few rows to say otherwise."""
+    return np.tile(np.array([1, 0, 0], np.float32), (labels.depth, 1))
 
 
 def calibrated(margins: Scores, labels: LabelSet, calibration: NDArray[np.floating]) -> Scores:
@@ -22,7 +25,7 @@ def fit_calibration(
     margins: Scores, nodes: NDArray[np.int64], labels: LabelSet
 ) -> NDArray[np.float32]:
     """Minimises the log loss of the true labels, plus that of "the best label is right"."""
-    start = np.tile(USUAL, labels.depth)
+    start = usual(labels).ravel().astype(np.float64)
     rows = np.flatnonzero(margins.known)
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     margins, nodes, each = margins.take(rows), nodes[rows], np.arange(len(rows))

@@ -19,7 +19,7 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 def _scores(scores: Evaluation | None) -> str:
     if scores is None:
-        return "There were too few distinct labelled texts to hold any out."
+        return "None: this version had no labelled texts to hold out."
     rows = (
         (depth, f"{level.n:,}", f"{level.accuracy:.1%}", f"{level.macro_f1:.1%}")
         for depth, level in enumerate(scores.levels, 1)
@@ -29,6 +29,26 @@ def _scores(scores: Evaluation | None) -> str:
         f"fitted on every row. Calibration error: {scores.ece:.3f}.\n\n"
         + _table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
     )
+
+
+def _methods(manifest: Manifest) -> str:
+    if len(manifest.methods) < 2:
+        return ""
+    winner, plain = manifest.chosen["method"], manifest.methods["supervised"]
+    rows = (
+        (name, f"{score:.1%}", f"{100 * (score - plain):+.1f}")
+        for name, score in manifest.methods.items()
+    )
+    header = ("Method", "Held-out accuracy", "Points over supervised")
+    return f"The method used is {winner}.\n\n{_table(header, rows)}"
+
+
+def _feedback(manifest: Manifest) -> str:
+    if not (use := manifest.feedback):
+        return ""
+    start = f"Retrained from version {manifest.base}, with" if manifest.base else "Trained with"
+    lines = [f"{start} {use.labelled:,} labelled and {use.pool:,} unlabelled items of feedback."]
+    return "\n\n".join([*lines, *(f"Set aside: {_plain(what)}." for what in use.set_aside)])
 
 
 def _limits(manifest: Manifest) -> str:
@@ -64,6 +84,8 @@ def card(manifest: Manifest) -> str:
         "Data": f"{data.labelled:,} labelled texts, {data.unlabelled:,} unlabelled. {about.credit}",
         "Licence": about.licence,
         "Training": f"A {manifest.kind} model. Chosen: {chosen}. Seed {manifest.seed}.",
+        "Methods": _methods(manifest),
+        "Feedback": _feedback(manifest),
         "Scores": _scores(manifest.scores),
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),

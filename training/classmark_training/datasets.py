@@ -37,6 +37,11 @@ class Dataset:
         return np.array([self.labels.index[row.path[-1]] for row in self.labelled], np.int64)
 
     @cached_property
+    def trusted(self) -> NDArray[np.int64]:
+        """The labelled rows that may be held out. Together they are the gate's *fixed set*."""
+        return np.flatnonzero([row.origin != "feedback" for row in self.labelled])
+
+    @cached_property
     def corpus(self) -> Corpus:
         return featurise(self.texts)
 

@@ -49,6 +49,12 @@ def outcomes(scores: Scores, paths: Sequence[Path], labels: LabelSet) -> Outcome
     )
 
 
+def agreement(scores: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDArray[np.bool_]:
+    """Whether each text's predicted path holds its node."""
+    paths = labels.path_table[best_leaves(scores, labels)]
+    return np.asarray((paths == nodes[:, None]).any(axis=1) & scores.known)
+
+
 def calibration_error(found: Outcomes) -> float:
     """Expected calibration error over 15 equal bins, among the rows that got a label."""
     answered = found.guess != NO_LABEL

@@ -20,17 +20,14 @@ _BANDS, _BAND_SIZE = 12, 4
 _MOST_COMPARED = 6
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
-Split = tuple[NDArray[np.int64], NDArray[np.int64]]
-
 
 def fold_of(groups: NDArray[np.uint64]) -> NDArray[np.int64]:
-    """Fold 0 is the *fixed set*."""
     return (groups % np.uint64(FOLDS)).astype(np.int64)
 
 
-def splits(groups: NDArray[np.uint64]) -> list[Split]:
-    """Each fold's training rows and held-out rows. A handful of rows may have fewer folds."""
-    return [split for split in PredefinedSplit(fold_of(groups)).split() if len(split[0])]
+def held_out_folds(groups: NDArray[np.uint64]) -> list[NDArray[np.int64]]:
+    """The rows of each fold. A handful of rows may have fewer folds, or none."""
+    return [held for rest, held in PredefinedSplit(fold_of(groups)).split() if len(rest)]
 
 
 @step

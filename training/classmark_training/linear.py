@@ -11,18 +11,21 @@ from scipy.sparse import csr_array
 from classmark.kernels.lanes import padded
 from classmark.labels import LabelSet
 from classmark_training.corpus import TOKEN, Corpus
-from classmark_training.options import TrainOptions
-from classmark_training.solver import solve
+from classmark_training.options import Loss, TrainOptions
+from classmark_training.solver import Problem, solve
 from classmark_training.weighting import (
     Vocabulary,
     Weighting,
     choose_vocabulary,
+    normalise,
     specificity,
     weigh,
 )
 
 # Against many siblings, a label's own rows would otherwise be outvoted.
 _BOOST = 4.0
+# The logistic loss is flatter than the squared hinge, and needs this much more cost to fit alike.
+_LOGISTIC_COST = 30
 # Without --max-features, a model keeps about this many bytes of weights.
 _MOST_BYTES = 256 << 20
 
@@ -36,6 +39,10 @@ class Tuning:
     pairs: float = 1.1  # What a pair counts, beside a word.
     grams: float = 0.45  # And a character n-gram.
 
+    @property
+    def by_kind(self) -> NDArray[np.float64]:
+        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams])
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -46,6 +53,7 @@ class Examples:
     rows: NDArray[np.int64]
     nodes: NDArray[np.int64]
     weights: NDArray[np.float64]
+    corrections: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
 
     @cached_property
     def terms(self) -> csr_array:
@@ -53,7 +61,7 @@ class Examples:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return choose_vocabulary(self.corpus, self.rows, self.nodes)
+        return choose_vocabulary(self.corpus, self.rows, self.nodes, self.corrections)
 
     @cached_property
     def specificity(self) -> NDArray[np.float32]:
@@ -74,20 +82,27 @@ def sign_table(labels: LabelSet) -> NDArray[np.int8]:
     return table
 
 
+def pose(
+    labels: LabelSet, nodes: NDArray[np.int64], costs: NDArray[np.floating], loss: Loss = "svm"
+) -> Problem:
+    siblings = labels.groups[:, 2] - labels.groups[:, 1]
+    boosts = np.repeat(np.where(siblings > 2, _BOOST, 1.0), siblings)
+    scale = _LOGISTIC_COST if loss == "logistic" else 1
+    return Problem(sign_table(labels)[nodes], costs * scale, boosts, loss=loss)
+
+
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     """An artifact's arrays, not yet calibrated."""
     corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
-    by_kind = np.array([1, tuning.pairs, 0.7 * tuning.pairs, tuning.grams])
-    emphasis = by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
-    signs = sign_table(labels)[examples.nodes]
-    siblings = labels.groups[:, 2] - labels.groups[:, 1]
-    boosts = np.repeat(np.where(siblings > 2, _BOOST, 1.0), siblings)
-    costs = examples.weights * tuning.cost * (30 if options.loss == "logistic" else 1)
+    emphasis = (
+        tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
+    )
+    problem = pose(labels, examples.nodes, examples.weights * tuning.cost, options.loss)
     most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
     while True:
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
         matrix = weighting.matrix(examples.terms)
-        weights, bias = solve(matrix, signs, costs, boosts, options.loss, options.seed)
+        weights, bias = solve(matrix, problem, options.seed)
         if len(weights) <= most:
             break
         # Keep what moves scores most. Words are favoured: they are what makes a text known.
@@ -127,6 +142,6 @@ def export(
 
 def _moments(weighting: Weighting, terms: csr_array) -> NDArray[np.float32]:
     """Each term's mean and mean square over the texts: what stands in for rows that aren't kept."""
-    scaled = weighting.scaled_terms(terms)
+    scaled = normalise(terms, weighting.norms)
     moments = np.column_stack([scaled.mean(axis=0), scaled.power(2).mean(axis=0)])
     return np.asarray(moments[weighting.features], np.float32)

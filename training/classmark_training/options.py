@@ -10,6 +10,7 @@ Loss = Literal["svm", "logistic"]
 class TrainOptions(BaseModel, frozen=True):
     text_columns: tuple[str, ...] = ("text",)
     label_columns: tuple[str, ...] = ("label",)
+    method: str = "auto"
     loss: Loss = "svm"
     seed: int = 0
     max_features: int | None = None

@@ -1,20 +1,40 @@
-"""Puts a newly trained version in the registry."""
+"""Trains a new version, with its name's feedback, and puts it in the registry."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from classmark.artifact import Artifact
 from classmark.errors import ConflictError
+from classmark.feedback import Item
+from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark_training.card import card
 from classmark_training.datasets import Dataset
+from classmark_training.retraining.intake import extended, usable
+from classmark_training.retraining.learners import Refitter
+from classmark_training.retraining.records import USED, encode
 from classmark_training.snapshots import snapshot
 
 
 def publish(
-    registry: Registry, artifact: Artifact, dataset: Dataset, promote: bool
+    registry: Registry,
+    artifact: Artifact,
+    dataset: Dataset,
+    feedback: Sequence[Item],
+    promote: bool,
 ) -> tuple[Ref, bool]:
     """Returns the version, and whether it went to production, as a name's first version does."""
-    beside = snapshot(dataset) if artifact.manifest.settings["keep_rows"] else {}
+    rows, beside = [*dataset.labelled, *dataset.pool], {}
+    if artifact.manifest.settings["keep_rows"]:
+        beside = snapshot(rows)
+        if feedback:
+            codebook = extended(artifact.manifest.labels, feedback)
+            intake = usable(registry, artifact.manifest.name, feedback, codebook).screened(
+                Model(artifact)
+            )
+            attempt = next(Refitter(artifact, codebook, rows).attempts(intake.items))
+            artifact = attempt.artifact().amended(feedback=intake.summary())
+            beside[USED] = encode(intake.items)
     ref = registry.add(artifact, card, beside)
     if promote:
         registry.promote(ref, "Trained with --promote.")

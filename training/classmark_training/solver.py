@@ -5,6 +5,7 @@ Each column minimises |w|^2 / 2 + b^2 / 2 + sum_i cost_i * loss(y_i (w.x_i + b))
 features are read once for every label, which is where the time is saved.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,32 +19,41 @@ from classmark_training.options import Loss
 _MOST_PASSES = 200
 
 
+@dataclass(frozen=True)
+class Problem:
+    """A row wants sign * score >= goal for each label whose sign is not 0."""
+
+    signs: NDArray[np.int8]  # rows x labels
+    costs: NDArray[np.floating]  # by row
+    boosts: NDArray[np.floating] | None = None  # by label: multiplies the cost where the sign is +1
+    goals: NDArray[np.floating] | None = None  # rows x labels; 1 by default
+    loss: Loss = "svm"
+    intercept: bool = True
+
+
 def solve(
-    features: csr_array,
-    signs: NDArray[np.int8],
-    costs: NDArray[np.floating],
-    boosts: NDArray[np.floating],
-    loss: Loss = "svm",
-    seed: int = 0,
-    tolerance: float = 0.03,
+    features: csr_array, problem: Problem, seed: int = 0, tolerance: float = 0.03
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Returns weights (features x labels) and biases.
 
-    `signs` is rows x labels: +1, -1, or 0 where the row says nothing about the label. A row's cost
-    is multiplied by the label's boost where its sign is +1. The solver stops when the dual's
-    gradient, as a root mean square over the entries that moved, is under `tolerance`.
+    It stops when the dual's gradient, as a root mean square over the entries that moved, is under
+    `tolerance`.
     """
-    width = signs.shape[1]
+    width = problem.signs.shape[1]
     weights = np.zeros((features.shape[1] + 1, padded(width)), np.float32)
+    boosts = np.ones(width) if problem.boosts is None else problem.boosts
+    goals = np.ones((1, width)) if problem.goals is None else problem.goals
     _descend(
         features.indptr.astype(np.int64, copy=False),
         features.indices.astype(np.int32, copy=False),
         features.data.astype(np.float32, copy=False),
-        np.ascontiguousarray(signs),
-        costs.astype(np.float64),
+        np.ascontiguousarray(problem.signs),
+        np.ascontiguousarray(goals, np.float32),
+        problem.costs.astype(np.float64),
         boosts.astype(np.float64),
         weights,
-        loss == "logistic",
+        problem.loss == "logistic",
+        float(problem.intercept),
         np.random.default_rng(seed),
         tolerance,
     )
@@ -82,10 +92,12 @@ def _descend(
     columns: Any,
     values: Any,
     signs: Any,
+    goals: Any,
     costs: Any,
     boosts: Any,
     weights: Any,
     logistic: bool,
+    intercept: float,
     random: Any,
     tolerance: float,
 ) -> None:
@@ -93,7 +105,7 @@ def _descend(
     width = weights.shape[1]
     bias = (len(weights) - 1) * width
     alphas = np.zeros((rows, labels), np.float32)
-    norms = np.ones(rows)
+    norms = np.full(rows, intercept)
     for row in range(rows):
         for at in range(starts[row], starts[row + 1]):
             norms[row] += values[at] ** 2
@@ -114,6 +126,7 @@ def _descend(
                 for label in range(lane, min(lane + LANES, labels)):
                     sign, alpha = signs[row, label], float(alphas[row, label])
                     margin, best, gradient = float(sign * scores[label]), alpha, 0.0
+                    margin += 1 - goals[min(row, len(goals) - 1), label]
                     cost = costs[row] * boosts[label] if sign > 0 else costs[row]
                     if sign and logistic:
                         best, gradient = _logistic_step(alpha, margin, norms[row], cost)
@@ -124,7 +137,7 @@ def _descend(
                     active += best != alpha
                     moved |= best != alpha
                 if moved:
-                    add_lanes(weights, bias + lane, changes, lane, 1.0)
+                    add_lanes(weights, bias + lane, changes, lane, intercept)
                     for at in range(first, end):
                         place = np.uint64(at)
                         add_lanes(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from classmark.errors import InputError
 from classmark.manifest import Manifest
@@ -18,6 +19,10 @@ class Row:
     path: tuple[str, ...]  # Its labels, top level first. Empty for unlabelled text.
     file: Path
     number: int
+    # Feedback is no sample of anything, so it is learnt from and never scored.
+    origin: Literal["given", "feedback"] = "given"
+    weight: float = 1.0
+    correction: bool = False
 
     @property
     def text(self) -> str:

@@ -1,45 +1,41 @@
 """From a dataset to a calibrated, scored artifact."""
 
 import logging
-from dataclasses import asdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
 from classmark.manifest import About, Manifest
-from classmark_training.calibration import USUAL, calibrated, fit_calibration
+from classmark_training.calibration import calibrated, fit_calibration, usual
 from classmark_training.datasets import Dataset
 from classmark_training.evaluation import evaluate
-from classmark_training.groups import splits
-from classmark_training.linear import Examples, Tuning, fit
+from classmark_training.linear import fit
 from classmark_training.options import TrainOptions
-from classmark_training.validation import ROWS_TO_SCORE, CrossValidation, Fold
+from classmark_training.search import choose
+from classmark_training.validation import CrossValidation, Recipe
 
 log = logging.getLogger(__name__)
 
 
 def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> Artifact:
+    validation = CrossValidation(dataset, options)
+    return finish(name, validation, *choose(validation), about)
+
+
+def finish(
+    name: str, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], about: About
+) -> Artifact:
     """The model is fitted on every row. Its scores and calibration come from cross-validation."""
-    labels, count = dataset.labels, len(dataset.labelled)
-
-    def examples(rows: NDArray[np.int64]) -> Examples:
-        return Examples(dataset.corpus, labels, rows, dataset.nodes[rows], np.ones(len(rows)))
-
-    log.info("Finding features and near-duplicates")
-    folds = [Fold(examples(rows), held) for rows, held in splits(dataset.corpus.groups[:count])]
-    tuning, calibration, scores = Tuning(), np.tile(USUAL, (labels.depth, 1)), None
-    if folds:
-        log.info("Choosing settings by cross-validation")
-        validation = CrossValidation(dataset, options, folds)
-        tuning = validation.tune()
+    dataset, options, labels = validation.dataset, validation.options, validation.dataset.labels
+    calibration, scores = usual(labels), None
+    if validation.folds:
         log.info("Scoring held-out rows, and calibrating")
-        held = validation.run(tuning, ROWS_TO_SCORE)
+        held = validation.run(recipe)
         calibration = fit_calibration(held.margins, dataset.nodes[held.rows], labels)
         paths = [dataset.labelled[row].path for row in held.rows]
         scores = evaluate(calibrated(held.margins, labels, calibration), paths, labels)
-    log.info("Fitting on all %s labelled rows", f"{count:,}")
-    arrays = fit(examples(np.arange(count)), tuning, options)
+    log.info("Fitting on all %s labelled rows", f"{len(dataset.labelled):,}")
+    arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(
         name=name,
         kind="linear",
@@ -47,10 +43,11 @@ def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> A
         about=about,
         labels=labels.nodes,
         settings=options.model_dump(mode="json"),
-        chosen=asdict(tuning),
+        chosen=recipe.recorded(),
+        methods=methods,
         seed=options.seed,
         data_hash=dataset.digest(),
         data=dataset.summary(),
         scores=scores,
     )
-    return Artifact(manifest, {**arrays, "calibration": calibration.astype(np.float32)})
+    return Artifact(manifest, {**arrays, "calibration": calibration})

@@ -1,9 +1,9 @@
-"""Cross-validation over near-duplicate groups, and the search for a tuning."""
+"""Cross-validation over near-duplicate groups. Teacher and student are refitted in every fold."""
 
-import logging
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,17 +14,17 @@ from classmark.kinds.base import Scores
 from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 from classmark_training.datasets import Dataset
+from classmark_training.distillation import SUPERVISED, examples_for
+from classmark_training.groups import held_out_folds
 from classmark_training.linear import Examples, Tuning, fit, sign_table
 from classmark_training.options import TrainOptions
+from classmark_training.views import Views
 
-log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Folds are run until they have held out this many rows: to compare tunings, and to report scores.
+# Folds are run until they have held out this many rows: to compare recipes, and to report scores.
 ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
-_COST_STEP = 2.5
-_ALTERNATIVES = {"focus": (0.0, 0.55), "grams": (0.25, 0.75), "pairs": (0.7, 1.6)}
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -33,9 +33,19 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
 
 @dataclass(frozen=True)
-class Fold:
-    examples: Examples
-    held_out: NDArray[np.int64]
+class Recipe:
+    """All that training chooses for itself."""
+
+    method: str = SUPERVISED
+    tuning: Tuning = Tuning()  # noqa: RUF009
+
+    def recorded(self) -> dict[str, Any]:
+        return {"method": self.method, **asdict(self.tuning)}
+
+    @classmethod
+    def restore(cls, chosen: dict[str, Any]) -> Self:
+        tuning = Tuning(**{f.name: chosen[f.name] for f in fields(Tuning) if f.name in chosen})
+        return cls(chosen.get("method", SUPERVISED), tuning)
 
 
 @dataclass(frozen=True)
@@ -50,58 +60,52 @@ class HeldOut:
 class CrossValidation:
     dataset: Dataset
     options: TrainOptions
-    folds: Sequence[Fold]
-    _done: dict[tuple[Tuning, int], Scores] = field(default_factory=dict)
+    _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
+    _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
 
-    def run(self, tuning: Tuning, enough: int) -> HeldOut:
-        sizes = np.cumsum([len(fold.held_out) for fold in self.folds])
+    @cached_property
+    def views(self) -> Views:
+        return Views(self.dataset)
+
+    @cached_property
+    def folds(self) -> list[NDArray[np.int64]]:
+        trusted = self.dataset.trusted
+        return [trusted[held] for held in held_out_folds(self.dataset.corpus.groups[trusted])]
+
+    def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
+        unseen = self.dataset.corpus.groups[held_out]
+        return examples_for(method, self.dataset, self.views, unseen, self.options.seed)
+
+    def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
+        sizes = np.cumsum([len(fold) for fold in self.folds])
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
-        parts = in_parallel(lambda number: self._margins(tuning, number), numbers)
-        rows = np.concatenate([self.folds[number].held_out for number in numbers])
-        return HeldOut(rows, Scores(*map(np.concatenate, zip(*parts, strict=True))))
+        missing = [number for number in numbers if (recipe, number) not in self._margins]
+        in_parallel(lambda number: self._score_fold(recipe, number), missing)
+        parts = zip(*(self._margins[recipe, number] for number in numbers), strict=True)
+        rows = np.concatenate([self.folds[number] for number in numbers])
+        return HeldOut(rows, Scores(*map(np.concatenate, parts)))
 
-    def _margins(self, tuning: Tuning, number: int) -> Scores:
+    def credits(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
+        held = self.run(recipe, enough)
+        return credits(held.margins, self.dataset.nodes[held.rows], self.dataset.labels)
+
+    def _score_fold(self, recipe: Recipe, number: int) -> None:
         """Scores come from the exported arrays and the serving kernel, not from the fit."""
-        if (tuning, number) not in self._done:
-            fold = self.folds[number]
-            model = Linear(fit(fold.examples, tuning, self.options), self.dataset.labels)
-            self._done[tuning, number] = model.margins(
-                [self.dataset.texts[r] for r in fold.held_out]
-            )
-        return self._done[tuning, number]
-
-    def merit(self, tuning: Tuning) -> float:
-        held = self.run(tuning, ROWS_TO_TUNE)
-        return soft_accuracy(
-            held.margins.probabilities, self.dataset.nodes[held.rows], self.dataset.labels
-        )
-
-    def tune(self) -> Tuning:
-        """Walks the cost up or down while that helps, then tries each other setting in turn."""
-        best = Tuning()
-        for factor in (_COST_STEP, 1 / _COST_STEP):
-            for _ in range(3):
-                nearby = replace(best, cost=round(best.cost * factor, 4))
-                if self.merit(nearby) <= self.merit(best):
-                    break
-                best = nearby
-        for name, values in _ALTERNATIVES.items():
-            best = max(
-                [best, *(replace(best, **{name: value}) for value in values)], key=self.merit
-            )
-        return best
+        held, key = self.folds[number], (recipe.method, number)
+        if key not in self._examples:
+            self._examples[key] = self.examples(recipe.method, held)
+        model = Linear(fit(self._examples[key], recipe.tuning, self.options), self.dataset.labels)
+        self._margins[recipe, number] = model.margins([self.dataset.texts[row] for row in held])
 
 
-def soft_accuracy(
-    margins: NDArray[np.float32], nodes: NDArray[np.int64], labels: LabelSet
-) -> float:
-    """Accuracy in which a narrow win or loss counts as about half. It is far less noisy."""
+def credits(margins: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDArray[np.float64]:
+    """Each row's part in accuracy. Counting a narrow win or loss as about half cuts the noise."""
     signs = sign_table(labels)[nodes]
-    chances = np.ones(len(nodes))
+    chances = margins.known.astype(np.float64)
     for _, first, end, _ in labels.groups:
         rows = np.flatnonzero(signs[:, first])
         if len(rows):
-            block, own = margins[rows, first:end], signs[rows, first:end] > 0
+            block, own = margins.probabilities[rows, first:end], signs[rows, first:end] > 0
             leads = block[own] - np.where(own, -np.inf, block).max(axis=1)
             chances[rows] *= 0.5 + 0.5 * np.tanh(leads / (0.2 * np.abs(leads).mean() + 1e-9))
-    return float(chances.mean())
+    return chances

@@ -33,22 +33,27 @@ class Weighting:
     vectors: csr_array  # corpus features x kept features
     norms: NDArray[np.float32]
 
-    def scaled_terms(self, terms: csr_array) -> csr_array:
-        lengths = np.sqrt(terms.power(2) @ self.norms)
-        scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-        values = terms.data * np.repeat(scales, np.diff(terms.indptr))
-        return csr_array((values, terms.indices, terms.indptr), shape=terms.shape)
-
     def matrix(self, terms: csr_array) -> csr_array:
-        return self.scaled_terms(terms) @ self.vectors
+        return normalise(terms, self.norms) @ self.vectors
+
+
+def normalise(terms: csr_array, norms: NDArray[np.float32]) -> csr_array:
+    lengths = np.sqrt(terms.power(2) @ norms)
+    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    values = terms.data * np.repeat(scales, np.diff(terms.indptr))
+    return csr_array((values, terms.indices, terms.indptr), shape=terms.shape)
 
 
 def choose_vocabulary(
-    corpus: Corpus, rows: NDArray[np.int64], nodes: NDArray[np.int64]
+    corpus: Corpus, rows: NDArray[np.int64], nodes: NDArray[np.int64], exempt: NDArray[np.bool_]
 ) -> Vocabulary:
     groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
     pairs = np.unique(nodes * len(rows) + groups) // len(rows)
-    exempt = (np.bincount(pairs) < _FEWEST_FOR_LABEL)[nodes] | (groups.max() + 1 < FEWEST_GROUPS)
+    exempt = (
+        exempt
+        | (np.bincount(pairs) < _FEWEST_FOR_LABEL)[nodes]
+        | (groups.max() + 1 < FEWEST_GROUPS)
+    )
     order = np.argsort(groups, kind="stable")
     terms, parts = corpus.terms, corpus.parts
     counts, votes = _tally(

@@ -1,0 +1,1 @@
+"""Learning from feedback, so that production changes only for the better."""

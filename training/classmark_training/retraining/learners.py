@@ -1,0 +1,147 @@
+"""The two ways to learn from feedback: refit on a version's rows, or patch one that has none."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifact import Artifact
+from classmark.feedback import Item
+from classmark.labels import Label, LabelSet
+from classmark.manifest import now
+from classmark.model import Model
+from classmark_training.datasets import assemble
+from classmark_training.evaluation import agreement
+from classmark_training.options import TrainOptions
+from classmark_training.retraining.patching import patch
+from classmark_training.search import choose
+from classmark_training.tables import Row
+from classmark_training.train import finish
+from classmark_training.validation import CrossValidation, Recipe
+
+# A little feedback would be outvoted, so it counts as this many rows, within a limit for each item.
+_FEEDBACK_ROWS, _MOST_WEIGHT = 200, 16
+# A patch's floor and goal, from the one that carries over to most texts to the one that memorises.
+_PATCHES = (
+    *((floor, 0.35) for floor in (3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4)),
+    *((floor, 0.1) for floor in (1e-4, 1e-5)),
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A version that might be made, and what can be said of it without a holdout file."""
+
+    artifact: Callable[[], Artifact]
+    credits: NDArray[np.float64] | None = None  # On the fixed set.
+    drift: float | None = None
+
+
+def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
+    index = model.label_set.index
+    nodes = np.array([index.get(item.label or "", 0) for item in items], np.int64)
+    found = agreement(model.kind.score([item.text for item in items]), nodes, model.label_set)
+    return found & np.array([item.label in index for item in items], np.bool_)
+
+
+@dataclass(frozen=True)
+class Learner:
+    base: Artifact
+    codebook: dict[str, Label]  # The base version's labels, and those that feedback declares.
+
+    def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
+        """From the one that learns the most to the one that risks the least."""
+        raise NotImplementedError
+
+    def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
+        """Makes an earlier version again."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Refitter(Learner):
+    rows: Sequence[Row]
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(self.base)
+
+    def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
+        labelled = sum(item.label is not None for item in items)
+        heavy = round(float(np.clip(_FEEDBACK_ROWS / max(1, labelled), 1, _MOST_WEIGHT)), 2)
+        # Settings that were chosen for far fewer rows are chosen again.
+        tuned = labelled < self.base.manifest.data.labelled
+        tuning = Recipe.restore(self.base.manifest.chosen).tuning if tuned else None
+        for weight in dict.fromkeys([heavy, 1.0, 0.25] if labelled else [1.0]):
+            validation = self._validation(items, weight)
+            yield self._attempt(validation, *choose(validation, tuning), weight)
+
+    def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
+        weight = chosen.get("feedback_weight", 1.0)
+        return self._attempt(self._validation(items, weight), Recipe.restore(chosen), {}, weight)
+
+    def _validation(self, items: Sequence[Item], weight: float) -> CrossValidation:
+        options = TrainOptions(**self.base.manifest.settings)
+        blanks = ("",) * (len(options.text_columns) - 1)
+        # Only a few corrections may leave their rare words in the model.
+        corrections = ~agrees(self._model, items) & (weight > 1)
+        added = [
+            Row(
+                (item.text, *blanks),
+                (item.label,) if item.label else (),
+                Path("feedback"),
+                at,
+                "feedback",
+                weight,
+                wrong,
+            )
+            for at, (item, wrong) in enumerate(zip(items, corrections.tolist(), strict=True))
+        ]
+        return CrossValidation(assemble([*self.rows, *added], self.codebook), options)
+
+    def _attempt(
+        self, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], weight: float
+    ) -> Attempt:
+        @cache
+        def artifact() -> Artifact:
+            made = finish(
+                self.base.manifest.name, validation, recipe, methods, self.base.manifest.about
+            )
+            return made.amended(chosen={**made.manifest.chosen, "feedback_weight": weight})
+
+        return Attempt(artifact, validation.credits(recipe) if validation.folds else None)
+
+
+@dataclass(frozen=True)
+class Patcher(Learner):
+    """Always starts from the base version's weights, so that small changes never pile up."""
+
+    def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
+        return (self._patch(items, floor, goal) for floor, goal in _PATCHES)
+
+    def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
+        return self._patch(items, chosen.get("floor", 0), chosen.get("goal", 0))
+
+    def _patch(self, items: Sequence[Item], floor: float, goal: float) -> Attempt:
+        base = self.base.amended(created=now())
+        if not items:
+            return Attempt(lambda: base, drift=0.0)
+        old = LabelSet(base.manifest.labels)
+        used = {*old.ids, *(item.label for item in items)}
+        labels = LabelSet([entry for label, entry in self.codebook.items() if label in used])
+        nodes = np.array([labels.index[item.label or ""] for item in items])
+        patched = patch(base.arrays, old, labels, [item.text for item in items], nodes, floor, goal)
+        chosen = {
+            **base.manifest.chosen,
+            "floor": floor,
+            "goal": goal,
+            "drift": round(patched.drift, 4),
+        }
+        made = replace(base, arrays=patched.arrays).amended(
+            labels=labels.nodes, chosen=chosen, scores=None, methods={}
+        )
+        return Attempt(lambda: made, drift=patched.drift)

@@ -1,0 +1,36 @@
+"""What every teacher takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.labels import LabelSet
+
+
+@dataclass(frozen=True)
+class Lesson:
+    views: Any
+    labels: LabelSet
+    groups: NDArray[np.uint64]  # For every row of the views.
+    labelled: NDArray[np.int64]
+    nodes: NDArray[np.int64]
+    weights: NDArray[np.float64]
+    unlabelled: NDArray[np.int64]
+    seed: int = 0
+
+    def targets(self) -> NDArray[np.float32]:
+        """Labelled rows x leaves. A parent's label is spread evenly over its leaves."""
+        under = self.labels.leaves_under[self.nodes]
+        return np.asarray(under / under.sum(axis=1, keepdims=True), np.float32)
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each leaf's share of the labelled rows, smoothed."""
+        counts = self.targets().sum(axis=0, dtype=np.float64) + 0.5
+        return np.asarray(counts / counts.sum())
+
+
+# Gives unlabelled rows x leaves: a distribution for each row, or zeros to leave the row out.
+Teacher = Callable[[Lesson], NDArray[np.float32]]
