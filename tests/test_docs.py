@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.samples import topic_rows, write_csv
 from tests.service.servers import environment, serving
 
 ROOT = Path(__file__).parents[1]
@@ -38,7 +39,9 @@ def test_the_readmes_first_request_and_its_loop(home):
 @pytest.mark.parametrize(
     "code", [code for page in PAGES for code in blocks(page.read_text(), "python")]
 )
-def test_python_examples(code):
+def test_python_examples(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "bills.csv", topic_rows())
     exec(code, {})
 
 

@@ -42,6 +42,13 @@ class Dataset:
         return np.flatnonzero([row.origin != "feedback" for row in self.labelled])
 
     @cached_property
+    def sample(self) -> NDArray[np.int64]:
+        """The labelled rows that stand for the texts at large. Scores come from these alone."""
+        origins = np.array([row.origin for row in self.labelled], np.str_)
+        chosen = np.isin(origins, ["random", "active"]).any()
+        return np.flatnonzero(origins == ("random" if chosen else "given"))
+
+    @cached_property
     def corpus(self) -> Corpus:
         return featurise(self.texts)
 

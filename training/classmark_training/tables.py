@@ -19,8 +19,8 @@ class Row:
     path: tuple[str, ...]  # Its labels, top level first. Empty for unlabelled text.
     file: Path
     number: int
-    # Feedback is no sample of anything, so it is learnt from and never scored.
-    origin: Literal["given", "feedback"] = "given"
+    # How it came to be labelled. Feedback and actively chosen rows are no sample of anything.
+    origin: Literal["given", "random", "active", "feedback"] = "given"
     weight: float = 1.0
     correction: bool = False
 

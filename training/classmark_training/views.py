@@ -1,16 +1,21 @@
 """Ways to see every text, labelled or not, as a row of numbers. None looks at a label."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from threading import RLock
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
-from classmark_training.corpus import Corpus
+from classmark_training.corpus import Corpus, featurise
 from classmark_training.datasets import Dataset
 from classmark_training.linear import Tuning
 from classmark_training.weighting import choose_vocabulary, weigh
+
+Made = TypeVar("Made")
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
 
 def ngram_matrix(corpus: Corpus) -> csr_array:
@@ -24,10 +29,36 @@ def ngram_matrix(corpus: Corpus) -> csr_array:
     return csr_array(normalize(matrix, copy=False) if matrix.shape[1] else matrix)
 
 
-@dataclass(frozen=True)
 class Views:
-    dataset: Dataset
+    """Each is worked out on first use, and shared by every fold and teacher."""
 
-    @cached_property
+    def __init__(self, dataset: Dataset, embed: Embed | None = None) -> None:
+        self._dataset, self._embed = dataset, embed
+        self._made: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    def shared(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            made: Made = self._made[key]
+        return made
+
+    @property
     def ngrams(self) -> csr_array:
-        return ngram_matrix(self.dataset.corpus)
+        return self.shared("ngrams", lambda: ngram_matrix(self._dataset.corpus))
+
+    @property
+    def columns(self) -> list[csr_array]:
+        """The n-grams of each text column on its own."""
+        rows = [*self._dataset.labelled, *self._dataset.pool]
+        texts = zip(*(row.views for row in rows), strict=True)
+        if len(rows[0].views) == 1:
+            return [self.ngrams]
+        return self.shared("columns", lambda: [ngram_matrix(featurise(own)) for own in texts])
+
+    @property
+    def embeddings(self) -> NDArray[np.float32] | None:
+        """Rows of length 1, or None without an encoder."""
+        embed = self._embed
+        return self.shared("embeddings", lambda: embed(self._dataset.texts)) if embed else None

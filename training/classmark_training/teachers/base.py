@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classmark.labels import LabelSet
+from classmark_training.views import Views
 
 
 @dataclass(frozen=True)
 class Lesson:
-    views: Any
+    views: Views
     labels: LabelSet
     groups: NDArray[np.uint64]  # For every row of the views.
     labelled: NDArray[np.int64]
