@@ -79,6 +79,7 @@ class Manifest(BaseModel, frozen=True):
     best: str | None = Field(None, description="An earlier version that scored better, if any.")
     created: datetime = Field(default_factory=now)
     kind: str
+    encoder: str | None = Field(None, description="The sentence encoder that scoring needs.")
     task: str
     about: About = About()
     labels: list[Label]
