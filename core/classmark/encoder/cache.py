@@ -1,0 +1,101 @@
+"""Keeps embeddings on disk, by a hash of the encoder and the text. Any fault only costs time."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from classmark import cpus
+from classmark.encoder.runtime import Encoder, Vectors
+from classmark.settings import Settings
+
+_STEP = 512
+_LOCK_SECONDS = 2
+_DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+
+
+class CacheSettings(Settings):
+    embeddings: Path | None = None
+    max_embeddings: NonNegativeInt = 500_000
+
+
+def _checksum(key: bytes, vector: bytes) -> int:
+    return zlib.crc32(key + vector)
+
+
+@dataclass(frozen=True)
+class _Cache:
+    path: Path
+    most: int
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.path, _LOCK_SECONDS)) as database, database:
+                database.execute("PRAGMA synchronous = OFF")  # Every row has a checksum.
+                database.execute("CREATE TABLE IF NOT EXISTS vectors (key UNIQUE, vector, sum)")
+                yield database
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                self.path.unlink(missing_ok=True)
+            raise
+
+    def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        query = f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+        with suppress(OSError, sqlite3.Error, TypeError), self._transaction() as database:
+            rows = database.execute(query, keys)
+            return {key: vector for key, vector, total in rows if total == _checksum(key, vector)}
+        return {}
+
+    def write(self, vectors: Mapping[bytes, bytes]) -> None:
+        """Adds rows, and drops the oldest that are over the limit."""
+        rows = [(key, vector, _checksum(key, vector)) for key, vector in vectors.items()]
+        with suppress(OSError, sqlite3.Error), self._transaction() as database:
+            database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            database.execute(
+                "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?",
+                (self.most,),
+            )
+
+
+def _key(encoder: Encoder, text: str) -> bytes:
+    data = f"{encoder.fingerprint}\0{text}".encode("utf-8", "surrogatepass")
+    return hashlib.blake2b(data, digest_size=16).digest()
+
+
+def cached_embeddings(
+    encoder: Encoder, texts: Sequence[str], keep: Sequence[bool] | None = None
+) -> Vectors:
+    """`encoder.embed(texts)`, through the cache. A text whose `keep` is False is not stored."""
+    from tqdm import tqdm
+
+    settings = CacheSettings.read()
+    folder = settings.embeddings or settings.home / "embeddings"
+    cache, threads = _Cache(folder / "vectors.sqlite", settings.max_embeddings), cpus.available()
+    storable = np.ones(len(texts), bool) if keep is None else np.asarray(keep, bool)
+    if storable.shape != (len(texts),):
+        raise ValueError("keep must have one value for each text.")
+    vectors = np.empty((len(texts), encoder.dimensions), np.float32)
+    bar = tqdm(desc="Embedding", total=len(texts), unit=" texts", disable=None, leave=False)
+    with bar:
+        for first in range(0, len(texts), _STEP):
+            rows = range(len(texts))[first : first + _STEP]
+            keys = {row: _key(encoder, texts[row]) for row in rows}
+            found = cache.read(list(keys.values())) if cache.most else {}
+            missing = {key: texts[row] for row, key in keys.items() if key not in found}
+            made = encoder.embed(list(missing.values()), threads)
+            found.update(zip(missing, map(bytes, made), strict=True))
+            new = {key: found[key] for row, key in keys.items() if key in missing and storable[row]}
+            if new and cache.most:
+                cache.write(new)
+            for row, key in keys.items():
+                vectors[row] = np.frombuffer(found[key], np.float32)
+            bar.update(len(rows))
+    return vectors
