@@ -1,7 +1,7 @@
 """A loaded version of a model."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import orjson
@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from classmark.artifact import Artifact
 from classmark.errors import InputError
 from classmark.kinds import load_kind
-from classmark.kinds.base import Scores
+from classmark.kinds.base import Kind, Scores
 from classmark.labels import LabelSet
 from classmark.replies import REVIEW_BELOW, Explained, Prediction, Replies
+
+if TYPE_CHECKING:
+    from classmark.encoder import Encoder
+    from classmark.kinds.accurate import Accurate
 
 Texts = str | Iterable[str]
 MOST_CONTRIBUTIONS = 10_000
@@ -40,6 +44,7 @@ class Model:
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
         self.kind = load_kind(artifact, self.label_set)
+        self.encoder: Encoder | None = getattr(self.kind, "encoder", None)
         self.replies = Replies(self.label_set)
 
     def __repr__(self) -> str:
@@ -61,19 +66,26 @@ class Model:
         """As `predict`, with the spans that make up the score of `label`, or of the best label."""
         return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
-    def answer(self, texts: Sequence[str], options: Options) -> tuple[memoryview, Scores]:
+    def kind_for(self, texts: Sequence[str], vectors: NDArray[np.float32] | None) -> Kind:
+        """What scores these texts. `vectors` are their embeddings, if the caller has them."""
+        return cast("Accurate", self.kind).for_batch(texts, vectors) if self.encoder else self.kind
+
+    def answer(
+        self, texts: Sequence[str], options: Options, vectors: NDArray[np.float32] | None = None
+    ) -> tuple[memoryview, Scores]:
         """The one call behind every interface: the replies as JSON, and the arrays behind them."""
         if options.top_k < 1 or not 1 <= options.max_contributions <= MOST_CONTRIBUTIONS:
             raise InputError(
                 f"top_k must be at least 1, and max_contributions from 1 to {MOST_CONTRIBUTIONS:,}."
             )
-        scores, explained = self.kind.score(texts), None
+        kind = self.kind_for(texts, vectors) if self.encoder else self.kind
+        scores, explained = kind.score(texts), None
         if options.explain:
             if options.label is None:
                 nodes = self.replies.decide(scores, REVIEW_BELOW).nodes
             else:
                 nodes = np.full(len(texts), self.label_set.node(options.label))
-            found = self.kind.attribute(texts, nodes, options.max_contributions)
+            found = kind.attribute(texts, nodes, options.max_contributions)
             explained = Explained(texts, nodes, found)
         return self.replies.write(scores, options.top_k, REVIEW_BELOW, explained), scores
 

@@ -39,12 +39,16 @@ class Contribution(TypedDict):
 
 
 class Explanation(TypedDict):
-    """bias + rest + the contributions' weights = score, before calibration."""
+    """bias + rest + the contributions' weights = score, before calibration.
+
+    An accurate model also gives `encoder`: the part of `rest` that its encoder holds.
+    """
 
     label: str
     score: float
     bias: float
     rest: float
+    encoder: NotRequired[float]
     contributions: list[Contribution]
 
 

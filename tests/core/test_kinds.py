@@ -10,10 +10,10 @@ from classmark.artifact import read_artifact, to_files
 from classmark.errors import InputError
 from classmark.kinds import KINDS
 from classmark.model import Model
-from tests import models
+from tests import encoders, models
 from tests.samples import topic_rows
 
-ARTIFACTS = [models.flat, models.tree]
+ARTIFACTS = [models.flat, models.tree, encoders.accurate_flat, encoders.accurate_tree]
 TEXTS = [text for text, _ in topic_rows(30, seed=1)]
 
 

@@ -19,6 +19,7 @@ _LABEL, _NAME, _PROBABILITY = map(literal, ('{"label":', ',"name":', ',"probabil
 _REVIEW, _NO_REVIEW = literal(',"review":true,"top":['), literal(',"review":false,"top":[')
 _PATH, _EXPLANATION, _NULL = map(literal, (',"path":[', ',"explanation":', "null"))
 _SCORE, _BIAS, _REST = map(literal, (',"score":', ',"bias":', ',"rest":'))
+_ENCODER = literal(',"encoder":')
 _CONTRIBUTIONS, _TEXT = literal(',"contributions":['), literal('{"text":"')
 _START, _END, _SPAN_WEIGHT = map(literal, ('","start":', ',"end":', ',"weight":'))
 _NO_LABEL = literal('{"label":null,"name":null,"probability":null,"review":true,"top":[]')
@@ -140,6 +141,9 @@ def _put_explanation(out: Any, at: int, text: int, found: Any, data: Any, offset
         score += np.rint(found.weights[span] * _WEIGHT)
     for key, units in ((_SCORE, score), (_BIAS, bias), (_REST, rest)):
         at = put_decimal(out, put(out, at, key), int(units), _WEIGHT, 9)
+    if found.totals.shape[1] > 2:
+        units = np.rint(found.totals[text, 2] * _WEIGHT)
+        at = put_decimal(out, put(out, at, _ENCODER), int(units), _WEIGHT, 9)
     at = put(out, at, _CONTRIBUTIONS)
     for span in range(first, end):
         start, stop = found.spans[span, 0], found.spans[span, 1]
@@ -160,6 +164,7 @@ def write(scores: Any, bundle: Any, count: int, threshold: float, explained: Any
         data, sizes, nodes, found = explained
         lengths = np.frombuffer(sizes, np.int64)
         offsets = np.zeros(lengths.max() + 1 if len(lengths) else 1, np.int64)
+        room += 40 * found.totals.size
         room += 110 * len(found.weights) + 24 * (found.spans[:, 1] - found.spans[:, 0]).sum()
     out, top = np.empty(room + 2, np.uint8), np.empty(count, np.int64)
     at = put(out, 0, _OPEN)

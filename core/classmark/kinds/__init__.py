@@ -7,12 +7,12 @@ from classmark.errors import ArtifactError
 from classmark.kinds.base import Kind
 from classmark.labels import LabelSet
 
-KINDS = {"linear": "classmark.kinds.linear:Linear"}
+KINDS = {"linear": "classmark.kinds.linear:Linear", "accurate": "classmark.kinds.accurate:Accurate"}
 
 
 def load_kind(artifact: Artifact, labels: LabelSet) -> Kind:
     if artifact.manifest.kind not in KINDS:
         raise ArtifactError(f"This release has no {artifact.manifest.kind} models. Upgrade it.")
     module, _, name = KINDS[artifact.manifest.kind].partition(":")
-    kind: Kind = getattr(import_module(module), name)(artifact.arrays, labels)
+    kind: Kind = getattr(import_module(module), name).load(artifact, labels)
     return kind

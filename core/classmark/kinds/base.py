@@ -26,7 +26,7 @@ class Attributions(NamedTuple):
     ends: NDArray[np.int64]  # Where each text's spans end.
     spans: NDArray[np.int64]  # spans x (start, end), in code points
     weights: NDArray[np.float64]
-    totals: NDArray[np.float64]  # texts x (bias, rest)
+    totals: NDArray[np.float64]  # texts x (bias, rest), then an encoder's part of rest, if any
 
 
 class Kind(Protocol):

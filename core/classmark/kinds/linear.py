@@ -1,11 +1,12 @@
 """The linear model over n-grams."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, checked
+from classmark.artifact import Arrays, Artifact, checked
 from classmark.errors import ArtifactError
 from classmark.kernels import linear
 from classmark.kernels.bundle import bundle
@@ -34,8 +35,13 @@ class Linear:
         )
         calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
         self._paths, self._width = labels.path_table, len(labels)
-        self._model = bundle((self.table, Tree(labels.groups, labels.leaves, calibration)))
+        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self._model = bundle((self.table, self.tree))
         self._score, self._attribute = Bound(linear.score), Bound(linear.attribute)
+
+    @classmethod
+    def load(cls, artifact: Artifact, labels: LabelSet) -> Self:
+        return cls(artifact.arrays, labels)
 
     def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
         data, sizes = pack(texts)

@@ -1,0 +1,80 @@
+"""The linear model over n-grams and a sentence encoder's vector together.
+
+margin = the n-grams' margin + vector . encoder_weights
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifact import Arrays, Artifact, checked
+from classmark.encoder import Encoder, Vectors, open_encoder
+from classmark.errors import ArtifactError, ClassmarkError
+from classmark.kernels.characters import pack
+from classmark.kernels.linear import EVIDENCE, WORDS
+from classmark.kernels.tree import calibrate
+from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.linear import Linear
+from classmark.labels import LabelSet
+
+Embed = Callable[[Sequence[str]], NDArray[Any]]
+
+
+class Accurate:
+    """With an `encoder`, a word of its vocabulary is evidence even if the n-grams lack it."""
+
+    def __init__(
+        self, arrays: Arrays, labels: LabelSet, embed: Embed, encoder: Encoder | None = None
+    ) -> None:
+        self.encoder, self._embed = encoder, embed
+        self._linear, self._paths = Linear(arrays, labels), labels.path_table
+        shape = encoder.dimensions if encoder else None, len(labels)
+        self._weights = checked(arrays, "encoder_weights", np.float32, *shape).astype(np.float64)
+
+    @classmethod
+    def load(cls, artifact: Artifact, labels: LabelSet) -> Self:
+        name, spec = artifact.manifest.name, artifact.manifest.encoder
+        if not spec:
+            raise ArtifactError(f"The manifest of {name} names no encoder. Train it again.")
+        try:
+            encoder = open_encoder(spec)
+        except ClassmarkError as error:
+            raise type(error)(f"{name} needs the encoder it was trained with. {error}") from error
+        return cls(artifact.arrays, labels, encoder.embed, encoder)
+
+    def for_batch(self, texts: Sequence[str], vectors: Vectors | None) -> Self:
+        """A copy for these texts alone, which embeds them at most once."""
+        pack(texts)  # Names any that is not a string.
+        found, fixed = self._embed(texts) if vectors is None else vectors, copy(self)
+        fixed._embed = lambda _: found
+        return fixed
+
+    def _shares(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """Row by row: a product of matrices would round by the size of the batch."""
+        vectors = np.asarray(self._embed(texts), np.float64).reshape(len(texts), len(self._weights))
+        shares: NDArray[np.float64] = np.vecmat(vectors, self._weights)
+        return shares
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        margins, tallies = self._linear.margins(texts)
+        margins += self._shares(texts)
+        if self.encoder:
+            for row in np.flatnonzero((tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)):
+                tallies[row, EVIDENCE] = self.encoder.whole_words(texts[row])
+        return Scores(margins, tallies)
+
+    def score(self, texts: Sequence[str]) -> Scores:
+        found = self.margins(texts)
+        return Scores(calibrate(found.probabilities, found.known, self._linear.tree), found.tallies)
+
+    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self.score(texts).probabilities
+
+    def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
+        found, paths = self._linear.attribute(texts, nodes, most), self._paths[nodes]
+        held = np.take_along_axis(self._shares(texts), paths, axis=1).sum(axis=1, where=paths >= 0)
+        bias, rest = found.totals.T
+        return found._replace(totals=np.column_stack((bias, rest + held, held)))
