@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
 from classmark_service.access import Access
+from classmark_service.batching import Batcher
 from classmark_service.catalogue import Catalogue
 from classmark_service.comparisons import Comparisons
 from classmark_service.feedback import Feedback
@@ -69,7 +70,7 @@ def create_app(address: str | None = None) -> Front:
     catalogue = Catalogue(settings, metrics)
     access, comparisons = Access(settings, address), Comparisons(catalogue, metrics)
     feedback = Feedback(settings, catalogue, comparisons.feedback)
-    pool = ThreadPoolExecutor(_THREADS, "scorer")
+    pool, batcher = ThreadPoolExecutor(_THREADS, "scorer"), Batcher()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -81,6 +82,7 @@ def create_app(address: str | None = None) -> Front:
         feedback.stop()
         comparisons.stop()
         catalogue.stop()
+        batcher.stop()
         pool.shutdown(wait=False, cancel_futures=True)
 
     app = FastAPI(
@@ -94,7 +96,7 @@ def create_app(address: str | None = None) -> Front:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
     )
-    routes = _scoring_routes(Predictor(catalogue, comparisons, pool), feedback)
+    routes = _scoring_routes(Predictor(catalogue, comparisons, pool, batcher), feedback)
     for path, route in routes.items():
         describe_route(app, path, route)
     routes["/feedback"] = feedback.route

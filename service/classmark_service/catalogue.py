@@ -123,8 +123,9 @@ class Catalogue:
         if time.monotonic() < self._failures.get(ref, 0):
             raise LoadError(ref)
         try:
-            compile_elsewhere(str(ref))
-            model = Model(self.registry.artifact(ref))
+            artifact = self.registry.artifact(ref)
+            compile_elsewhere(str(ref), artifact.manifest.kind == "accurate")
+            model = Model(artifact)
             warm(model)
         except Exception as error:
             self._failures[ref] = time.monotonic() + _RETRY_SECONDS

@@ -19,7 +19,8 @@ _SHADOW_CHARACTERS, _FEEDBACK_CHARACTERS = 1 << 18, 1 << 22
 
 def _paths(model: Model, texts: list[str]) -> list[list[str]]:
     """Each text's predicted labels, from the top down. Empty where it gets no label."""
-    labels, scores = model.label_set, model.kind.score(texts)
+    vectors = model.encoder.embed(texts, threads=1) if model.encoder else None
+    labels, scores = model.label_set, model.kind_for(texts, vectors).score(texts)
     nodes = np.where(scores.known, model.replies.decide(scores, REVIEW_BELOW).nodes, -1).tolist()
     paths = {n: [labels.ids[step] for step in labels.paths[n]] for n in set(nodes) if n >= 0}
     return [paths.get(node, []) for node in nodes]

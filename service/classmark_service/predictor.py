@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
+from classmark.encoder import Vectors
 from classmark.model import Options
+from classmark_service import batching
 from classmark_service.catalogue import Catalogue
 from classmark_service.comparisons import Comparisons
 from classmark_service.schemas import PredictRequest
@@ -17,9 +20,11 @@ _CHARACTERS = 1 << 15
 _OBJECTS = 1 << 13
 
 
-def predict(served: Served, texts: list[str], options: Options) -> memoryview:
+def predict(
+    served: Served, texts: list[str], options: Options, vectors: Vectors | None = None
+) -> memoryview:
     """A JSON list with a prediction for each text."""
-    replies, _ = served.model.answer(texts, options)
+    replies, _ = served.model.answer(texts, options, vectors)
     served.count(len(texts))
     return replies
 
@@ -46,9 +51,10 @@ class Predictor:
     catalogue: Catalogue
     comparisons: Comparisons
     pool: Executor
+    batcher: batching.Batcher
 
     async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
-        """A small request's reply, made on the event loop, or a large one's, in parts."""
+        """A small request's reply, or a large one's, in parts. Encoders run off the event loop."""
         served = await self.catalogue.get(request.model)
         texts, options = request.batch(), request.options()
         # Trials are listed by name, so a request that names a version meets neither.
@@ -60,7 +66,13 @@ class Predictor:
         if shadow := trials.shadows.get(request.model):
             self.comparisons.shadow(served.model, shadow.model, texts)
         size = _slice_size(served, options)
-        if len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
+        if encoder := served.model.encoder:
+            if batching.is_small(texts):
+                finish = partial(predict, served, texts, options)
+                replies = await self.batcher.share(encoder, texts, finish)
+                return b"".join((served.opening, replies, b"}"))
+            size = min(size, batching.TEXTS)
+        elif len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
             return b"".join((served.opening, predict(served, texts, options), b"}"))
         return self._parts(served, _slices(texts, size), options)
 
@@ -70,7 +82,11 @@ class Predictor:
         """Each slice queues for the pool afresh, so large requests take turns."""
         before = served.opening + b"["
         for texts in slices:
-            encoded = await asyncio.wrap_future(self.pool.submit(predict, served, texts, options))
+            finish = partial(predict, served, texts, options)
+            if encoder := served.model.encoder:
+                encoded = await self.batcher.apart(encoder, texts, finish)
+            else:
+                encoded = await asyncio.wrap_future(self.pool.submit(finish))
             yield before + encoded[1:-1]
             before = b","
         yield b"]}"

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from classmark.kernels import linear, replies
+from classmark.kernels import linear, replies, tree
 from classmark.kernels.compiler import awaits_caching
 from classmark.model import Model
 from classmark_service.parsing import load_in_pieces
@@ -15,12 +15,13 @@ def warm(model: Model) -> None:
     load_in_pieces(b"{}", 1)
 
 
-def compile_elsewhere(reference: str) -> None:
+def compile_elsewhere(reference: str, encoded: bool) -> None:
     """Fills an empty cache from another process: a compiler keeps 100 MB for as long as it lives.
 
     If that fails, loading the model here meets the same fault, and reports it.
     """
-    if awaits_caching(linear.attribute) or awaits_caching(replies.write):
+    kernels = [linear.attribute, replies.write, *([tree.calibrate] if encoded else [])]
+    if any(map(awaits_caching, kernels)):
         subprocess.run(
             [sys.executable, "-m", __name__, reference], capture_output=True, check=False
         )

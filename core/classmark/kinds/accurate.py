@@ -62,7 +62,8 @@ class Accurate:
         margins, tallies = self._linear.margins(texts)
         margins += self._shares(texts)
         if self.encoder:
-            for row in np.flatnonzero((tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)):
+            unknown = (tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)
+            for row in np.flatnonzero(unknown).tolist():
                 tallies[row, EVIDENCE] = self.encoder.whole_words(texts[row])
         return Scores(margins, tallies)
 
