@@ -25,3 +25,15 @@ label_columns = click.option(
 codebook = click.option(
     "--codebook", type=FILE, help="A table of label, name and optionally parent and description."
 )
+labels = click.option(
+    "--labels",
+    "sheets",
+    type=FILE,
+    multiple=True,
+    metavar="SHEET",
+    help="A sheet from `suggest`, filled in. Repeat it for every round.",
+)
+encoder = click.option(
+    "--encoder", default="default", help="The sentence encoder: a hub name, a folder, or none."
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)

@@ -9,7 +9,7 @@ from classmark_cli.printing import report, score_lines
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
 
-METHODS = ("auto", "supervised", "self-training")
+METHODS = ("auto", "supervised", "self-training", "co-training", "sgt", "kernel-ridge")
 
 
 @click.command()
@@ -18,9 +18,18 @@ METHODS = ("auto", "supervised", "self-training")
 @options.text_columns
 @options.label_columns
 @options.codebook
+@options.labels
+@click.option("--unlabelled", type=options.FILE, multiple=True, help="More texts for the pool.")
 @click.option("--method", type=click.Choice(METHODS), default="auto", help="How to use the pool.")
+@click.option(
+    "--tier",
+    type=click.Choice(["fast", "accurate"]),
+    default="fast",
+    help="Serve n-grams alone, or with the encoder.",
+)
+@options.encoder
 @click.option("--loss", type=click.Choice(["svm", "logistic"]), default="svm")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@options.seed
 @click.option("--max-features", type=click.IntRange(1), help="Keep the model this small.")
 @click.option("--keep-rows/--no-rows", default=True, help="Keep the rows for retraining.")
 @click.option("--feedback/--no-feedback", default=True, help="Include the name's feedback.")
@@ -34,6 +43,8 @@ def train(
     data: Path,
     name: str,
     codebook: Path | None,
+    sheets: tuple[Path, ...],
+    unlabelled: tuple[Path, ...],
     feedback: bool,
     promote: bool,
     as_json: bool,
@@ -44,17 +55,22 @@ def train(
     from classmark.manifest import About
     from classmark.registry import Registry, check_name
     from classmark.settings import Settings
+    from classmark_training.audit import expected
     from classmark_training.codebook import read_codebook
     from classmark_training.datasets import assemble
     from classmark_training.options import TrainOptions
     from classmark_training.publishing import publish
-    from classmark_training.tables import read_rows
+    from classmark_training.rounds import read_master
+    from classmark_training.tables import read_unlabelled
     from classmark_training.train import train
 
     check_name(name)
     given = {key: value for key, value in given.items() if value not in (None, ())}
     settings, registry = TrainOptions(**given), Registry()
-    rows = read_rows(data, settings.text_columns, settings.label_columns)
+    # A misspelt --label-column must not leave a model to learn from the codebook alone.
+    need_labels = not sheets and (not codebook or "label_columns" in given)
+    rows = read_master(data, sheets, settings, need_labels).rows
+    rows += [row for file in unlabelled for row in read_unlabelled(file, settings.text_columns)]
     dataset = assemble(rows, read_codebook(codebook) if codebook else None)
     items = []
     if feedback and registry.production(name):
@@ -68,7 +84,10 @@ def train(
         if promoted
         else f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
     )
-    report(as_json, {**dict(manifest), "promoted": promoted}, [*_summary(manifest), outcome])
+    scores = manifest.scores
+    estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
+    result = {**dict(manifest), "promoted": promoted, "expected": estimate}
+    report(as_json, result, [*_summary(manifest), *estimate.lines(), outcome])
 
 
 def _summary(manifest: "Manifest") -> list[str]:
@@ -88,6 +107,6 @@ def _summary(manifest: "Manifest") -> list[str]:
         tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
         lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")
     if manifest.scores is None:
-        return [*lines, "There were too few distinct texts to hold any out"]
+        return lines
     first, *others = score_lines(manifest.scores)
     return [*lines, f"Held out, {first}", *others]

@@ -1,5 +1,8 @@
 """Texts and labels as a user's sheet gives them."""
 
+import hashlib
+import logging
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +10,17 @@ from typing import Literal
 
 from classmark.errors import InputError
 from classmark.manifest import Manifest
-from classmark.sheets import Sheet, open_sheet
+from classmark.sheets import Batch, Sheet, open_sheet
 from classmark.texts import text_indices
 
+log = logging.getLogger(__name__)
+
 LONGEST_LABEL = 200
+# The columns by which a coder's sheet says which row it means, and how that row was chosen.
+ID, CHOSEN = "classmark_id", "classmark_chosen"
+RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
+
+Origin = Literal["given", "random", "active", "feedback"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,7 @@ class Row:
     file: Path
     number: int
     # How it came to be labelled. Feedback and actively chosen rows are no sample of anything.
-    origin: Literal["given", "random", "active", "feedback"] = "given"
+    origin: Origin = "given"
     weight: float = 1.0
     correction: bool = False
 
@@ -41,30 +51,93 @@ def _label_indices(sheet: Sheet, named: Sequence[str], manifest: Manifest | None
     return [sheet.column(name, "--label-column") for name in named or ["label"]]
 
 
+def open_table(file: Path, text_columns: Sequence[str], label_columns: Sequence[str]) -> Sheet:
+    return open_sheet(file, expect=[*(text_columns or ["text"]), *(label_columns or ["label"]), ID])
+
+
 def read_rows(
     file: Path,
     text_columns: Sequence[str],
     label_columns: Sequence[str],
     manifest: Manifest | None = None,
+    *,
+    need_labels: bool = True,
 ) -> list[Row]:
-    with open_sheet(
-        file, expect=[*(text_columns or ["text"]), *(label_columns or ["label"])]
-    ) as sheet:
+    """Without `need_labels`, a label column that the file lacks counts as blank."""
+    with open_table(file, text_columns, label_columns) as sheet:
         texts = text_indices(sheet, text_columns, manifest)
-        labels = _label_indices(sheet, label_columns, manifest)
-        if len({*texts, *labels}) < len(texts) + len(labels):
+        labels: Sequence[int | None] = (
+            _label_indices(sheet, label_columns, manifest)
+            if need_labels
+            else [_optional(sheet, name) for name in label_columns or ["label"]]
+        )
+        used = [index for index in (*texts, *labels) if index is not None]
+        if len(set(used)) < len(used):
             raise InputError(f"{file}: a column is named twice. Give each column one job.")
         batch = sheet.read()
-    views = zip(*map(batch.strings, texts), strict=True)
-    cells = zip(*map(batch.strings, labels), strict=True)
+        views = list(zip(*map(batch.strings, texts), strict=True))
+        paths = read_paths(batch, labels)
+        origins = read_origins(sheet, batch, paths, ["\n".join(view) for view in views])
     return [
-        Row(view, _path(path, file, number), file, number)
-        for view, path, number in zip(views, cells, batch.rows, strict=True)
+        Row(view, path, file, number, origin if path else "given")
+        for view, path, number, origin in zip(views, paths, batch.rows, origins, strict=True)
     ]
 
 
+def read_unlabelled(file: Path, text_columns: Sequence[str]) -> list[Row]:
+    """Texts alone, whatever else the file holds."""
+    with open_sheet(file, expect=text_columns or ["text"]) as sheet:
+        texts, batch = text_indices(sheet, text_columns), sheet.read()
+    views = zip(*map(batch.strings, texts), strict=True)
+    return [Row(view, (), file, number) for view, number in zip(views, batch.rows, strict=True)]
+
+
+def _optional(sheet: Sheet, name: str) -> int | None:
+    index = sheet.find(name)
+    if index is None:
+        log.info("%s has no column %r, so that counts as blank", sheet.path, name)
+    return index
+
+
+def strings_or_blank(batch: Batch, index: int | None) -> list[str]:
+    return [""] * len(batch) if index is None else [cell.strip() for cell in batch.strings(index)]
+
+
+def read_paths(batch: Batch, indices: Sequence[int | None]) -> list[tuple[str, ...]]:
+    cells = zip(*(strings_or_blank(batch, index) for index in indices), strict=True)
+    return [_path(path, batch.path, number) for path, number in zip(cells, batch.rows, strict=True)]
+
+
+def fingerprint(text: str) -> str:
+    """Blind to what a spreadsheet may change: line ends, spacing and the form of accents."""
+    plain = unicodedata.normalize("NFC", " ".join(text.split()))
+    return hashlib.blake2b(plain.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+def read_origins(
+    sheet: Sheet, batch: Batch, paths: Sequence[tuple[str, ...]], keys: Sequence[str]
+) -> list[Origin]:
+    """How each row was chosen. One with an id and no mark may have been chosen actively.
+
+    A random draw also meets rows that were labelled before. They count in step with the rest of
+    the draw, in an order that `keys` fix: a sheet left half done would otherwise be mostly those.
+    """
+    ids = strings_or_blank(batch, sheet.find(ID))
+    marks = [mark.casefold() for mark in strings_or_blank(batch, sheet.find(CHOSEN))]
+    origins: list[Origin] = [
+        "random" if mark == RANDOM else "active" if mark or row_id else "given"
+        for row_id, mark in zip(ids, marks, strict=True)
+    ]
+    done = [bool(path) for path, mark in zip(paths, marks, strict=True) if mark == RANDOM]
+    known = [at for at, mark in enumerate(marks) if mark == RANDOM_KNOWN]
+    known.sort(key=lambda at: fingerprint(keys[at]))
+    for at in known[: round(len(known) * sum(done) / len(done)) if done else None]:
+        origins[at] = "random"
+    return origins
+
+
 def _path(cells: tuple[str, ...], file: Path, number: int) -> tuple[str, ...]:
-    path = [cell.strip() for cell in cells]
+    path = list(cells)
     while path and not path[-1]:
         path.pop()
     if "" in path:

@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from classmark.errors import InputError
+from classmark_cli import options
+from classmark_cli.printing import report, table
+
+if TYPE_CHECKING:
+    from classmark_training.audit import Point
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@click.option("--count", type=click.IntRange(1), required=True, help="How many rows to choose.")
+@options.output
+@click.option("--random", is_flag=True, help="Draw an audit sample, which measures accuracy.")
+@options.text_columns
+@options.label_columns
+@options.codebook
+@options.labels
+@options.encoder
+@options.seed
+@click.option("--curve/--no-curve", default=True, help="Work out the learning curve.")
+@options.as_json
+def suggest(
+    data: Path,
+    count: int,
+    output: Path,
+    random: bool,
+    codebook: Path | None,
+    sheets: tuple[Path, ...],
+    curve: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Write a sheet of the rows most worth labelling next."""
+    from classmark_training.assignments import at_random, by_use, coding_sheet
+    from classmark_training.audit import audit
+    from classmark_training.codebook import read_codebook
+    from classmark_training.options import TrainOptions
+    from classmark_training.rounds import read_master
+
+    settings = TrainOptions(**{key: value for key, value in given.items() if value != ()})
+    master = read_master(data, sheets, settings)
+    codes = read_codebook(codebook) if codebook else None
+    inputs = [*sheets, *([codebook] if codebook else [])]
+    with coding_sheet(output, master, settings, inputs, guesses=not random) as write:
+        if random:
+            picks = at_random(master, count, settings.seed)
+        else:
+            picks = by_use(master, codes, settings, count)
+        if not picks:
+            raise InputError(f"{data} has no text left to label. Add rows, or run classmark train.")
+        found = audit(master.rows, codes, settings, curve)
+        write(picks)
+    labelled = sum(bool(row.path) for row in master.rows)
+    known = sum(bool(master.rows[pick.index].path) for pick in picks)
+    lines = [
+        f"Read {len(master.rows):,} rows: {labelled:,} labelled",
+        *found.expected.lines(),
+        *_curve_lines(found.curve),
+        f"Wrote {len(picks):,} rows to {output}{': no more are left' * (len(picks) < count)}.",
+    ]
+    if known:
+        lines.append(f"{known:,} of them are labelled already. Leave them in: they keep it fair.")
+    lines.append(f"Fill in the labels, and hand it back with --labels {output}")
+    counts = {"rows": len(picks), "already_labelled": known, "labelled": labelled}
+    report(as_json, {"output": output, **counts, **vars(found)}, lines)
+
+
+def _curve_lines(curve: "list[Point]") -> list[str]:
+    rows = [(f"{p.labels:,}", f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}") for p in curve]
+    return ["", *table(("Labels", "Accuracy", "95% interval"), rows), ""] if rows else []
