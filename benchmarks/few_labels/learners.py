@@ -1,0 +1,136 @@
+"""Each way to learn from some labels. In one draw, all that take random labels get the same."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.harness import data
+from benchmarks.harness.data import Rows
+from benchmarks.peers import fast_text, scikit
+from classmark.encoder import cached_embeddings, open_encoder
+from classmark.manifest import About
+from classmark.model import Model
+from classmark_training.datasets import assemble
+from classmark_training.evaluation import evaluate
+from classmark_training.options import TrainOptions
+from classmark_training.tables import Row
+from classmark_training.train import train
+
+CHOSEN, AUTO, SUPERVISED, FOREIGN, ACCURATE = "chosen", "auto", "supervised", "foreign", "accurate"
+NAMES = {
+    CHOSEN: "classmark, labels chosen by suggest",
+    AUTO: "classmark, random labels",
+    SUPERVISED: "classmark, supervised",
+    FOREIGN: "classmark, goemotions as the pool",
+    "minilm": "MiniLM + logistic regression",
+    "characters": "scikit-learn, words + characters",
+    "words": "scikit-learn, words",
+    "fasttext": "fastText",
+}
+ROUNDS = 4
+_QUICK_ROWS = 150
+
+
+@dataclass(frozen=True)
+class Trial:
+    data: str
+    method: str
+    labels: int | None  # None for all of them.
+    draw: int
+    quick: bool
+
+
+@cache
+def read(name: str, split: str, quick: bool) -> Rows:
+    rows = data.read(data.path(name, split))
+    kept = [at for at, text in enumerate(rows.texts) if text.strip() and rows.labels[at]]
+    return _some(rows, kept[:: len(kept) // _QUICK_ROWS] if quick else kept)
+
+
+def _some(rows: Rows, indices: list[int]) -> Rows:
+    return Rows([rows.texts[at] for at in indices], [rows.labels[at] for at in indices])
+
+
+def drawn(rows: Rows, count: int | None, draw: int) -> list[int]:
+    order = list(range(len(rows.texts)))
+    random.Random(draw).shuffle(order)
+    return sorted(order[:count])
+
+
+def _unlabelled(rows: Rows) -> list[Row]:
+    return [Row((text,), (), Path("train.csv"), at) for at, text in enumerate(rows.texts, 2)]
+
+
+def _chosen(known: Rows, count: int, options: TrainOptions) -> list[Row]:
+    from classmark_training.active import most_useful
+
+    rows = _unlabelled(known)
+    for done in range(ROUNDS):
+        size = count * (done + 1) // ROUNDS - count * done // ROUNDS
+        for at in [pick.index for pick in most_useful(rows, None, options, size)]:
+            rows[at] = replace(rows[at], path=(known.labels[at],), origin="active")
+    return rows
+
+
+def _classmark(trial: Trial, known: Rows, test: Rows) -> float:
+    options = TrainOptions(
+        seed=trial.draw,
+        method=SUPERVISED if trial.method == SUPERVISED else "auto",
+        tier="accurate" if trial.method == ACCURATE else "fast",
+    )
+    if trial.method == CHOSEN:
+        rows = _chosen(known, trial.labels, options)
+    else:
+        rows = _unlabelled(known)
+        for at in drawn(known, trial.labels, trial.draw):
+            rows[at] = replace(rows[at], path=(known.labels[at],))
+    if trial.method == FOREIGN:
+        others = _unlabelled(read("goemotions", "train", trial.quick))
+        rows = [row for row in rows if row.path] + others
+    model = Model(train("trial", assemble(rows), options, About()))
+    paths = [(label,) for label in test.labels]
+    return 100 * evaluate(model.kind.score(test.texts), paths, model.label_set).accuracy
+
+
+def _fasttext(known: Rows, test: Rows) -> Iterator[list[str]]:
+    # Few rows need many more passes than a full training file.
+    longer = {"epoch": max(50, 200_000 // len(known.texts)), "lr": 0.5}
+    for settings in ({}, longer, {**longer, "wordNgrams": 1, "loss": "softmax"}):
+        with TemporaryDirectory() as folder, patch.dict(fast_text.SETTINGS, settings):
+            yield fast_text.FastText(fast_text.train(known, Path(folder))).labels(test.texts)
+
+
+def _minilm(known: Rows, test: Rows) -> Iterator[list[str]]:
+    encoder = open_encoder("default")
+    seen, unseen = (cached_embeddings(encoder, rows.texts) for rows in (known, test))
+    for cost in (3, 10, 100):
+        yield LogisticRegression(C=cost, max_iter=2000).fit(seen, known.labels).predict(unseen)
+
+
+def _scikit(pipeline, known: Rows, test: Rows) -> Iterator[list[str]]:
+    seen, unseen = pipeline[0].fit_transform(known.texts), pipeline[0].transform(test.texts)
+    for cost in (0.5, 1, 10):
+        yield pipeline[-1].set_params(C=cost).fit(seen, known.labels).predict(unseen)
+
+
+# Each peer gives its predictions under three settings, and the best on the test file counts.
+PEERS = {
+    "minilm": _minilm,
+    "characters": lambda *rows: _scikit(scikit.words_and_characters(), *rows),
+    "words": lambda *rows: _scikit(scikit.words(), *rows),
+    "fasttext": _fasttext,
+}
+
+
+def accuracy(trial: Trial) -> float:
+    known, test = (read(trial.data, split, trial.quick) for split in ("train", "test"))
+    if trial.method not in PEERS:
+        return _classmark(trial, known, test)
+    some = _some(known, drawn(known, trial.labels, trial.draw))
+    return max(map(test.accuracy, PEERS[trial.method](some, test)))
