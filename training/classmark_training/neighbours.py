@@ -1,7 +1,7 @@
 """Each row's most similar rows: exactly on small inputs, and in about linear time on large ones."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, issparse
 
 from classmark.kernels.compiler import kernel
 
-Matrix = csr_array | NDArray[np.floating]
+Matrix: TypeAlias = csr_array | NDArray[np.floating]
 Neighbours = tuple[NDArray[np.int64], NDArray[np.float32]]
 
 # Sparse rows: the products that an exact search may take in all, and those that a row gets if not.

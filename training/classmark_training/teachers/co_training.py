@@ -1,0 +1,83 @@
+"""Co-training (Blum and Mitchell 1998): each view's classifier labels rows for the others'."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+from classmark.errors import InputError
+from classmark_training.teachers.base import Lesson
+from classmark_training.teachers.self_training import classify, surest
+from classmark_training.views import Views
+
+# The share of the pool that each round may label. A round starts afresh, so a mistake can lapse.
+_SCHEDULE = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
+# Past this many rows a label, a round gains little from more.
+_MOST_A_LABEL = 500
+# A pool with fewer rows a label than this need not have the labelled rows' shares.
+_FEWEST_A_LABEL = 5
+_SHARPNESS, _BALANCING_STEPS = 2.0, 20
+
+
+def applies(views: Views) -> bool:
+    return len(views.columns) > 1 or views.embeddings is not None
+
+
+def _matrices(views: Views) -> list[csr_array]:
+    if not applies(views):
+        raise InputError(
+            "Co-training needs two views of each text. Give --text-column twice, or use an "
+            "encoder in place of --encoder none, or choose another --method."
+        )
+    if len(views.columns) > 1:
+        return views.columns
+    return [views.ngrams, views.shared("sparse embeddings", lambda: csr_array(views.embeddings))]
+
+
+def _balanced(logits: NDArray[np.float32], shares: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Probabilities that are equally sharp for every view, and whose means are near `shares`.
+
+    Without this, a classifier with few rows gives nearly all of the pool the commonest label.
+    """
+    sample = len(logits) >= _FEWEST_A_LABEL * len(shares)
+    if sample:
+        logits = logits - logits.mean(axis=0)
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    found = softmax(_SHARPNESS * logits / max(logits.std(), 1e-6), axis=1) + 1e-12
+    for _ in range(_BALANCING_STEPS if sample else 0):
+        found *= shares / found.mean(axis=0)
+        found /= found.sum(axis=1, keepdims=True)
+    return np.asarray(found, np.float32)
+
+
+def _opinion(
+    view: csr_array, lesson: Lesson, taught: NDArray[np.float32] | None
+) -> NDArray[np.float32]:
+    """Log probabilities for the pool, and zeros where the view is empty."""
+    found = np.log(classify(view, lesson, taught)[lesson.unlabelled] + 1e-12)
+    seen = np.diff(view.indptr)[lesson.unlabelled] > 0
+    found[~seen] = 0
+    if seen.any():
+        found[seen] = np.log(_balanced(found[seen], lesson.shares()))
+    return np.asarray(found)
+
+
+def co_training(lesson: Lesson) -> NDArray[np.float32]:
+    """The product of the views' probabilities, once they no longer change each other's answers."""
+    matrices, shares = _matrices(lesson.views), lesson.shares()
+    if not len(lesson.unlabelled):
+        return np.zeros((0, len(shares)), np.float32)
+    opinions = np.array([_opinion(view, lesson, None) for view in matrices])
+    scale = min(1, _MOST_A_LABEL * len(shares) / len(lesson.unlabelled))
+    for part in _SCHEDULE:
+        before, others = opinions, softmax(opinions.sum(axis=0) - opinions, axis=2)
+        opinions = np.array(
+            [
+                _opinion(view, lesson, surest(said, shares, part * scale))
+                for view, said in zip(matrices, others, strict=True)
+            ]
+        )
+        if (opinions.argmax(axis=2) == before.argmax(axis=2)).all():
+            break
+    joint = opinions.sum(axis=0)
+    return np.asarray(softmax(joint, axis=1) * joint.any(axis=1, keepdims=True), np.float32)
