@@ -16,6 +16,7 @@ from benchmarks.peers import fast_text, scikit
 from classmark.encoder import cached_embeddings, open_encoder
 from classmark.manifest import About
 from classmark.model import Model
+from classmark_training.active import most_useful
 from classmark_training.datasets import assemble
 from classmark_training.evaluation import evaluate
 from classmark_training.options import TrainOptions
@@ -68,8 +69,6 @@ def _unlabelled(rows: Rows) -> list[Row]:
 
 
 def _chosen(known: Rows, count: int, options: TrainOptions) -> list[Row]:
-    from classmark_training.active import most_useful
-
     rows = _unlabelled(known)
     for done in range(ROUNDS):
         size = count * (done + 1) // ROUNDS - count * done // ROUNDS

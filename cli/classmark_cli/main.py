@@ -12,6 +12,8 @@ from classmark_cli.models import models
 from classmark_cli.predict import predict
 from classmark_cli.retrain import retrain
 from classmark_cli.serve import serve
+from classmark_cli.suggest import suggest
+from classmark_cli.transduce import transduce
 from classmark_cli.train import train
 
 
@@ -31,7 +33,7 @@ class _Progress(logging.Handler):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, train, predict, evaluate, retrain, feedback, models],
+    commands=[serve, train, predict, evaluate, suggest, transduce, retrain, feedback, models],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="classmark")

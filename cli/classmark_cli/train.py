@@ -9,7 +9,15 @@ from classmark_cli.printing import report, score_lines
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
 
-METHODS = ("auto", "supervised", "self-training", "co-training", "sgt", "kernel-ridge")
+METHODS = (
+    "auto",
+    "supervised",
+    "self-training",
+    "co-training",
+    "sgt",
+    "kernel-ridge",
+    "ngram-ridge",
+)
 
 
 @click.command()

@@ -21,6 +21,7 @@ class DataSummary(BaseModel, frozen=True):
     rows: int
     labelled: int
     unlabelled: int
+    pool: int = Field(0, description="The unlabelled texts used: all, or a sample.")
     blank_texts: int
     duplicates: int
     near_duplicates: int

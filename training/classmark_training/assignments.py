@@ -9,6 +9,7 @@ from typing import Any
 from classmark.errors import InputError
 from classmark.labels import Label
 from classmark.sheets import write_sheet
+from classmark_training.active import most_useful
 from classmark_training.options import TrainOptions
 from classmark_training.rounds import Master, random_rows
 from classmark_training.tables import (
@@ -20,7 +21,7 @@ from classmark_training.tables import (
     strings_or_blank,
 )
 
-GUESSES = ("classmark_guess", "classmark_guess_name", "classmark_guess_probability")
+GUESSES = ("classmark_guess", "classmark_guess_name")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,6 @@ class Pick:
     mark: str
     guess: str | None = None
     name: str | None = None
-    probability: float | None = None
 
 
 def at_random(master: Master, count: int, seed: int) -> list[Pick]:
@@ -40,11 +40,9 @@ def at_random(master: Master, count: int, seed: int) -> list[Pick]:
 def by_use(
     master: Master, codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
 ) -> list[Pick]:
-    from classmark_training.active import most_useful
-
     names: dict[str | None, str] = {code: label.name for code, label in (codebook or {}).items()}
     return [
-        Pick(row.index, row.reason, row.guess, names.get(row.guess, row.guess), row.probability)
+        Pick(row.index, row.reason, row.guess, names.get(row.guess, row.guess))
         for row in most_useful(master.rows, codebook, options, count)
     ]
 
@@ -74,8 +72,7 @@ def coding_sheet(
         for level, place in enumerate(places):
             cells[place] = [path[level] if level < len(path) else None for path in paths]
         if guesses:
-            chances = [p.probability and round(p.probability, 3) for p in picks]
-            cells += [[p.guess for p in picks], [p.name for p in picks], chances]
+            cells += [[p.guess for p in picks], [p.name for p in picks]]
         return [*cells, [p.mark for p in picks], [master.ids[p.index] for p in picks]]
 
     with write_sheet(output, header, [master.file, *inputs]) as writer:

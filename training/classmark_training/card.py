@@ -19,7 +19,7 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 def _scores(scores: Evaluation | None) -> str:
     if scores is None:
-        return "None: this version had no labelled texts to hold out."
+        return "None: this version had no random sample of labelled texts to hold out."
     rows = (
         (depth, f"{level.n:,}", f"{level.accuracy:.1%}", f"{level.macro_f1:.1%}")
         for depth, level in enumerate(scores.levels, 1)
@@ -57,6 +57,13 @@ def _limits(manifest: Manifest) -> str:
         "Scores hold for texts like the training texts. Check them on a random sample of your own.",
         "A model is as confidential as its data: its weights can reveal words of its texts.",
     ]
+    parents = {label.parent for label in manifest.labels}
+    if unseen := [
+        x.label for x in manifest.labels if not x.rows and x.description and x.label not in parents
+    ]:
+        limits.append(
+            f"Labels learnt from their descriptions alone, and so untested: {', '.join(unseen)}."
+        )
     if manifest.data.rare_labels:
         limits.append(f"Labels with only one or two rows: {', '.join(manifest.data.rare_labels)}.")
     return "\n".join(f"- {_plain(limit)}" for limit in limits)
@@ -81,7 +88,13 @@ def card(manifest: Manifest) -> str:
     about, data = manifest.about, manifest.data
     chosen = ", ".join(f"{name} {value}" for name, value in manifest.chosen.items())
     sections = {
-        "Data": f"{data.labelled:,} labelled texts, {data.unlabelled:,} unlabelled. {about.credit}",
+        "Data": f"{data.labelled:,} labelled texts, {data.unlabelled:,} unlabelled"
+        + (
+            f", of which a sample of {data.pool:,} was used"
+            if 0 < data.pool < data.unlabelled
+            else ""
+        )
+        + f". {about.credit}",
         "Licence": about.licence,
         "Training": f"A {manifest.kind} model. Chosen: {chosen}. Seed {manifest.seed}.",
         "Methods": _methods(manifest),

@@ -1,6 +1,7 @@
 """Labelled texts and a pool of unlabelled ones, checked and ready to learn from."""
 
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,9 +15,12 @@ from classmark.errors import InputError, LimitError
 from classmark.labels import Label, LabelSet, nearest
 from classmark.manifest import DataSummary
 from classmark_training.corpus import Corpus, featurise
+from classmark_training.descriptions import description_rows
 from classmark_training.tables import Row
 
 MOST_LABELS = 2000
+# A larger pool is sampled, which bounds time and memory.
+MOST_POOL = 30_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Dataset:
     labelled: Sequence[Row]
     pool: Sequence[Row]
     blank_texts: int = 0
+    unused: int = 0  # Unlabelled texts that the pool's sample left out.
 
     @cached_property
     def texts(self) -> list[str]:
@@ -37,16 +42,24 @@ class Dataset:
         return np.array([self.labels.index[row.path[-1]] for row in self.labelled], np.int64)
 
     @cached_property
+    def origins(self) -> NDArray[np.str_]:
+        return np.array([row.origin for row in self.labelled], np.str_)
+
+    @cached_property
     def trusted(self) -> NDArray[np.int64]:
         """The labelled rows that may be held out. Together they are the gate's *fixed set*."""
-        return np.flatnonzero([row.origin != "feedback" for row in self.labelled])
+        return np.flatnonzero(~np.isin(self.origins, ["feedback", "description"]))
 
     @cached_property
     def sample(self) -> NDArray[np.int64]:
         """The labelled rows that stand for the texts at large. Scores come from these alone."""
-        origins = np.array([row.origin for row in self.labelled], np.str_)
-        chosen = np.isin(origins, ["random", "active"]).any()
-        return np.flatnonzero(origins == ("random" if chosen else "given"))
+        chosen = np.isin(self.origins, ["random", "active"]).any()
+        return np.flatnonzero(self.origins == ("random" if chosen else "given"))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those that came from sheets or feedback."""
+        return [row for row in (*self.labelled, *self.pool) if row.origin != "description"]
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -59,33 +72,66 @@ class Dataset:
         return digest.hexdigest()
 
     def summary(self) -> DataSummary:
-        distinct = len({" ".join(text.casefold().split()) for text in self.texts})
+        distinct = len({" ".join(row.text.casefold().split()) for row in self.rows})
+        groups = np.delete(self.corpus.groups, np.flatnonzero(self.origins == "description"))
         leaves = (self.labels.nodes[leaf] for leaf in self.labels.leaves)
         return DataSummary(
-            rows=len(self.texts) + self.blank_texts,
-            labelled=len(self.labelled),
-            unlabelled=len(self.pool),
+            rows=len(self.rows) + self.unused + self.blank_texts,
+            labelled=len(self.rows) - len(self.pool),
+            unlabelled=len(self.pool) + self.unused,
+            pool=len(self.pool),
             blank_texts=self.blank_texts,
-            duplicates=len(self.texts) - distinct,
-            near_duplicates=max(0, distinct - len(np.unique(self.corpus.groups))),
+            duplicates=len(self.rows) - distinct,
+            near_duplicates=max(0, distinct - len(np.unique(groups))),
             rare_labels=[label.label for label in leaves if 0 < label.rows <= 2],
         )
 
 
-def assemble(rows: Sequence[Row], codebook: Mapping[str, Label] | None = None) -> Dataset:
+def assemble(
+    rows: Sequence[Row], codebook: Mapping[str, Label] | None = None, fewest_labels: int = 2
+) -> Dataset:
     usable = [row for row in rows if row.text.strip()]
     labelled = [row for row in usable if row.path]
-    labels = _label_set(labelled, codebook)
+    # With nothing else to go on, even a label's name is evidence.
+    described = [entry for entry in (codebook or {}).values() if entry.description]
+    described = described if described or labelled else list((codebook or {}).values())
+    entries = _labels(labelled, codebook, described)
+    leaves = {entry.label for entry in entries} - {entry.parent for entry in entries}
+    if len(leaves) < fewest_labels:
+        found = f"only {leaves.pop()!r}" if leaves else "none"
+        raise InputError(
+            f"Training needs texts with at least two labels, and there is {found}. "
+            "Label more rows, or describe the labels in a --codebook."
+        )
     pool = [row for row in usable if not row.path]
-    return Dataset(labels, labelled, pool, len(rows) - len(usable))
+    return Dataset(
+        LabelSet(entries or [Label(label="", name="")]),
+        [*labelled, *description_rows(described, len(rows[0].views) if rows else 1)],
+        _sampled(pool),
+        blank_texts=len(rows) - len(usable),
+        unused=max(0, len(pool) - MOST_POOL),
+    )
 
 
-def _label_set(rows: Sequence[Row], codebook: Mapping[str, Label] | None) -> LabelSet:
+def _sampled(pool: list[Row]) -> list[Row]:
+    """By a hash of the text, so that the sample barely changes as rows come and go."""
+    if len(pool) <= MOST_POOL:
+        return pool
+    hashes = [zlib.crc32(row.text.encode(errors="surrogatepass")) for row in pool]
+    firsts = np.unique(hashes, return_index=True)[1]
+    repeats = np.setdiff1d(np.arange(len(pool)), firsts)
+    return [pool[at] for at in np.sort(np.concatenate([firsts, repeats])[:MOST_POOL])]
+
+
+def _labels(
+    rows: Sequence[Row], codebook: Mapping[str, Label] | None, described: Sequence[Label]
+) -> list[Label]:
+    """Those with rows or a description, and their ancestors."""
     firsts = {row.path: row for row in reversed(rows)}
     examples = list(reversed(firsts.values()))
-    if len(examples) > MOST_LABELS:
+    if (most := max(len(examples), len(described))) > MOST_LABELS:
         raise LimitError(
-            f"There are {len(examples):,} labels, and the limit is {MOST_LABELS:,}. "
+            f"There are {most:,} labels, and the limit is {MOST_LABELS:,}. "
             "Check that --label-column does not name a column of ids."
         )
     if codebook is None:
@@ -94,22 +140,20 @@ def _label_set(rows: Sequence[Row], codebook: Mapping[str, Label] | None) -> Lab
         _check_codes(examples, codebook)
     parents = _parents(examples, codebook or {})
     counts: Counter[str] = Counter()
-    for deepest, count in Counter(row.path[-1] for row in rows).items():
+    own = {entry.label: 0 for entry in described} | Counter(row.path[-1] for row in rows)
+    for deepest, count in own.items():
         label: str | None = deepest
         for _ in parents:  # Bounded, in case the parents run in a circle.
-            if label is not None:
-                counts[label] += count
-                label = parents.get(label)
-    entries = [
+            if label is None:
+                break
+            counts[label] += count
+            label = parents.get(label)
+    return [
         (codebook[label] if codebook else Label(label=label, name=label)).model_copy(
             update={"parent": parents.get(label), "rows": count}
         )
         for label, count in counts.items()
     ]
-    if len(counts.keys() - {entry.parent for entry in entries}) < 2:
-        found = f"only {next(iter(counts))!r}" if counts else "none"
-        raise InputError(f"Training needs texts with at least two labels, and there is {found}.")
-    return LabelSet(entries)
 
 
 def _check_spellings(examples: Sequence[Row]) -> None:
@@ -119,7 +163,7 @@ def _check_spellings(examples: Sequence[Row]) -> None:
             other, first = seen.setdefault(" ".join(label.casefold().split()), (label, row))
             if other != label:
                 raise InputError(
-                    f"{row.where} has the label {label!r}, and row {first.number} has {other!r}. "
+                    f"{row.where} has the label {label!r}, and {first.where} has {other!r}. "
                     "Spell them alike, or list both in a --codebook if they are two labels."
                 )
 
@@ -142,7 +186,7 @@ def _parents(examples: Sequence[Row], codebook: Mapping[str, Label]) -> dict[str
             if parent is None and codebook:
                 continue
             if label not in sources:
-                parents[label], sources[label] = parent, f"row {row.number}"
+                parents[label], sources[label] = parent, row.where
             elif parents[label] != parent:
                 here, there = (
                     f"under {p!r}" if p else "at the top" for p in (parent, parents[label])

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.labels import LabelSet
 from classmark_training.datasets import Dataset
 from classmark_training.linear import Examples
 from classmark_training.teachers import TEACHERS
@@ -10,25 +11,63 @@ from classmark_training.teachers.base import Lesson
 from classmark_training.views import Views
 
 SUPERVISED = "supervised"
+# A taught row weighs this much times the teacher's confidence. Beside a large pool, a labelled row
+# weighs up to this many times its own weight.
+_TAUGHT_WEIGHT, _MOST_LEAD = 0.8, 4.0
 
 
-def examples_for(
-    method: str, dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed: int
-) -> Examples:
-    """Neither teacher nor student learns from a text of the `unseen` groups."""
-    corpus, labels, count = dataset.corpus, dataset.labels, len(dataset.labelled)
-    allowed = ~np.isin(corpus.groups, unseen)
-    rows, pool = np.flatnonzero(allowed[:count]), count + np.flatnonzero(allowed[count:])
-    nodes = dataset.nodes[rows]
+def lesson_for(dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed: int) -> Lesson:
+    """No text of the `unseen` groups is labelled or taught.
+
+    A row with a parent's label is among the unlabelled too: its leaf is not known.
+    """
+    groups, count = dataset.corpus.groups, len(dataset.labelled)
+    allowed = ~np.isin(groups, unseen)
+    allowed[:count] |= dataset.origins == "description"
+    rows = np.flatnonzero(allowed[:count])
+    partial = ~np.isin(dataset.nodes[rows], dataset.labels.leaves)
+    partial &= dataset.origins[rows] != "description"
+    unlabelled = np.concatenate([rows[partial], count + np.flatnonzero(allowed[count:])])
     weights = np.array([dataset.labelled[row].weight for row in rows.tolist()])
-    corrections = np.array([dataset.labelled[row].correction for row in rows.tolist()], np.bool_)
-    if method != SUPERVISED and len(pool):
-        taught = TEACHERS[method](
-            Lesson(views, labels, corpus.groups, rows, nodes, weights, pool, seed)
-        )
+    representative = len(dataset.sample) >= 0.5 * len(dataset.trusted) > 0
+    return Lesson(
+        views,
+        dataset.labels,
+        groups,
+        rows,
+        dataset.nodes[rows],
+        weights,
+        unlabelled,
+        seed,
+        representative,
+    )
+
+
+def from_the_top(distributions: NDArray[np.float32], labels: LabelSet) -> NDArray[np.int64]:
+    """The leaf that each row reaches by taking the most probable child at each level."""
+    totals, nodes = distributions @ labels.leaves_under.T, np.full(len(distributions), -1)
+    for parent, first, end, _ in labels.groups:
+        rows = nodes == parent
+        nodes[rows] = first + totals[rows, first:end].argmax(axis=1)
+    return nodes
+
+
+def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
+    labels, rows, nodes, weights = lesson.labels, lesson.labelled, lesson.nodes, lesson.weights
+    exempt = np.array([dataset.labelled[row].correction for row in rows.tolist()], np.bool_)
+    exempt |= dataset.origins[rows] == "description"
+    if method != SUPERVISED and len(lesson.unlabelled):
+        taught = TEACHERS[method](lesson)
+        partial = lesson.unlabelled[lesson.unlabelled < len(dataset.labelled)]
+        taught[: len(partial)] *= labels.leaves_under[dataset.nodes[partial]]
         kept = np.flatnonzero(taught.any(axis=1))
-        rows = np.concatenate([rows, pool[kept]])
-        nodes = np.concatenate([nodes, labels.leaves[taught[kept].argmax(axis=1)]])
-        weights = np.concatenate([weights, 0.3 * taught[kept].max(axis=1)])
-        corrections = np.concatenate([corrections, np.zeros(len(kept), bool)])
-    return Examples(corpus, labels, rows, nodes, weights, corrections)
+        leaves = from_the_top(taught[kept], labels)
+        confidence = taught[kept, np.searchsorted(labels.leaves, leaves)]
+        lead = np.clip(len(kept) / weights.sum(), 1, _MOST_LEAD)
+        rows, nodes = (
+            np.concatenate([rows, lesson.unlabelled[kept]]),
+            np.concatenate([nodes, leaves]),
+        )
+        weights = np.concatenate([lead * weights, _TAUGHT_WEIGHT * confidence])
+        exempt = np.concatenate([exempt, np.zeros(len(kept), np.bool_)])
+    return Examples(dataset.corpus, labels, rows, nodes, weights, exempt)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from classmark.kernels.lanes import padded
 from classmark.labels import LabelSet
@@ -38,6 +38,9 @@ class Tuning:
     focus: float = 0.3  # The power to which a feature's specificity scales it.
     pairs: float = 1.1  # What a pair counts, beside a word.
     grams: float = 0.45  # And a character n-gram.
+    embedding: float = (
+        1.0  # And the encoder's vector, beside all the n-grams, in the accurate tier.
+    )
 
     @property
     def by_kind(self) -> NDArray[np.float64]:
@@ -53,7 +56,8 @@ class Examples:
     rows: NDArray[np.int64]
     nodes: NDArray[np.int64]
     weights: NDArray[np.float64]
-    corrections: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
+    exempt: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
+    embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
 
     @cached_property
     def terms(self) -> csr_array:
@@ -61,7 +65,7 @@ class Examples:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return choose_vocabulary(self.corpus, self.rows, self.nodes, self.corrections)
+        return choose_vocabulary(self.corpus, self.rows, self.nodes, self.exempt)
 
     @cached_property
     def specificity(self) -> NDArray[np.float32]:
@@ -99,10 +103,14 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
     )
     problem = pose(labels, examples.nodes, examples.weights * tuning.cost, options.loss)
     most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
+    embeddings = examples.embeddings
+    dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]
     while True:
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
         matrix = weighting.matrix(examples.terms)
-        weights, bias = solve(matrix, problem, options.seed)
+        both = matrix if dense is None else hstack([matrix, csr_array(dense)], format="csr")
+        solved, bias = solve(both, problem, options.seed)
+        weights, dense_weights = np.split(solved, [matrix.shape[1]])
         if len(weights) <= most:
             break
         # Keep what moves scores most. Words are favoured: they are what makes a text known.
@@ -116,6 +124,8 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
     rows = weighting.vectors[features] @ weights
     arrays = export(corpus.keys[features], rows, weighting.norms[features], bias)
     arrays["calibration"] = np.zeros((labels.depth, 3), np.float32)
+    if dense is not None:
+        arrays["encoder_weights"] = tuning.embedding * dense_weights
     if not options.keep_rows:
         arrays["moments"] = _moments(weighting, examples.terms)
     return arrays

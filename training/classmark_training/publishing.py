@@ -24,7 +24,7 @@ def publish(
     promote: bool,
 ) -> tuple[Ref, bool]:
     """Returns the version, and whether it went to production, as a name's first version does."""
-    rows, beside = [*dataset.labelled, *dataset.pool], {}
+    rows, beside = dataset.rows, {}
     if artifact.manifest.settings["keep_rows"]:
         beside = snapshot(rows)
         if feedback:

@@ -3,11 +3,13 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
+
 from classmark_training.calibration import calibrated, usual
 from classmark_training.distillation import SUPERVISED
+from classmark_training.embedding import NO_ENCODER
 from classmark_training.evaluation import agreement
 from classmark_training.linear import Tuning
-from classmark_training.teachers import TEACHERS
 from classmark_training.validation import ROWS_TO_TUNE, CrossValidation, Recipe
 
 log = logging.getLogger(__name__)
@@ -18,49 +20,71 @@ _ALTERNATIVES = {"focus": (0.0, 0.55), "grams": (0.25, 0.75), "pairs": (0.7, 1.6
 _SMALLEST_POOL = 0.1
 
 
-def _merit(validation: CrossValidation, recipe: Recipe) -> float:
-    return float(validation.credits(recipe, ROWS_TO_TUNE).mean())
-
-
-def tune(validation: CrossValidation, method: str) -> Recipe:
+def tune(validation: CrossValidation) -> Tuning:
     """Walks the cost up or down while that helps, then tries each other setting in turn."""
 
     def merit(tuning: Tuning) -> float:
-        return _merit(validation, Recipe(method, tuning))
+        return float(validation.credits(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
 
-    best = Tuning()
+    best, alternatives = Tuning(), _ALTERNATIVES
+    if validation.options.tier == "accurate":
+        alternatives = {"embedding": (0.6, 1.6, 2.5), **alternatives}
     for factor in (_COST_STEP, 1 / _COST_STEP):
         for _ in range(3):
             nearby = replace(best, cost=round(best.cost * factor, 4))
             if merit(nearby) <= merit(best):
                 break
             best = nearby
-    for name, values in _ALTERNATIVES.items():
+    for name, values in alternatives.items():
         best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
-    return Recipe(method, best)
+    return best
 
 
 def _teachers(validation: CrossValidation) -> list[str]:
-    method, dataset = validation.options.method, validation.dataset
-    if method != "auto":
-        return [method] if method != SUPERVISED else []
-    return list(TEACHERS) if len(dataset.pool) >= _SMALLEST_POOL * len(dataset.labelled) else []
+    """Those to try, the usual winner first."""
+    options, dataset = validation.options, validation.dataset
+    if options.method != "auto":
+        return [options.method] if options.method != SUPERVISED else []
+    if len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
+        return []
+    encoded = ["kernel-ridge"] if options.encoder != NO_ENCODER else []
+    two_views = ["co-training"] if len(options.text_columns) > 1 else []
+    return [*encoded, "ngram-ridge", "sgt", *two_views, "self-training"]
 
 
 def choose(
     validation: CrossValidation, tuning: Tuning | None = None
 ) -> tuple[Recipe, dict[str, float]]:
     """The recipe, and each method's held-out accuracy. A `tuning` that is given is kept."""
-    teachers, forced = _teachers(validation), validation.options.method != "auto"
+    teachers, dataset = _teachers(validation), validation.dataset
     if not validation.folds:
-        return Recipe(validation.options.method if forced else SUPERVISED), {}
+        return Recipe(teachers[0] if teachers else SUPERVISED), {}
     log.info("Choosing settings by cross-validation")
-    recipes = [Recipe(SUPERVISED, tuning) if tuning else tune(validation, SUPERVISED)]
-    for method in teachers:
-        log.info("Trying %s", method)
-        recipes.append(Recipe(method, recipes[0].tuning))
-    accuracies = {recipe.method: _accuracy(validation, recipe) for recipe in recipes}
-    return recipes[-1] if forced else max(recipes, key=lambda r: _merit(validation, r)), accuracies
+    plain = Recipe(SUPERVISED, tuning or tune(validation))
+    # What suits a few labelled rows says little about a student of many taught ones.
+    student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else Tuning()
+    taught = [Recipe(method, student) for method in teachers]
+    accuracies = {}
+    for recipe in (plain, *taught):
+        if taught:
+            log.info("Trying %s", recipe.method)
+        accuracies[recipe.method] = _accuracy(validation, recipe)
+    if not taught:
+        return plain, accuracies
+    best = taught[0]
+    for rival in taught[1:]:
+        if _lead(validation, rival, best) > 1:
+            best = rival
+    # Rows that were chosen for being hard understate what a teacher does for the others.
+    needed = 0 if len(dataset.sample) >= 0.5 * len(dataset.trusted) else -1
+    helps = validation.options.method != "auto" or _lead(validation, best, plain) > needed
+    return best if helps else plain, accuracies
+
+
+def _lead(validation: CrossValidation, recipe: Recipe, other: Recipe) -> float:
+    """How far one recipe is ahead of another, in standard errors of their paired difference."""
+    gains = validation.credits(recipe, ROWS_TO_TUNE) - validation.credits(other, ROWS_TO_TUNE)
+    return float(gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-3))
 
 
 def _accuracy(validation: CrossValidation, recipe: Recipe) -> float:

@@ -20,7 +20,7 @@ LONGEST_LABEL = 200
 ID, CHOSEN = "classmark_id", "classmark_chosen"
 RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
 
-Origin = Literal["given", "random", "active", "feedback"]
+Origin = Literal["given", "random", "active", "feedback", "description"]
 
 
 @dataclass(frozen=True)

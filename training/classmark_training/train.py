@@ -5,9 +5,11 @@ import logging
 import numpy as np
 
 from classmark.artifact import Artifact
+from classmark.errors import InputError
 from classmark.manifest import About, Manifest
 from classmark_training.calibration import calibrated, fit_calibration, usual
 from classmark_training.datasets import Dataset
+from classmark_training.embedding import NO_ENCODER
 from classmark_training.evaluation import evaluate
 from classmark_training.linear import fit
 from classmark_training.options import TrainOptions
@@ -15,9 +17,13 @@ from classmark_training.search import choose
 from classmark_training.validation import CrossValidation, Recipe
 
 log = logging.getLogger(__name__)
+# With fewer rows of a random sample, those that were chosen actively calibrate too.
+_FEWEST_TO_CALIBRATE = 50
 
 
 def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> Artifact:
+    if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
+        raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
     validation = CrossValidation(dataset, options)
     return finish(name, validation, *choose(validation), about)
 
@@ -31,14 +37,17 @@ def finish(
     if validation.folds:
         log.info("Scoring held-out rows, and calibrating")
         held = validation.run(recipe)
-        calibration = fit_calibration(held.margins, dataset.nodes[held.rows], labels)
-        paths = [dataset.labelled[row].path for row in held.rows]
-        scores = evaluate(calibrated(held.margins, labels, calibration), paths, labels)
-    log.info("Fitting on all %s labelled rows", f"{len(dataset.labelled):,}")
+        sample = held.among(dataset.sample)
+        basis = sample if len(sample.rows) >= _FEWEST_TO_CALIBRATE else held
+        calibration = fit_calibration(basis.margins, dataset.nodes[basis.rows], labels)
+        if paths := [dataset.labelled[row].path for row in sample.rows]:
+            scores = evaluate(calibrated(sample.margins, labels, calibration), paths, labels)
+    log.info("Fitting on every row")
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(
         name=name,
-        kind="linear",
+        kind="accurate" if options.tier == "accurate" else "linear",
+        encoder=validation.encoder,
         task="label",
         about=about,
         labels=labels.nodes,

@@ -1,20 +1,23 @@
 """Cross-validation over near-duplicate groups. Teacher and student are refitted in every fold."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from classmark import cpus
+from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 from classmark_training.datasets import Dataset
-from classmark_training.distillation import SUPERVISED, examples_for
+from classmark_training.distillation import SUPERVISED, examples_for, lesson_for
+from classmark_training.embedding import Embedder
 from classmark_training.groups import held_out_folds
 from classmark_training.linear import Examples, Tuning, fit, sign_table
 from classmark_training.options import TrainOptions
@@ -29,7 +32,9 @@ ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """On threads, which share the corpus: the kernels release the GIL."""
-    return list(Parallel(cpus.available(), prefer="threads")(delayed(function)(x) for x in items))
+    with threadpool_limits(1, "blas"):
+        threads = Parallel(cpus.available(), prefer="threads")
+        return list(threads(delayed(function)(item) for item in items))
 
 
 @dataclass(frozen=True)
@@ -55,17 +60,31 @@ class HeldOut:
     rows: NDArray[np.int64]
     margins: Scores
 
+    def among(self, rows: NDArray[np.int64]) -> "HeldOut":
+        kept = np.flatnonzero(np.isin(self.rows, rows))
+        return HeldOut(self.rows[kept], self.margins.take(kept))
+
 
 @dataclass(frozen=True)
 class CrossValidation:
     dataset: Dataset
     options: TrainOptions
+    embedder: Embedder | None = None
     _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
     _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
 
     @cached_property
+    def _embedder(self) -> Embedder:
+        return self.embedder or Embedder(self.options.encoder)
+
+    @property
+    def encoder(self) -> str | None:
+        """The encoder as a manifest pins it, if it has been used."""
+        return self._embedder.encoder.spec if self._embedder.encoder else None
+
+    @cached_property
     def views(self) -> Views:
-        return Views(self.dataset)
+        return self._embedder.views(self.dataset)
 
     @cached_property
     def folds(self) -> list[NDArray[np.int64]]:
@@ -74,13 +93,16 @@ class CrossValidation:
 
     def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
         unseen = self.dataset.corpus.groups[held_out]
-        return examples_for(method, self.dataset, self.views, unseen, self.options.seed)
+        lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
+        embeddings = self.views.embeddings if self.options.tier == "accurate" else None
+        return replace(examples_for(method, self.dataset, lesson), embeddings=embeddings)
 
     def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
         sizes = np.cumsum([len(fold) for fold in self.folds])
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
         missing = [number for number in numbers if (recipe, number) not in self._margins]
-        in_parallel(lambda number: self._score_fold(recipe, number), missing)
+        if missing:
+            in_parallel(lambda number: self._score_fold(recipe, number), missing)
         parts = zip(*(self._margins[recipe, number] for number in numbers), strict=True)
         rows = np.concatenate([self.folds[number] for number in numbers])
         return HeldOut(rows, Scores(*map(np.concatenate, parts)))
@@ -94,7 +116,13 @@ class CrossValidation:
         held, key = self.folds[number], (recipe.method, number)
         if key not in self._examples:
             self._examples[key] = self.examples(recipe.method, held)
-        model = Linear(fit(self._examples[key], recipe.tuning, self.options), self.dataset.labels)
+        examples, labels = self._examples[key], self.dataset.labels
+        arrays, vectors = fit(examples, recipe.tuning, self.options), examples.embeddings
+        model = (
+            Linear(arrays, labels)
+            if vectors is None
+            else Accurate(arrays, labels, lambda _: vectors[held], self._embedder.encoder)
+        )
         self._margins[recipe, number] = model.margins([self.dataset.texts[row] for row in held])
 
 

@@ -15,6 +15,7 @@ from classmark.labels import Label, LabelSet
 from classmark.manifest import now
 from classmark.model import Model
 from classmark_training.datasets import assemble
+from classmark_training.embedding import Embedder
 from classmark_training.evaluation import agreement
 from classmark_training.options import TrainOptions
 from classmark_training.retraining.patching import patch
@@ -67,6 +68,12 @@ class Refitter(Learner):
     rows: Sequence[Row]
 
     @cached_property
+    def _embedder(self) -> Embedder:
+        return Embedder(
+            self.base.manifest.encoder or TrainOptions(**self.base.manifest.settings).encoder
+        )
+
+    @cached_property
     def _model(self) -> Model:
         return Model(self.base)
 
@@ -101,7 +108,9 @@ class Refitter(Learner):
             )
             for at, (item, wrong) in enumerate(zip(items, corrections.tolist(), strict=True))
         ]
-        return CrossValidation(assemble([*self.rows, *added], self.codebook), options)
+        return CrossValidation(
+            assemble([*self.rows, *added], self.codebook), options, self._embedder
+        )
 
     def _attempt(
         self, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], weight: float

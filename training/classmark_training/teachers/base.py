@@ -20,6 +20,7 @@ class Lesson:
     weights: NDArray[np.float64]
     unlabelled: NDArray[np.int64]
     seed: int = 0
+    representative: bool = True  # Whether the labelled rows' shares are a sample's.
 
     def targets(self) -> NDArray[np.float32]:
         """Labelled rows x leaves. A parent's label is spread evenly over its leaves."""

@@ -1,0 +1,106 @@
+"""Kernel ridge regression on n-grams and embeddings, spread over the neighbour graph.
+
+Each group of sibling labels is a problem of its own:
+1. Ridge regression on the labelled rows gives every text scores, which are smoothed over the graph.
+2. A softmax, pulled toward the labelled rows' shares, turns them into soft labels.
+3. A second regression, on every text's soft label, gives scores that are averaged with the first.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark_training.landscape import Dense, Landscape, landscape
+from classmark_training.teachers.base import Lesson
+
+_NGRAM_WEIGHT, _RIDGE, _TEMPERATURE = 0.5, 0.25, 0.115
+# How hard soft labels are pulled toward the labelled shares, if those are a sample's and if not.
+_PULL, _WEAK_PULL = 0.7, 0.2
+
+
+def kernel_ridge(lesson: Lesson, encoded: bool = True) -> NDArray[np.float32]:
+    land, labels = landscape(lesson.views, lesson.seed, encoded), lesson.labels
+    probabilities = np.zeros((len(land.meaning), len(labels)), np.float32)
+    in_play = np.zeros(len(land.meaning), np.float32)
+    in_play[lesson.labelled] = in_play[lesson.unlabelled] = 1
+    for parent, first, end, depth in labels.groups:
+        above = in_play if parent < 0 else probabilities[:, parent]
+        steps = labels.path_table[lesson.nodes, depth]
+        own = (first <= steps) & (steps < end)
+        if end - first > 1 and own.any():
+            known = np.eye(end - first, dtype=np.float32)[steps[own] - first]
+            found = _siblings(land, lesson, own, known, above)
+        else:
+            found = np.full((len(above), end - first), 1 / (end - first), np.float32)
+        probabilities[:, first:end] = found * above[:, None]
+    return probabilities[lesson.unlabelled][:, labels.leaves]
+
+
+def ngram_ridge(lesson: Lesson) -> NDArray[np.float32]:
+    """The same without the encoder, for a language that it does not know."""
+    return kernel_ridge(lesson, encoded=False)
+
+
+def _siblings(
+    land: Landscape, lesson: Lesson, own: NDArray[np.bool_], known: Dense, above: Dense
+) -> Dense:
+    """Every text's probabilities, given their parent. `above` is the parent's probability."""
+    rows, weights = lesson.labelled[own], lesson.weights[own].astype(np.float32)
+    shares = weights @ known + 2
+    shares /= shares.sum()
+    pull = _PULL if lesson.representative else _WEAK_PULL
+    # A rare label's targets are raised, or the ridge would shrink it out of sight.
+    first = land.smooth(_ridge(land, rows, known / np.sqrt(shares * len(shares)), weights))
+    soft = _balanced(first, shares, above, pull)
+    soft[rows] = known
+    members, heft = np.flatnonzero(above > 0.05), 0.5 * above
+    heft[rows] = 1
+    second = land.smooth(_dense_ridge(land, members, soft[members], heft[members]))
+    soft = _balanced(_standard(first, above) + _standard(second, above), shares, above, pull)
+    soft[rows] = known
+    return soft
+
+
+def _ridge(land: Landscape, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
+    """Solved in the dual by conjugate gradients, for all labels at once."""
+    dense, sparse = land.meaning[rows], land.ngrams[rows]
+    mean = np.average(targets, axis=0, weights=weights)
+    duals, residual = np.zeros_like(targets), targets - mean
+    direction, size = residual.copy(), (residual**2).sum(axis=0)
+    enough = 1e-4 * size.sum()
+    for _ in range(100):
+        image = dense @ (dense.T @ direction) + _NGRAM_WEIGHT * (sparse @ (sparse.T @ direction))
+        image += _RIDGE / weights[:, None] * direction
+        step = size / ((direction * image).sum(axis=0) + 1e-20)
+        duals += step * direction
+        residual -= step * image
+        size, before = (residual**2).sum(axis=0), size
+        if size.sum() <= enough:
+            break
+        direction = residual + size / (before + 1e-20) * direction
+    scores = land.meaning @ (dense.T @ duals) + _NGRAM_WEIGHT * (land.ngrams @ (sparse.T @ duals))
+    return np.asarray(scores + mean, np.float32)
+
+
+def _dense_ridge(land: Landscape, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
+    features = np.hstack([land.meaning, 0.7 * land.wording])
+    mean, weighted = np.average(targets, axis=0, weights=weights), features[rows].T * weights
+    gram = weighted @ features[rows] + np.eye(features.shape[1], dtype=np.float32)
+    return np.asarray(features @ np.linalg.solve(gram, weighted @ (targets - mean)) + mean)
+
+
+def _standard(scores: Dense, above: Dense) -> Dense:
+    """Scaled so that a typical text's scores have length 1."""
+    squares = scores.var(axis=1) * scores.shape[1]
+    return np.asarray(scores / (np.sqrt(np.average(squares, weights=above)) + 1e-9), np.float32)
+
+
+def _balanced(scores: Dense, shares: Dense, above: Dense, pull: float) -> Dense:
+    """A softmax whose columns are scaled part of the way to `shares` (Sinkhorn's iteration)."""
+    scores = _standard(scores, above) / _TEMPERATURE
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    scales = np.ones_like(shares)
+    for _ in range(20):
+        scales = shares * above.sum() / ((above / (odds @ scales)) @ odds)
+        scales /= scales.max()
+    odds *= scales**pull
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
