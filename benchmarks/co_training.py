@@ -28,7 +28,7 @@ from classmark_training.train import train
 from classmark_training.views import Views
 
 COLUMNS = ("html", "inlinks")
-METHODS = ("supervised", "self-training", "co-training", "sgt", "auto")
+METHODS = ("supervised", "co-training", "sgt")
 LABELS, HELD_OUT = 12, 263
 
 

@@ -116,3 +116,15 @@ def test_co_training_says_what_it_needs():
     assert not applies(lesson.views)
     with pytest.raises(InputError, match="--text-column twice"):
         TEACHERS["co-training"](lesson)
+
+
+def test_co_training_finds_shares_that_the_labelled_rows_hide():
+    pairs = zip(topic_rows(600), topic_rows(600, seed=1), strict=True)
+    rows = [(f"{a}|{b}", "farm" if label == "farm" else "other") for (a, label), (b, _) in pairs]
+    rows = [
+        *rows[:6],
+        *rows[8:14:3],
+        *(r for at, r in enumerate(rows[15:]) if at % 3 < 2 or at % 2),
+    ]
+    lesson = lesson_of(rows, 8, encoder=None)
+    assert accuracy(TEACHERS["co-training"](lesson), lesson, rows) > 0.95

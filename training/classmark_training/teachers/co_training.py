@@ -16,6 +16,8 @@ _SCHEDULE = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
 _MOST_A_LABEL = 500
 # A pool with fewer rows a label than this need not have the labelled rows' shares.
 _FEWEST_A_LABEL = 5
+# With this many labelled rows, their shares count as much as those found in the pool.
+_ROWS_FOR_SHARES = 40
 _SHARPNESS, _BALANCING_STEPS = 2.0, 20
 
 
@@ -51,15 +53,32 @@ def _balanced(logits: NDArray[np.float32], shares: NDArray[np.float64]) -> NDArr
 
 
 def _opinion(
-    view: csr_array, lesson: Lesson, taught: NDArray[np.float32] | None
+    view: csr_array, lesson: Lesson, shares: NDArray[np.float64], taught: NDArray[np.float32] | None
 ) -> NDArray[np.float32]:
     """Log probabilities for the pool, and zeros where the view is empty."""
     found = np.log(classify(view, lesson, taught)[lesson.unlabelled] + 1e-12)
     seen = np.diff(view.indptr)[lesson.unlabelled] > 0
     found[~seen] = 0
     if seen.any():
-        found[seen] = np.log(_balanced(found[seen], lesson.shares()))
+        found[seen] = np.log(_balanced(found[seen], shares))
     return np.asarray(found)
+
+
+def _pool_shares(joint: NDArray[np.float32], lesson: Lesson) -> NDArray[np.float64]:
+    """A handful of labelled rows is a poor guide to the labels' shares, so the pool corrects it.
+
+    They are the sizes of k-means clusters of the scores. Counting predictions would only feed a
+    classifier's bias back to it.
+    """
+    scores, one_hot = joint - joint.mean(axis=1, keepdims=True), np.eye(joint.shape[1])
+    members = one_hot[scores.argmax(axis=1)]
+    for _ in range(3):
+        sizes = members.sum(axis=0)
+        centres = members.T @ scores / np.maximum(sizes, 1)[:, None]
+        nearness = scores @ centres.T - (centres**2).sum(axis=1) / 2
+        members = one_hot[np.where(sizes > 0, nearness, -np.inf).argmax(axis=1)]
+    trust = 1 / (1 + (len(lesson.labelled) / _ROWS_FOR_SHARES) ** 2)
+    return np.asarray(trust * members.mean(axis=0) + (1 - trust) * lesson.shares())
 
 
 def co_training(lesson: Lesson) -> NDArray[np.float32]:
@@ -67,13 +86,15 @@ def co_training(lesson: Lesson) -> NDArray[np.float32]:
     matrices, shares = _matrices(lesson.views), lesson.shares()
     if not len(lesson.unlabelled):
         return np.zeros((0, len(shares)), np.float32)
-    opinions = np.array([_opinion(view, lesson, None) for view in matrices])
+    opinions = np.array([_opinion(view, lesson, shares, None) for view in matrices])
     scale = min(1, _MOST_A_LABEL * len(shares) / len(lesson.unlabelled))
     for part in _SCHEDULE:
+        if part > _SCHEDULE[2]:  # The first rounds' scores are too rough to cluster.
+            shares = _pool_shares(opinions.sum(axis=0), lesson)
         before, others = opinions, softmax(opinions.sum(axis=0) - opinions, axis=2)
         opinions = np.array(
             [
-                _opinion(view, lesson, surest(said, shares, part * scale))
+                _opinion(view, lesson, shares, surest(said, shares, part * scale))
                 for view, said in zip(matrices, others, strict=True)
             ]
         )
