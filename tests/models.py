@@ -12,18 +12,20 @@ from classmark_training.train import train
 from tests.samples import topic_rows, tree_rows
 
 
-def dataset(rows):
+def rows(cells):
     """From tuples of a text and its labels."""
-    return assemble(
-        [
-            Row((text,), tuple(filter(None, path)), Path("rows"), at)
-            for at, (text, *path) in enumerate(rows)
-        ]
-    )
+    return [
+        Row((text,), tuple(filter(None, path)), Path("rows"), at)
+        for at, (text, *path) in enumerate(cells)
+    ]
+
+
+def dataset(cells):
+    return assemble(rows(cells))
 
 
 def artifact(rows, name="test", **options):
-    return train(name, dataset(rows), TrainOptions(**options), About())
+    return train(name, dataset(rows), TrainOptions(**{"encoder": "none", **options}), About())
 
 
 @cache

@@ -57,10 +57,12 @@ def feedback() -> None:
 def export(name: str, output: Path, as_json: bool) -> None:
     """Write a model's feedback and pool to a table, with whatever is set aside."""
     from classmark.feedback.files import write_items
+    from classmark.registry import Registry
 
     with _store() as store:
         items = store.items(_model(name), with_set_aside=True)
-    write_items(output, items)
+    last = Registry().last_outcome(_model(name))
+    write_items(output, items, last.ranking if last else ())
     result = {"items": len(items), "output": str(output)}
     report(as_json, result, [f"Items written to {output}: {len(items):,}."])
 

@@ -13,8 +13,8 @@ from classmark_cli.predict import predict
 from classmark_cli.retrain import retrain
 from classmark_cli.serve import serve
 from classmark_cli.suggest import suggest
-from classmark_cli.transduce import transduce
 from classmark_cli.train import train
+from classmark_cli.transduce import transduce
 
 
 class _Commands(click.Group):

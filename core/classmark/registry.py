@@ -45,6 +45,7 @@ class Outcome(BaseModel, frozen=True):
     reason: str
     version: str | None = None
     set_aside: list[str] = []
+    ranking: list[str] = Field([], description="The ids in the pool most worth labelling.")
     digest: str = Field("", description="Of all that it had to learn from.")
     time: datetime = Field(default_factory=now)
 

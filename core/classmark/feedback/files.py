@@ -27,11 +27,13 @@ class Layout:
     source: str = ""
 
 
-def write_items(path: Path, items: Sequence[Item]) -> None:
+def write_items(path: Path, items: Sequence[Item], ranking: Sequence[str] = ()) -> None:
+    ranks = {id_: rank for rank, id_ in enumerate(ranking, 1)}
     # As text, so that no format rounds a time or guesses a column's type.
     columns = [as_texts(getattr(item, name) for item in items) for name in _COLUMNS]
-    with write_sheet(path, _COLUMNS) as writer:
-        writer.write([[cell or None for cell in column] for column in columns])
+    with write_sheet(path, (*_COLUMNS, "rank")) as writer:
+        cells = [[cell or None for cell in column] for column in columns]
+        writer.write([*cells, [None if item.label else ranks.get(item.id) for item in items]])
 
 
 def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submission:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from classmark.errors import ConflictError
+from classmark.errors import ConflictError, InputError
 from classmark.feedback import Item
 from classmark.model import Model
 from classmark.registry import INTRODUCED, REFUSED, Outcome, Promotion, Ref, Registry, check_name
@@ -16,6 +16,7 @@ from classmark_training.distillation import SUPERVISED
 from classmark_training.retraining.gate import Gate, Verdict, unseen_rows
 from classmark_training.retraining.intake import Intake, extended, refused_keys, usable
 from classmark_training.retraining.learners import Attempt, Learner, Patcher, Refitter
+from classmark_training.retraining.ranking import rank_pool
 from classmark_training.retraining.records import (
     USED,
     Key,
@@ -40,16 +41,27 @@ class Trial:
 
 
 def retrain(
-    registry: Registry, name: str, items: Sequence[Item], holdout: Path | None = None
+    registry: Registry,
+    name: str,
+    items: Sequence[Item],
+    holdout: Path | None = None,
+    encoder: str | None = None,
 ) -> Outcome:
     registry.resolve(check_name(name))
     registry.adopt(name)
     promotion = registry.history(name)[-1]
     production = Model(registry.artifact(Ref(name, promotion.version)))
     rows = read_rows(holdout, (), (), production.manifest) if holdout else None
-    if not production.manifest.settings["keep_rows"]:  # Without rows, nothing can label a pool.
-        items = [item for item in items if item.label is not None]
-    outcome = _Job(registry, promotion, production, items, rows).run()
+    # Without rows, nothing can label a pool.
+    pooled = production.manifest.settings["keep_rows"]
+    taught = [item for item in items if pooled or item.label is not None]
+    outcome = _Job(registry, promotion, production, taught, rows, encoder).run()
+    if outcome.promoted:
+        production = Model(registry.artifact(Ref(name, outcome.version or "")))
+    last = registry.last_outcome(name)
+    unchanged = pooled and last is not None and last.digest == outcome.digest
+    ranking = last.ranking if last and unchanged else rank_pool(production, items)
+    outcome = outcome.model_copy(update={"ranking": ranking})
     registry.record(name, outcome)
     return outcome
 
@@ -61,6 +73,7 @@ class _Job:
     production: Model
     items: Sequence[Item]
     holdout: Sequence[Row] | None
+    encoder: str | None
 
     def run(self) -> Outcome:
         last = self.registry.last_outcome(self.production.name)
@@ -198,6 +211,12 @@ class _Job:
     @cached_property
     def _learner(self) -> Learner:
         base = self.registry.artifact(self._base)
+        if self.encoder:
+            if base.manifest.kind == "accurate":
+                raise InputError("An accurate model keeps its encoder. Leave --encoder out.")
+            base = base.amended(
+                encoder=None, settings={**base.manifest.settings, "encoder": self.encoder}
+            )
         codebook = extended(base.manifest.labels, self.items, self.production.manifest.labels)
         if base.manifest.settings["keep_rows"]:
             return Refitter(base, codebook, restore(self.registry, self._base))
