@@ -25,6 +25,15 @@ METHODS = (
 @click.option("--name", required=True, help="The model's name.")
 @options.text_columns
 @options.label_columns
+@click.option("--multi-label", is_flag=True, help="A text has any number of labels, as a;b.")
+@click.option(
+    "--share-column",
+    "share_columns",
+    multiple=True,
+    metavar="COLUMN",
+    help="A label's votes or share. Repeat it for each label.",
+)
+@click.option("--skewed", is_flag=True, help="The rows are no random sample: promise nothing.")
 @options.codebook
 @options.labels
 @click.option("--unlabelled", type=options.FILE, multiple=True, help="More texts for the pool.")
@@ -53,6 +62,7 @@ def train(
     codebook: Path | None,
     sheets: tuple[Path, ...],
     unlabelled: tuple[Path, ...],
+    multi_label: bool,
     feedback: bool,
     promote: bool,
     as_json: bool,
@@ -68,16 +78,17 @@ def train(
     from classmark_training.datasets import assemble
     from classmark_training.options import TrainOptions
     from classmark_training.publishing import publish
-    from classmark_training.rounds import read_master
     from classmark_training.tables import read_unlabelled
+    from classmark_training.targets import read_training
     from classmark_training.train import train
 
     check_name(name)
     given = {key: value for key, value in given.items() if value not in (None, ())}
-    settings, registry = TrainOptions(**given), Registry()
+    task = "labels" if multi_label else "distribution" if "share_columns" in given else "label"
+    settings, registry = TrainOptions(**given, task=task), Registry()
     # A misspelt --label-column must not leave a model to learn from the codebook alone.
     need_labels = not sheets and (not codebook or "label_columns" in given)
-    rows = read_master(data, sheets, settings, need_labels).rows
+    rows, settings = read_training(data, sheets, settings, need_labels)
     rows += [row for file in unlabelled for row in read_unlabelled(file, settings.text_columns)]
     dataset = assemble(rows, read_codebook(codebook) if codebook else None)
     items = []

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from classmark.model import Model
-from classmark.replies import REVIEW_BELOW
 from classmark.sheets import open_sheet, write_sheet
 from classmark.texts import read_texts, text_indices
 
@@ -24,7 +23,7 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 def coded_columns(model: Model, texts: Sequence[str]) -> dict[str, Sequence[Any]]:
     labels, scores = model.label_set, model.kind.score(texts)
-    nodes, shares, review = model.replies.decide(scores, REVIEW_BELOW)
+    nodes, shares, review = model.replies.decide(scores)
     # Node -1, for no label or a path that has ended, picks the None at the end.
     ids, names = (np.array([*words, None], object) for words in (labels.ids, labels.names))
     best = np.where(scores.known, nodes, -1)

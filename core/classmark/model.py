@@ -12,7 +12,7 @@ from classmark.errors import InputError
 from classmark.kinds import load_kind
 from classmark.kinds.base import Kind, Scores
 from classmark.labels import LabelSet
-from classmark.replies import REVIEW_BELOW, Explained, Prediction, Replies
+from classmark.replies import USUAL, Explained, Prediction, Replies
 
 if TYPE_CHECKING:
     from classmark.encoder import Encoder
@@ -39,7 +39,7 @@ class Model:
     """Immutable, and safe to share between threads."""
 
     def __init__(self, artifact: Artifact) -> None:
-        self.manifest = artifact.manifest
+        self.manifest, self.arrays = artifact.manifest, artifact.arrays
         self.name, self.version = self.manifest.name, self.manifest.version
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
@@ -82,12 +82,12 @@ class Model:
         scores, explained = kind.score(texts), None
         if options.explain:
             if options.label is None:
-                nodes = self.replies.decide(scores, REVIEW_BELOW).nodes
+                nodes = self.replies.decide(scores).nodes
             else:
                 nodes = np.full(len(texts), self.label_set.node(options.label))
             found = kind.attribute(texts, nodes, options.max_contributions)
             explained = Explained(texts, nodes, found)
-        return self.replies.write(scores, options.top_k, REVIEW_BELOW, explained), scores
+        return self.replies.write(scores, options.top_k, USUAL, explained), scores
 
     def _parsed(self, texts: Texts, options: Options) -> list[Prediction]:
         replies: list[Prediction] = orjson.loads(self.answer(_as_list(texts), options)[0])

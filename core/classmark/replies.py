@@ -15,7 +15,16 @@ from classmark.kernels.compiler import Bound
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 
-REVIEW_BELOW = 0.7
+
+class Rule(NamedTuple):
+    """When an answer goes to review."""
+
+    threshold: float
+    depth: int = 0  # Above 0, the deepest level to answer at, and a doubtful answer may back off.
+    note: bytes = b""  # JSON to add to each prediction.
+
+
+USUAL = Rule(0.7)
 
 
 class Choice(TypedDict):
@@ -60,6 +69,7 @@ class Prediction(TypedDict):
     probability: float | None
     review: bool
     top: list[Choice]
+    labels: NotRequired[list[str]]
     path: NotRequired[list[Step]]
     reason: NotRequired[str]
     explanation: NotRequired[Explanation | None]
@@ -87,25 +97,26 @@ class Replies:
         starts = np.cumsum([0, *map(len, pieces)])
         joined = np.frombuffer(b"".join(pieces), np.uint8)
         longest = 2 * max(map(len, pieces))
-        self._wording = bundle(
-            replies.Wording(labels.leaves, labels.path_table, joined, starts, longest)
-        )
+        edges = labels.groups[:, 1:3]
+        siblings = np.repeat(edges, edges[:, 1] - edges[:, 0], axis=0)
+        tables = labels.leaves, labels.path_table, siblings, np.arange(len(labels))
+        self._wording = bundle(replies.Wording(*tables, joined, starts, longest))
         self._leaves = len(labels.leaves)
         self._decide, self._write, self._explain = map(
             Bound, (replies.decide, replies.write, replies.write)
         )
 
-    def decide(self, scores: Scores, threshold: float) -> Decisions:
-        return Decisions._make(self._decide.call(scores.probabilities, self._wording, threshold))
+    def decide(self, scores: Scores, rule: Rule = USUAL) -> Decisions:
+        return Decisions._make(self._decide.call(scores.probabilities, self._wording, rule[:2]))
 
     def write(
-        self, scores: Scores, top_k: int, threshold: float, explained: Explained | None = None
+        self, scores: Scores, top_k: int, rule: Rule, explained: Explained | None = None
     ) -> memoryview:
         """A JSON list of `Prediction`."""
-        count = min(top_k, self._leaves)
+        count, limits, note = min(top_k, self._leaves), rule[:2], rule.note
         if explained is None:
-            written = self._write.call(scores, self._wording, count, threshold, None)
+            written = self._write.call(scores, self._wording, count, limits, note, None)
         else:
             more = (*pack(explained.texts), explained.nodes, explained.attributions)
-            written = self._explain.call(scores, self._wording, count, threshold, more)
+            written = self._explain.call(scores, self._wording, count, limits, note, more)
         return memoryview(written)

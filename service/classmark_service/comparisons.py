@@ -9,7 +9,6 @@ import numpy as np
 from classmark.feedback import Item
 from classmark.model import Model
 from classmark.registry import Ref
-from classmark.replies import REVIEW_BELOW
 from classmark_service.backlog import Backlog
 from classmark_service.catalogue import Catalogue
 from classmark_service.metrics import Metrics
@@ -21,7 +20,7 @@ def _paths(model: Model, texts: list[str]) -> list[list[str]]:
     """Each text's predicted labels, from the top down. Empty where it gets no label."""
     vectors = model.encoder.embed(texts, threads=1) if model.encoder else None
     labels, scores = model.label_set, model.kind_for(texts, vectors).score(texts)
-    nodes = np.where(scores.known, model.replies.decide(scores, REVIEW_BELOW).nodes, -1).tolist()
+    nodes = np.where(scores.known, model.replies.decide(scores).nodes, -1).tolist()
     paths = {n: [labels.ids[step] for step in labels.paths[n]] for n in set(nodes) if n >= 0}
     return [paths.get(node, []) for node in nodes]
 

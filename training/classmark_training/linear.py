@@ -1,6 +1,6 @@
 """Fits the linear model, and exports it as the arrays that are served."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,6 +58,8 @@ class Examples:
     weights: NDArray[np.float64]
     exempt: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
     embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
+    # What to solve, with costs of 1, where a row has more to say than its one node.
+    problem: Problem | None = None
 
     @cached_property
     def terms(self) -> csr_array:
@@ -102,6 +104,8 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
         tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
     )
     problem = pose(labels, examples.nodes, examples.weights * tuning.cost, options.loss)
+    if examples.problem:
+        problem = replace(examples.problem, costs=problem.costs, loss=problem.loss)
     most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
     embeddings = examples.embeddings
     dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]

@@ -10,6 +10,10 @@ Loss = Literal["svm", "logistic"]
 class TrainOptions(BaseModel, frozen=True):
     text_columns: tuple[str, ...] = ("text",)
     label_columns: tuple[str, ...] = ("label",)
+    # With several labels a text, or with each label's share of the votes in a column of its own.
+    task: Literal["label", "labels", "distribution"] = "label"
+    share_columns: tuple[str, ...] = ()
+    skewed: bool = False  # The labelled rows are known not to be a random sample.
     method: str = "auto"
     tier: Literal["fast", "accurate"] = "fast"
     encoder: str = "default"  # Or "none", a hub name or a folder.

@@ -15,7 +15,11 @@ from classmark_training.validation import ROWS_TO_TUNE, CrossValidation, Recipe
 log = logging.getLogger(__name__)
 
 _COST_STEP = 2.5
-_ALTERNATIVES: dict[str, tuple[float, ...]] = {"focus": (0.0, 0.55), "grams": (0.25, 0.75), "pairs": (0.7, 1.6)}
+_ALTERNATIVES: dict[str, tuple[float, ...]] = {
+    "focus": (0.0, 0.55),
+    "grams": (0.25, 0.75),
+    "pairs": (0.7, 1.6),
+}
 # A pool smaller than this share of the labelled rows cannot repay a teacher's time.
 _SMALLEST_POOL = 0.1
 

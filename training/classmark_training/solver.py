@@ -29,6 +29,7 @@ class Problem:
     goals: NDArray[np.floating] | None = None  # rows x labels; 1 by default
     loss: Loss = "svm"
     intercept: bool = True
+    exact: bool = False  # Whether passing a goal costs too, which makes it ridge regression.
 
 
 def solve(
@@ -54,6 +55,7 @@ def solve(
         weights,
         problem.loss == "logistic",
         float(problem.intercept),
+        -np.inf if problem.exact else 0.0,
         np.random.default_rng(seed),
         tolerance,
     )
@@ -61,10 +63,12 @@ def solve(
 
 
 @step
-def _hinge_step(alpha: float, margin: float, norm: float, cost: float) -> tuple[float, float]:
+def _hinge_step(
+    alpha: float, margin: float, norm: float, cost: float, least: float
+) -> tuple[float, float]:
     """The best new dual variable, and the projected gradient that it removes."""
     curvature = norm + 0.5 / cost
-    best = max(0.0, alpha - (margin - 1.0 + 0.5 * alpha / cost) / curvature)
+    best = max(least, alpha - (margin - 1.0 + 0.5 * alpha / cost) / curvature)
     return best, (best - alpha) * curvature
 
 
@@ -98,6 +102,7 @@ def _descend(
     weights: Any,
     logistic: bool,
     intercept: float,
+    least: float,
     random: Any,
     tolerance: float,
 ) -> None:
@@ -130,8 +135,8 @@ def _descend(
                     cost = costs[row] * boosts[label] if sign > 0 else costs[row]
                     if sign and logistic:
                         best, gradient = _logistic_step(alpha, margin, norms[row], cost)
-                    elif sign and (alpha > 0 or margin < 1):
-                        best, gradient = _hinge_step(alpha, margin, norms[row], cost)
+                    elif sign and (alpha > least or margin < 1):
+                        best, gradient = _hinge_step(alpha, margin, norms[row], cost, least)
                     alphas[row, label], changes[label] = best, sign * (best - alpha)
                     squares += gradient**2
                     active += best != alpha

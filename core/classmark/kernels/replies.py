@@ -32,6 +32,8 @@ _BRACE = literal("}")
 class Wording(NamedTuple):
     leaves: Any
     paths: Any
+    siblings: Any  # For each node, the first of its siblings and their end.
+    nodes: Any  # 0, 1, 2 and so on.
     pieces: Any  # Each node's id and name as JSON strings, end to end.
     starts: Any
     longest: int  # The most bytes that a node's pieces take.
@@ -58,19 +60,29 @@ def _units(probability: Any) -> int:
 
 
 @step
-def _decide(row: Any, best: int, threshold: float) -> tuple[int, bool]:
-    """The node to answer with, and whether a person should check it."""
-    return best, _units(row[best]) / _SHARE < threshold
+def _decide(row: Any, best: int, rule: Any, wording: Wording) -> tuple[int, bool]:
+    """The node to answer with, and whether a person should check it.
+
+    A rule with a depth backs off to the deepest step of the path, within it, that is sure enough.
+    """
+    threshold, depth = rule
+    if not depth:
+        return best, _units(row[best]) / _SHARE < threshold
+    for level in range(depth - 1, -1, -1):
+        node = wording.paths[best, level]
+        if node >= 0 and _units(row[node]) / _SHARE >= threshold:
+            return node, False
+    return best, True
 
 
 @kernel
-def decide(probabilities: Any, bundle: Any, threshold: float) -> Any:
+def decide(probabilities: Any, bundle: Any, rule: Any) -> Any:
     """Each text's node, its probability and whether to review it, just as its reply has them."""
     count, top = len(probabilities), np.empty(1, np.int64)
     nodes, shares, review = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
     for text, row in enumerate(probabilities):
         _rank(row, bundle.contents.leaves, top)
-        nodes[text], review[text] = _decide(row, top[0], threshold)
+        nodes[text], review[text] = _decide(row, top[0], rule, bundle.contents)
         shares[text] = _units(row[nodes[text]]) / _SHARE
     return nodes, shares, review
 
@@ -98,14 +110,17 @@ def _put_list(out: Any, at: int, nodes: Any, row: Any, named: bool, wording: Wor
 
 
 @step
-def _put_prediction(
-    out: Any, at: int, row: Any, top: Any, threshold: float, wording: Wording
-) -> int:
+def _put_prediction(out: Any, at: int, row: Any, top: Any, rule: Any, wording: Wording) -> int:
     _rank(row, wording.leaves, top)
-    node, review = _decide(row, top[0], threshold)
+    node, review = _decide(row, top[0], rule, wording)
+    listed = len(top)
+    if node != top[0]:  # `top` follows the answer up, so that it still starts with it.
+        siblings = wording.nodes[wording.siblings[node, 0] : wording.siblings[node, 1]]
+        listed = min(listed, len(siblings))
+        _rank(row, siblings, top[:listed])
     at = _put_label(out, at, node, row, True, wording)
     at = put(out, at, _REVIEW) if review else put(out, at, _NO_REVIEW)
-    at = _put_list(out, at, top, row, False, wording)
+    at = _put_list(out, at, top[:listed], row, False, wording)
     if wording.paths.shape[1] > 1:
         at = _put_list(out, put(out, at, _PATH), wording.paths[node], row, True, wording)
     return at
@@ -156,10 +171,14 @@ def _put_explanation(out: Any, at: int, text: int, found: Any, data: Any, offset
 
 
 @kernel
-def write(scores: Any, bundle: Any, count: int, threshold: float, explained: Any) -> Any:
-    """`explained` is None, or the packed texts, the nodes explained and their attributions."""
+def write(scores: Any, bundle: Any, count: int, rule: Any, note: bytes, explained: Any) -> Any:
+    """`note` is JSON to add to each prediction that has a label.
+
+    `explained` is None, or the packed texts, the nodes explained and their attributions.
+    """
     (probabilities, tallies), wording = scores, bundle.contents
     room = len(tallies) * (300 + (count + 2 + wording.paths.shape[1]) * (wording.longest + 60))
+    room += len(tallies) * len(note)
     if explained is not None:
         data, sizes, nodes, found = explained
         lengths = np.frombuffer(sizes, np.int64)
@@ -171,7 +190,7 @@ def write(scores: Any, bundle: Any, count: int, threshold: float, explained: Any
     for text, row in enumerate(probabilities):
         known = tallies[text, EVIDENCE] > 0
         if known:
-            at = _put_prediction(out, at, row, top, threshold, wording)
+            at = put(out, _put_prediction(out, at, row, top, rule, wording), note)
         else:
             at = _put_no_label(out, at, tallies[text, WORDS], wording)
         if explained is not None:
