@@ -2,6 +2,6 @@
 
 from classmark.sheets.formats import open_sheet
 from classmark.sheets.sheet import Batch, Sheet
-from classmark.sheets.writer import SheetWriter, write_sheet
+from classmark.sheets.writer import SheetWriter, replacing, write_sheet
 
-__all__ = ["Batch", "Sheet", "SheetWriter", "open_sheet", "write_sheet"]
+__all__ = ["Batch", "Sheet", "SheetWriter", "open_sheet", "replacing", "write_sheet"]

@@ -61,7 +61,8 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def _drafting(path: Path, inputs: Sequence[Path]) -> Iterator[IO[bytes]]:
+    _check_target(path, inputs)
     target = path.resolve()
     draft = target.with_name(f".classmark-{os.urandom(8).hex()}.part")
     try:
@@ -86,6 +87,16 @@ def _check_target(path: Path, inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
+def replacing(path: Path, inputs: Sequence[Path] = ()) -> Iterator[IO[bytes]]:
+    """A binary file that appears at `path` whole or not at all, and never in place of an input.
+
+    An OSError in the block is reported as a failure to write `path`.
+    """
+    with _explained(path), _drafting(path, inputs) as file:
+        yield file
+
+
+@contextmanager
 def write_sheet(
     path: Path, columns: Sequence[str], inputs: Sequence[Path] = ()
 ) -> Iterator[SheetWriter]:
@@ -93,8 +104,7 @@ def write_sheet(
     write = format_of(path, writing=True).function("write")
     with ExitStack() as stack:
         with _explained(path):
-            _check_target(path, inputs)
-            stream = stack.enter_context(_replacing(path))
+            stream = stack.enter_context(_drafting(path, inputs))
             if path.suffix.lower() == ".gz":
                 packed = gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0)
                 stream = cast(IO[bytes], stack.enter_context(packed))
