@@ -1,0 +1,5 @@
+"""Each label's share of a set of texts, corrected for the classifier's errors."""
+
+from classmark.shares.moments import corrections
+
+__all__ = ["corrections"]
