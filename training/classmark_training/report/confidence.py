@@ -1,0 +1,47 @@
+"""What a probability is worth: reliability, and precision against coverage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from classmark_training.evaluation import BINS, NO_LABEL, Outcomes
+from classmark_training.report.scored import Rate, rate, spread
+
+_POINTS = 200
+_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+@dataclass(frozen=True)
+class Bin:
+    probability: float
+    right: Rate
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The rows whose answer has a probability of at least `threshold`."""
+
+    threshold: float
+    coverage: float
+    right: Rate
+
+
+def reliability(found: Outcomes) -> list[Bin]:
+    """The bins of the calibration error, less the empty ones."""
+    answered = found.guess != NO_LABEL
+    confidence, right = found.confidence[answered], found.right[answered]
+    bins = np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
+    return [Bin(confidence[bins == at].mean(), rate(right[bins == at])) for at in np.unique(bins)]
+
+
+def cuts(found: Outcomes, thresholds: tuple[float, ...] = _THRESHOLDS) -> list[Cut]:
+    answered = found.guess != NO_LABEL
+    confidence, right = found.confidence[answered], found.right[answered]
+    rates = {threshold: rate(right[confidence >= threshold]) for threshold in thresholds}
+    return [Cut(at, kept.n / len(answered), kept) for at, kept in rates.items() if kept.n]
+
+
+def coverage_curve(found: Outcomes) -> list[Cut]:
+    """Rows of equal probability are decided together, as a threshold would decide them."""
+    ordered = np.sort(found.confidence[found.guess != NO_LABEL])
+    return cuts(found, tuple(ordered[spread(np.arange(len(ordered)), _POINTS)].tolist()))

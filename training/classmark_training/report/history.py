@@ -1,0 +1,102 @@
+"""What the rows kept beside a version show: its learning curve, and overlap with the data."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from classmark.artifact import Artifact
+from classmark.errors import ClassmarkError
+from classmark.manifest import Manifest
+from classmark.model import Model
+from classmark.registry import Ref, Registry
+from classmark_training.corpus import featurise
+from classmark_training.datasets import assemble
+from classmark_training.embedding import Embedder
+from classmark_training.evaluation import outcomes
+from classmark_training.linear import fit
+from classmark_training.options import TrainOptions
+from classmark_training.report.scored import Rate, Scored, rate
+from classmark_training.report.words import NGRAM_KINDS
+from classmark_training.snapshots import ROWS, restore
+from classmark_training.tables import Row
+from classmark_training.validation import CrossValidation, Recipe
+
+log = logging.getLogger(__name__)
+
+# Together, the refits see fewer labelled rows than one training does.
+_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+_FEWEST_ROWS, _MOST_ROWS = 10, 40_000
+SECONDS = 60  # No refit starts later than this.
+
+
+@dataclass(frozen=True)
+class Point:
+    labelled: int
+    accuracy: Rate
+
+
+@dataclass(frozen=True)
+class History:
+    overlap: int | None = None  # Rows that nearly repeat a labelled training row, if that is known.
+    curve: list[Point] = field(default_factory=list)  # The last point is the version itself.
+    note: str = ""  # Why the curve is missing or short.
+
+
+def _overlap(trained: Sequence[Row], texts: Sequence[str]) -> int:
+    seen = [row.text for row in trained if row.path and row.text.strip()]
+    groups = featurise([*seen, *texts]).groups
+    return int(np.isin(groups[len(seen) :], groups[: len(seen)]).sum())
+
+
+def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model]]:
+    """Each on more labelled rows than the last, near-duplicates together, with the whole pool."""
+    options, recipe = TrainOptions(**base.settings), Recipe.restore(base.chosen)
+    dataset = assemble(trained, {label.label: label for label in base.labels})
+    validation = CrossValidation(dataset, options, Embedder(base.encoder or options.encoder))
+    manifest = base.model_copy(update={"labels": dataset.labels.nodes})
+    groups = dataset.corpus.groups[dataset.trusted]
+    shuffled = np.random.default_rng(options.seed).permutation(np.unique(groups))
+    for share in _SHARES:
+        kept = np.isin(groups, shuffled[: round(share * min(len(shuffled), _MOST_ROWS))])
+        if kept.sum() >= _FEWEST_ROWS:
+            examples = validation.examples(recipe.method, dataset.trusted[~kept])
+            yield int(kept.sum()), Model(Artifact(manifest, fit(examples, recipe.tuning, options)))
+
+
+def _curve(base: Manifest, trained: Sequence[Row], scored: Scored) -> tuple[list[Point], str]:
+    log.info("Working out the learning curve")
+    points, note, deadline = [], "", time.monotonic() + SECONDS
+    for labelled, model in _refits(base, trained):
+        kind, texts = scored.batch(np.arange(len(scored.rows)), model)
+        found = outcomes(kind.score(texts), scored.paths, model.label_set)
+        points.append(Point(labelled, rate(found.right)))
+        if time.monotonic() > deadline:
+            note = f"Refitting stopped after {SECONDS} seconds, so points may be missing."
+            break
+    if not points:
+        return [], "There is no learning curve: this version has too few labelled rows to divide."
+    return [*points, Point(scored.model.manifest.data.labelled, rate(scored.outcomes.right))], note
+
+
+def history(registry: Registry, ref: Ref, scored: Scored) -> History:
+    base = Ref(ref.name, scored.model.manifest.base or ref.version)
+    if registry.file(base, ROWS) is None:
+        return History(note="There is no learning curve: this version keeps no training rows.")
+    trained, manifest = restore(registry, base), registry.manifest(base)
+    overlap = _overlap(trained, scored.texts)
+    if overlap:
+        log.warning(
+            "%s of the %s rows repeat, or nearly repeat, a text that trained %s, "
+            "which flatters the scores and hides wrong labels",
+            *(f"{overlap:,}", f"{len(scored.rows):,}", ref),
+        )
+    if manifest.kind not in NGRAM_KINDS:
+        return History(overlap, note=f"There is no learning curve for a {manifest.kind} model.")
+    try:
+        return History(overlap, *_curve(manifest, trained, scored))
+    except ClassmarkError as error:  # Such as a teacher's encoder that is not on this machine.
+        log.warning("The report has no learning curve. %s", error)
+        return History(overlap, note="There is no learning curve: the recipe could not be rerun.")

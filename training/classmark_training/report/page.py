@@ -1,0 +1,84 @@
+"""Puts the report together as one HTML file, which needs no network and runs no script."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from classmark.manifest import now
+from classmark.model import Model
+from classmark.registry import Ref, Registry
+from classmark.sheets import replacing
+from classmark_training.evaluation import evaluate
+from classmark_training.report import confidence, plots
+from classmark_training.report.history import history
+from classmark_training.report.levels import levels
+from classmark_training.report.scored import Scored, rate
+from classmark_training.report.slices import slices
+from classmark_training.report.spans import confident_mistakes, strongest_terms
+from classmark_training.report.suspects import suspects
+from classmark_training.report.words import read_words
+from classmark_training.tables import Row
+
+
+def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
+    found, labels = scored.outcomes, scored.model.label_set
+    words, past = read_words(scored), history(registry, ref, scored)
+    bins, curve = confidence.reliability(found), confidence.coverage_curve(found)
+    return {
+        "scores": evaluate(scored.scores, scored.paths, labels),
+        "accuracy": rate(found.right),
+        "errors": rate(~found.right),
+        "lacking": sorted({path[-1] for path in scored.paths} - labels.index.keys()),
+        "active": sum(row.origin == "active" for row in scored.rows),
+        "levels": levels(scored),
+        "terms": strongest_terms(scored),
+        "reliability": bins and plots.svg(plots.reliability, bins),
+        "coverage": curve and plots.svg(plots.coverage, curve),
+        "cuts": confidence.cuts(found),
+        "history": past,
+        "learning": past.curve and plots.svg(plots.learning, past.curve),
+        "slices": slices(scored, words.negated),
+        "unknown_words": words.unknown,
+        "mistakes": confident_mistakes(scored),
+        "suspects": suspects(scored),
+    }
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("classmark_training.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number="{:,}".format,
+        percent="{:.1%}".format,
+        score="{:.3f}".format,
+        signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
+        cut=lambda text, most: text if len(text) <= most else f"{text[: most - 1]}…",
+    )
+    return environment
+
+
+def write_report(
+    registry: Registry, ref: Ref, rows: Sequence[Row], output: Path, inputs: Sequence[Path]
+) -> None:
+    """Scores a version on labelled rows. The file appears whole or not at all."""
+    scored = Scored(Model(registry.artifact(ref)), rows)
+    with replacing(output, inputs) as file:  # First, so that a bad path is refused at once.
+        template = _environment().get_template("report.html", globals={"name": scored.name})
+        page = template.render(
+            ref=ref,
+            manifest=scored.model.manifest,
+            label_count=len(scored.model.labels),
+            source=rows[0].file.name,
+            release=version("classmark"),
+            today=now().date(),
+            **_findings(registry, ref, scored),
+        )
+        file.write(page.encode(errors="replace"))

@@ -1,0 +1,92 @@
+"""Labelled rows beside a model's answers. Every part of the report reads these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.errors import InputError
+from classmark.intervals import wilson
+from classmark.kinds.base import Kind, Scores
+from classmark.model import Model
+from classmark_training.evaluation import Outcomes, Path, full_paths, outcomes
+from classmark_training.tables import Row
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of `n` rows, with its 95% interval."""
+
+    share: float
+    n: int
+    low: float
+    high: float
+
+
+def rate(hits: NDArray[np.bool_]) -> Rate:
+    share = float(hits.sum() / max(1, len(hits)))
+    return Rate(share, len(hits), *wilson(share, len(hits)))
+
+
+def spread(rows: Rows, most: int) -> Rows:
+    """At most so many, from all over the file, which may be sorted."""
+    return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False, dtype=np.int64)]
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: Model
+    rows: Sequence[Row]
+
+    def __post_init__(self) -> None:
+        if not self.rows:
+            raise InputError("There are no labelled rows to report on. Check --label-column.")
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [row.text for row in self.rows]
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return full_paths([row.path for row in self.rows], self.model.label_set)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.model.kind_for(self.texts, self._vectors).score(self.texts)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return outcomes(self.scores, self.paths, self.model.label_set)
+
+    @cached_property
+    def nodes(self) -> Rows:
+        """Each row's deepest label, or -1 where the model lacks it."""
+        index = self.model.label_set.index
+        return np.array([index.get(path[-1], -1) for path in self.paths], np.int64)
+
+    @cached_property
+    def _vectors(self) -> NDArray[np.float32] | None:
+        return self.model.encoder.embed(self.texts) if self.model.encoder else None
+
+    def batch(self, rows: Rows, model: Model | None = None) -> tuple[Kind, list[str]]:
+        """Some of the texts, and what scores them without embedding them again."""
+        texts = [self.texts[row] for row in rows.tolist()]
+        vectors = None if self._vectors is None else self._vectors[rows]
+        return (model or self.model).kind_for(texts, vectors), texts
+
+    def levels(self) -> list[tuple[Rows, list[Path]]]:
+        """For each level, the rows that are labelled that deep, and their paths down to it."""
+        lengths, found = np.array([len(path) for path in self.paths]), []
+        for depth in range(1, lengths.max() + 1):
+            rows = np.flatnonzero(lengths >= depth)
+            found.append((rows, [self.paths[row][:depth] for row in rows.tolist()]))
+        return found
+
+    def name(self, label: str) -> str:
+        """A label's name, or else the label."""
+        labels = self.model.label_set
+        return labels.names[labels.index[label]] if label in labels.index else label

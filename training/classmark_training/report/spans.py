@@ -1,0 +1,117 @@
+"""What explanations show: each label's strongest terms, and why the worst mistakes were made."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from classmark_training.calibration import best_leaves
+from classmark_training.report.scored import Rows, Scored, spread
+from classmark_training.tables import Row
+
+TEXTS_A_LABEL = 1000
+_TERMS, _SPANS_READ = 10, 12
+_MISTAKES, _SPANS_SHOWN = 15, 6
+# A longer text is cut down to its spans, with this many characters on each side.
+_LONGEST_TEXT, _CONTEXT = 600, 60
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    weight: float
+
+
+class Piece(NamedTuple):
+    """A stretch of a text. Outside the spans, its weight is 0."""
+
+    text: str
+    weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Mistake:
+    row: Row
+    label: str
+    guess: str
+    probability: float
+    pieces: list[Piece]
+
+
+def _explained(
+    scored: Scored, rows: Rows, nodes: Rows, most: int
+) -> Iterator[tuple[str, list[Span]]]:
+    if not len(rows):
+        return
+    kind, texts = scored.batch(rows)
+    found = kind.attribute(texts, nodes, most)
+    spans = [Span(*s, w) for s, w in zip(found.spans.tolist(), found.weights.tolist(), strict=True)]
+    ends = found.ends.tolist()
+    for text, first, end in zip(texts, [0, *ends], ends, strict=False):
+        yield text, spans[first:end]
+
+
+def _terms(scored: Scored, rows: Rows, node: int) -> list[str]:
+    totals, counts = defaultdict[str, float](float), Counter[str]()
+    for text, spans in _explained(scored, rows, np.full(len(rows), node), _SPANS_READ):
+        for start, end, weight in spans:
+            term = " ".join(text[start:end].lower().split())
+            totals[term] += weight
+            counts[term] += 1
+    # The mean weight, drawn toward 0 so that one short text cannot put a term on top.
+    ranked = sorted(totals, key=lambda term: -totals[term] / (counts[term] + 4))
+    return [term for term in ranked[:_TERMS] if totals[term] > 0]
+
+
+def strongest_terms(scored: Scored) -> dict[str, list[str]]:
+    """From the texts that have a label or were given it, since an artifact holds only hashes."""
+    labels, found = scored.model.label_set, {}
+    guessed = labels.path_table[best_leaves(scored.scores, labels)]
+    given = np.where(scored.nodes[:, None] >= 0, labels.path_table[scored.nodes], -1)
+    for node, path in enumerate(labels.paths):
+        level = len(path) - 1
+        about = ((guessed[:, level] == node) | (given[:, level] == node)) & scored.scores.known
+        found[labels.ids[node]] = _terms(scored, spread(np.flatnonzero(about), TEXTS_A_LABEL), node)
+    return found
+
+
+def pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
+    """The text, cut at its spans. Both count code points."""
+
+    def between(start: int, end: int) -> Piece:
+        if len(text) <= _LONGEST_TEXT or end - start <= 3 * _CONTEXT:
+            return Piece(text[start:end])
+        return Piece(f"{text[start : start + _CONTEXT]} […] {text[end - _CONTEXT : end]}")
+
+    found, at = [], 0
+    for start, end, weight in sorted(spans):
+        if start >= at:
+            found += [between(at, start), between(start, end)._replace(weight=weight)]
+            at = end
+    return [piece for piece in [*found, between(at, len(text))] if piece.text]
+
+
+def confident_mistakes(scored: Scored) -> list[Mistake]:
+    """Each text once. A row whose label the model lacks says nothing of its reasons."""
+    found, index = scored.outcomes, scored.model.label_set.index
+    wrong = np.flatnonzero(~found.right & scored.scores.known & (scored.nodes >= 0))
+    firsts: dict[str, int] = {}
+    for row in wrong[np.argsort(-found.confidence[wrong], kind="stable")].tolist():
+        if len(firsts) < _MISTAKES:
+            firsts.setdefault(scored.texts[row], row)
+    rows = np.array(list(firsts.values()), np.int64)
+    nodes = np.array([index[guess] for guess in found.guess[rows]], np.int64)
+    return [
+        Mistake(
+            scored.rows[row],
+            str(found.truth[row]),
+            str(found.guess[row]),
+            float(found.confidence[row]),
+            pieces(text, spans),
+        )
+        for row, (text, spans) in zip(
+            rows.tolist(), _explained(scored, rows, nodes, _SPANS_SHOWN), strict=True
+        )
+    ]

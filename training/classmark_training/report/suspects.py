@@ -1,0 +1,76 @@
+"""The rows whose label is probably wrong, by confident learning (Northcutt et al., 2021).
+
+A label's threshold is its mean probability over the rows that carry it. A row is a suspect when
+another label reaches its own threshold there. A hierarchy is checked from the top down.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from classmark.model import Model
+from classmark.sheets import write_sheet
+from classmark_training.report.scored import Rows, Scored
+from classmark_training.tables import Row
+
+# A label that the model barely knows has a threshold near 0, which almost any row would reach.
+_LEAST_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Both labels are at the highest level at which they are in doubt."""
+
+    row: Row
+    label: str
+    label_probability: float
+    suggested: str
+    suggested_probability: float
+
+
+def _at_level(scored: Scored, rows: Rows, given: Rows, depth: int) -> Iterator[tuple[int, Suspect]]:
+    labels, probabilities = scored.model.label_set, scored.scores.probabilities
+    level = np.flatnonzero([len(path) == depth for path in labels.paths])
+    own = probabilities[rows, given]
+    sums, counts = (np.bincount(given, weights, len(labels)) for weights in (own, None))
+    thresholds = np.where(counts, sums / np.maximum(counts, 1), own.mean()).astype(np.float32)
+    best = level[probabilities[np.ix_(rows, level)].argmax(axis=1)]
+    rival = probabilities[rows, best]
+    flagged = (rival > own) & (rival >= np.maximum(thresholds[best], _LEAST_THRESHOLD))
+    for at in np.flatnonzero(flagged).tolist():
+        row, label, other = int(rows[at]), labels.ids[given[at]], labels.ids[best[at]]
+        yield row, Suspect(scored.rows[row], label, float(own[at]), other, float(rival[at]))
+
+
+def suspects(scored: Scored) -> list[Suspect]:
+    """The widest gap between the two probabilities first."""
+    index, found = scored.model.label_set.index, dict[int, Suspect]()
+    for depth, (rows, paths) in enumerate(scored.levels()[: scored.model.label_set.depth], 1):
+        given = np.array([index.get(path[-1], -1) for path in paths], np.int64)
+        usable = (given >= 0) & scored.scores.known[rows]
+        if usable.any():
+            found = dict(_at_level(scored, rows[usable], given[usable], depth)) | found
+    return sorted(
+        found.values(), key=lambda s: (s.label_probability - s.suggested_probability, s.row.number)
+    )
+
+
+def write_suspects(model: Model, rows: Sequence[Row], output: Path, inputs: Sequence[Path]) -> int:
+    """Writes the suspects as a sheet, and returns how many there are."""
+    scored = Scored(model, rows)
+    found = suspects(scored)
+    columns: dict[str, Sequence[object]] = {
+        "row": [s.row.number for s in found],
+        "text": [s.row.text for s in found],
+        "label": [s.label for s in found],
+        "name": [scored.name(s.label) for s in found],
+        "label_probability": [round(s.label_probability, 4) for s in found],
+        "suggested_label": [s.suggested for s in found],
+        "suggested_name": [scored.name(s.suggested) for s in found],
+        "suggested_probability": [round(s.suggested_probability, 4) for s in found],
+    }
+    with write_sheet(output, list(columns), inputs) as sheet:
+        sheet.write(list(columns.values()))
+    return len(found)

@@ -1,0 +1,75 @@
+"""Negation and unknown words, as the model's own featuriser sees them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.compiler import kernel
+from classmark.kernels.features import (
+    CONTENT,
+    END,
+    FIRST,
+    FLAGS,
+    NEGATED,
+    SLOTS,
+    read_text,
+    workspace,
+)
+from classmark_training.report.scored import Scored
+
+# The kinds whose `keys` are the featuriser's.
+NGRAM_KINDS = ("linear", "accurate")
+_BATCH, _LISTED = 2000, 40
+
+
+@dataclass(frozen=True)
+class UnknownWord:
+    word: str
+    rows: int
+    errors: int
+
+
+@dataclass(frozen=True)
+class Words:
+    negated: NDArray[np.bool_]
+    unknown: list[UnknownWord]  # Those in the most rows.
+
+
+@kernel
+def _read(data: bytes, sizes: bytes, known: Any) -> Any:
+    """Which texts negate a word, and (text, start, end) of each word that `known` lacks."""
+    lengths = np.frombuffer(sizes, np.int64)
+    work = workspace(longest_folded(data, lengths))
+    negated, unknown, at = np.zeros(len(lengths), np.bool_), [], 0
+    for text, length in enumerate(lengths):
+        tokens, _, at = read_text(data, at, length, work)
+        for token in range(tokens):
+            flags, key = work.tokens[token, FLAGS], work.keys[SLOTS * token]
+            if flags & NEGATED:  # Its key is not the plain word's, which may well be known.
+                negated[text] = True
+            elif flags & CONTENT and len(known):
+                place = min(np.searchsorted(known, key), len(known) - 1)
+                if known[place] != key:
+                    first, last = work.tokens[token, FIRST], work.tokens[token, END] - 1
+                    unknown.append((text, work.origins[first], work.reaches[last]))
+    return negated, unknown
+
+
+def read_words(scored: Scored) -> Words:
+    model, right = scored.model, scored.outcomes.right
+    ngrams = model.manifest.kind in NGRAM_KINDS
+    known = np.sort(np.asarray(model.arrays["keys"])) if ngrams else np.empty(0, np.uint64)
+    negated, rows, errors = [], Counter[str](), Counter[str]()
+    for first in range(0, len(scored.texts), _BATCH):
+        texts = scored.texts[first : first + _BATCH]
+        flags, spans = _read(*pack(texts), known)
+        negated.append(flags)
+        uses = dict.fromkeys((at, texts[at][start:end].lower()) for at, start, end in spans)
+        rows.update(word for _, word in uses)
+        errors.update(word for at, word in uses if not right[first + at])
+    unknown = [UnknownWord(word, count, errors[word]) for word, count in rows.most_common(_LISTED)]
+    return Words(np.concatenate(negated), unknown)
