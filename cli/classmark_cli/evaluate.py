@@ -4,7 +4,7 @@ import click
 
 from classmark.errors import InputError
 from classmark_cli import options
-from classmark_cli.printing import report, score_lines, table
+from classmark_cli.printing import label_table, report, score_lines
 
 
 @click.command()
@@ -12,43 +12,58 @@ from classmark_cli.printing import report, score_lines, table
 @click.argument("data", type=options.FILE)
 @options.text_columns
 @options.label_columns
+@click.option("--target-precision", type=float, metavar="P", help="Check this promise too.")
+@click.option("--report", "page", type=options.FILE, help="Write a report, as one HTML file.")
+@click.option("--suspects", type=options.FILE, help="Write the rows whose label is probably wrong.")
 @options.as_json
 def evaluate(
     model: str,
     data: Path,
     text_columns: tuple[str, ...],
     label_columns: tuple[str, ...],
+    target_precision: float | None,
+    page: Path | None,
+    suspects: Path | None,
     as_json: bool,
 ) -> None:
     """Score a model against a sheet of labelled texts."""
-    import classmark
-    from classmark_training.evaluation import evaluate
-    from classmark_training.tables import read_rows
+    from classmark.model import Model
+    from classmark.registry import Registry
+    from classmark_training.evaluation import delivered
+    from classmark_training.targets import read_for
+    from classmark_training.tasks import TASKS
 
-    loaded = classmark.load(model)
-    every = read_rows(data, text_columns, label_columns, loaded.manifest)
+    registry = Registry()
+    ref = registry.resolve(model)
+    loaded = Model(registry.artifact(ref))
+    labels, task = loaded.label_set, loaded.manifest.task
+    every = read_for(loaded.manifest, data, text_columns, label_columns)
     rows = [row for row in every if row.path]
-    unknown = sorted({row.path[-1] for row in rows} - loaded.label_set.index.keys())
-    if not any(label in loaded.label_set.index for row in rows for label in row.path):
-        raise InputError(
-            f"No row of {data} has one of {loaded.name}'s labels. Check --label-column."
-        )
+    if not any(label in labels.index for row in rows for label in row.path):
+        raise InputError(f"No row of {data} has one of {ref.name}'s labels. Check --label-column.")
+    if (page or suspects) and task != "label":
+        raise InputError("--report and --suspects take a model of one label a text.")
     found = loaded.kind.score([row.text for row in rows])
-    scores = evaluate(found, [row.path for row in rows], loaded.label_set)
-    lines = score_lines(scores)
+    scores = TASKS[task].evaluate(found, rows, loaded.arrays, labels)
+    notes = []
+    if target_precision is not None:
+        promise = loaded.promise(target_precision)
+        kept = delivered(found, [row.path for row in rows], labels, promise.rule)
+        scores = scores.model_copy(update={"promise": kept})
+        notes += [promise.reason] if promise.reason else []
     if len(every) > len(rows):
-        lines.append(f"  {len(every) - len(rows):,} more rows are unlabelled, and were left out")
-    if unknown:
-        lines.append(f"  Labels that the model lacks count as wrong: {', '.join(unknown)}")
-    per_label = (
-        (label, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", s.support)
-        for label, s in scores.per_label.items()
-    )
-    lines += ["", *table(("Label", "Precision", "Recall", "F1", "Rows"), per_label)]
-    result = {
-        "model": loaded.name,
-        "version": loaded.version,
-        **dict(scores),
-        "unknown_labels": unknown,
-    }
+        notes.append(f"{len(every) - len(rows):,} more rows are unlabelled, and were left out")
+    if unknown := sorted({label for row in rows for label, _ in row.targets} - labels.index.keys()):
+        notes.append(f"Labels that the model lacks count as wrong: {', '.join(unknown)}")
+    if page or suspects:
+        from classmark_training.report import write_report, write_suspects
+
+        if page:
+            write_report(registry, ref, rows, page, [data])
+        if suspects:
+            notes.append(
+                f"{write_suspects(loaded, rows, suspects, [data]):,} rows are in {suspects}"
+            )
+    result = {"model": ref.name, "version": ref.version, **dict(scores), "unknown_labels": unknown}
+    lines = [*score_lines(scores), *(f"  {note}" for note in notes), "", *label_table(scores)]
     report(as_json, result, lines)

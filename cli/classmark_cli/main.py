@@ -6,6 +6,9 @@ from typing import Any
 import click
 
 from classmark.errors import ClassmarkError, UnavailableError
+from classmark_cli.agreement import agreement
+from classmark_cli.calibrate import calibrate
+from classmark_cli.compare import compare
 from classmark_cli.evaluate import evaluate
 from classmark_cli.feedback import feedback
 from classmark_cli.models import models
@@ -33,7 +36,20 @@ class _Progress(logging.Handler):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, train, predict, evaluate, suggest, transduce, retrain, feedback, models],
+    commands=[
+        serve,
+        train,
+        predict,
+        evaluate,
+        calibrate,
+        compare,
+        agreement,
+        suggest,
+        transduce,
+        retrain,
+        feedback,
+        models,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="classmark")

@@ -21,11 +21,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
+def standing(version: object, promoted: bool) -> str:
+    if promoted:
+        return f"{version} is in production."
+    return (
+        f"{version} is the candidate. To put it in production: classmark models promote {version}"
+    )
+
+
 def score_lines(scores: "Evaluation") -> list[str]:
     lines = [
         f"{scores.n:,} rows: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, "
         f"calibration error {scores.ece:.3f}"
     ]
+    details = [f"95% interval of accuracy {scores.accuracy_low:.1%} to {scores.accuracy_high:.1%}"]
+    if scores.kappa is not None:
+        details.append(f"Cohen's kappa {scores.kappa:.3f}")
+    if scores.micro_f1 is not None:
+        details.append(f"micro-F1 {scores.micro_f1:.1%}")
+    if scores.kl is not None:
+        details.append(
+            f"KL divergence {scores.kl:.3f} (the mean distribution: {scores.kl_of_mean:.3f})"
+        )
+    lines.append(f"  {', '.join(details)}")
     if len(scores.levels) > 1:
         lines += [
             f"  Level {depth}, {level.n:,} rows: accuracy {level.accuracy:.1%}, "
@@ -34,4 +52,18 @@ def score_lines(scores: "Evaluation") -> list[str]:
         ]
     if scores.no_label:
         lines.append(f"  {scores.no_label:,} had nothing known to go on, and count as wrong")
+    if (kept := scores.promise) and kept.precision is not None:
+        lines.append(
+            f"  The promise decided {kept.coverage:.1%} of them, {kept.precision:.1%} rightly"
+        )
+        lowest = sorted(kept.per_label.items(), key=lambda pair: pair[1])[:5]
+        lines.append(f"  Its least precise labels: {', '.join(f'{k} {v:.0%}' for k, v in lowest)}")
     return lines
+
+
+def label_table(scores: "Evaluation") -> list[str]:
+    rows = (
+        (label, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", s.support)
+        for label, s in scores.per_label.items()
+    )
+    return table(("Label", "Precision", "Recall", "F1", "Rows"), rows)

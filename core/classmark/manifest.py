@@ -41,13 +41,29 @@ class LevelScores(BaseModel, frozen=True):
     macro_f1: float
 
 
+class Delivered(BaseModel, frozen=True):
+    """What a promise gave. It is an average, so some labels fall below it."""
+
+    decided: int
+    coverage: float
+    precision: float | None
+    per_label: dict[str, float]
+
+
 class Evaluation(BaseModel, frozen=True):
     """A row counts as right when the predicted path holds its label."""
 
     n: int
     accuracy: float
+    accuracy_low: float = Field(0, description="The ends of its 95% Wilson interval.")
+    accuracy_high: float = 1
     macro_f1: float
+    micro_f1: float | None = None
+    kappa: float | None = None
+    kl: float | None = None
+    kl_of_mean: float | None = Field(None, description="Of always giving the rows' mean shares.")
     ece: float
+    promise: Delivered | None = None
     no_label: int
     levels: list[LevelScores]
     per_label: dict[str, LabelScores]
@@ -91,5 +107,7 @@ class Manifest(BaseModel, frozen=True):
     data_hash: str
     data: DataSummary
     scores: Evaluation | None = Field(description="From cross-validation.")
+    calibrated: bool = Field(False, description="Whether the scores are a user's own sample's.")
+    no_promise: str | None = Field(None, description="Why no precision is promised.")
     feedback: FeedbackUse | None = None
     checksums: dict[str, str] = {}

@@ -1,7 +1,8 @@
 """A loaded version of a model."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import orjson
@@ -11,7 +12,9 @@ from classmark.artifact import Artifact
 from classmark.errors import InputError
 from classmark.kinds import load_kind
 from classmark.kinds.base import Kind, Scores
+from classmark.kinds.several import Several
 from classmark.labels import LabelSet
+from classmark.promise import Promises
 from classmark.replies import USUAL, Explained, Prediction, Replies
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ class Options(NamedTuple):
     explain: bool = False
     label: str | None = None
     max_contributions: int = 12
+    target_precision: float | None = None
 
 
 def _as_list(texts: Texts) -> Sequence[str]:
@@ -43,7 +47,18 @@ class Model:
         self.name, self.version = self.manifest.name, self.manifest.version
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
-        self.kind = load_kind(artifact, self.label_set)
+        self.kind: Kind
+        # What a kind or a task adds to each prediction.
+        self.extras: Callable[[Sequence[str], Scores], list[dict[str, Any]]] | None = None
+        if self.manifest.task == "labels":
+            several = self.kind = Several(artifact.arrays, self.label_set)
+            self.extras = lambda _, scores: several.decisions(scores)
+        else:
+            self.kind = load_kind(artifact, self.label_set)
+            if extras := getattr(self.kind, "extras", None):
+                self.extras = lambda texts, _: extras(texts)
+        # `promise(0.95)` says what a target precision would mean for this version.
+        self.promise = lru_cache(16)(Promises(artifact, self.label_set.depth).at)
         self.encoder: Encoder | None = getattr(self.kind, "encoder", None)
         self.replies = Replies(self.label_set)
 
@@ -57,8 +72,10 @@ class Model:
             return probabilities.take(self.label_set.leaves, axis=1)
         return probabilities
 
-    def predict(self, texts: Texts, *, top_k: int = 3) -> list[Prediction]:
-        return self._parsed(texts, Options(top_k))
+    def predict(
+        self, texts: Texts, *, top_k: int = 3, target_precision: float | None = None
+    ) -> list[Prediction]:
+        return self._parsed(texts, Options(top_k, target_precision=target_precision))
 
     def explain(
         self, texts: Texts, label: str | None = None, *, top_k: int = 3, max_contributions: int = 12
@@ -79,15 +96,23 @@ class Model:
                 f"top_k must be at least 1, and max_contributions from 1 to {MOST_CONTRIBUTIONS:,}."
             )
         kind = self.kind_for(texts, vectors) if self.encoder else self.kind
+        target = options.target_precision
+        rule = USUAL if target is None else self.promise(target).rule
         scores, explained = kind.score(texts), None
         if options.explain:
             if options.label is None:
-                nodes = self.replies.decide(scores).nodes
+                nodes = self.replies.decide(scores, rule).nodes
             else:
                 nodes = np.full(len(texts), self.label_set.node(options.label))
             found = kind.attribute(texts, nodes, options.max_contributions)
             explained = Explained(texts, nodes, found)
-        return self.replies.write(scores, options.top_k, USUAL, explained), scores
+        written = self.replies.write(scores, options.top_k, rule, explained)
+        if self.extras:
+            replies = orjson.loads(written)
+            for reply, extra in zip(replies, self.extras(texts, scores), strict=True):
+                reply |= extra | ({"review": True} if rule.note else {})
+            written = memoryview(orjson.dumps(replies))
+        return written, scores
 
     def _parsed(self, texts: Texts, options: Options) -> list[Prediction]:
         replies: list[Prediction] = orjson.loads(self.answer(_as_list(texts), options)[0])

@@ -70,6 +70,7 @@ class Prediction(TypedDict):
     review: bool
     top: list[Choice]
     labels: NotRequired[list[str]]
+    categories: NotRequired[dict[str, float]]
     path: NotRequired[list[Step]]
     reason: NotRequired[str]
     explanation: NotRequired[Explanation | None]

@@ -7,6 +7,7 @@ from operator import ne
 import numpy as np
 
 from classmark.feedback import Item
+from classmark.label_sets import encode
 from classmark.model import Model
 from classmark.registry import Ref
 from classmark_service.backlog import Backlog
@@ -20,6 +21,8 @@ def _paths(model: Model, texts: list[str]) -> list[list[str]]:
     """Each text's predicted labels, from the top down. Empty where it gets no label."""
     vectors = model.encoder.embed(texts, threads=1) if model.encoder else None
     labels, scores = model.label_set, model.kind_for(texts, vectors).score(texts)
+    if model.manifest.task == "labels" and model.extras:
+        return [[encode(found["labels"])] for found in model.extras(texts, scores)]
     nodes = np.where(scores.known, model.replies.decide(scores).nodes, -1).tolist()
     paths = {n: [labels.ids[step] for step in labels.paths[n]] for n in set(nodes) if n >= 0}
     return [paths.get(node, []) for node in nodes]

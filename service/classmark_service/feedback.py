@@ -73,8 +73,10 @@ class Feedback:
         model = (await self._catalogue.get(request.model)).model
         if model.name not in self._adopted:
             await self._adopt(model.name)
-        entries = request.entries(model.version if "@" in request.model else None)
-        receipt = await self._writer.add(Submission(model.name, entries, model.label_set))
+        several = model.manifest.task == "labels"
+        entries = request.entries(model.version if "@" in request.model else None, several)
+        submission = Submission(model.name, entries, model.label_set, several=several)
+        receipt = await self._writer.add(submission)
         return orjson.dumps(
             {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
         )

@@ -6,6 +6,8 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
+import orjson
+
 from classmark.encoder import Vectors
 from classmark.model import Options
 from classmark_service import batching
@@ -65,22 +67,26 @@ class Predictor:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
         if shadow := trials.shadows.get(request.model):
             self.comparisons.shadow(served.model, shadow.model, texts)
+        opening = served.opening
+        if options.target_precision is not None:
+            promise = orjson.dumps(served.model.promise(options.target_precision))
+            opening = opening.replace(b'"predictions":', b'"promise":%b,"predictions":' % promise)
         size = _slice_size(served, options)
         if encoder := served.model.encoder:
             if batching.is_small(texts):
                 finish = partial(predict, served, texts, options)
                 replies = await self.batcher.share(encoder, texts, finish)
-                return b"".join((served.opening, replies, b"}"))
+                return b"".join((opening, replies, b"}"))
             size = min(size, batching.TEXTS)
         elif len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
-            return b"".join((served.opening, predict(served, texts, options), b"}"))
-        return self._parts(served, _slices(texts, size), options)
+            return b"".join((opening, predict(served, texts, options), b"}"))
+        return self._parts(served, _slices(texts, size), options, opening)
 
     async def _parts(
-        self, served: Served, slices: Iterator[list[str]], options: Options
+        self, served: Served, slices: Iterator[list[str]], options: Options, opening: bytes
     ) -> AsyncIterator[bytes]:
         """Each slice queues for the pool afresh, so large requests take turns."""
-        before = served.opening + b"["
+        before = opening + b"["
         for texts in slices:
             finish = partial(predict, served, texts, options)
             if encoder := served.model.encoder:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from classmark.errors import InputError, LimitError
 from classmark.manifest import Manifest
 from classmark.model import MOST_CONTRIBUTIONS, Options
+from classmark.promise import Promise
 from classmark.replies import Prediction
 from classmark_service.settings import ServiceSettings
 
@@ -39,8 +40,8 @@ def check_texts(texts: list[str], settings: ServiceSettings) -> None:
 
 
 @lru_cache(maxsize=16)
-def _predict_options(top_k: int) -> Options:
-    return Options(top_k)
+def _predict_options(top_k: int, target: float | None) -> Options:
+    return Options(top_k, target_precision=target)
 
 
 class PredictRequest(Body):
@@ -60,12 +61,15 @@ class PredictRequest(Body):
     text: str | None = None
     texts: Annotated[list[str], Field(fail_fast=True)] | None = None
     top_k: int = Field(_DEFAULTS.top_k, ge=1, description="How many labels to list in `top`.")
+    target_precision: float | None = Field(
+        None, gt=0, lt=1, description="How often the answers not sent to review must be right."
+    )
 
     def batch(self) -> list[str]:
         return (self.texts or []) if self.text is None else [self.text]
 
     def options(self) -> Options:
-        return _predict_options(self.top_k)
+        return _predict_options(self.top_k, self.target_precision)
 
     def check(self, settings: ServiceSettings) -> None:
         if (self.text is None) == (self.texts is None):
@@ -95,12 +99,13 @@ class ExplainRequest(PredictRequest):
     )
 
     def options(self) -> Options:
-        return Options(self.top_k, True, self.label, self.max_contributions)
+        return Options(self.top_k, True, self.label, self.max_contributions, self.target_precision)
 
 
 class Predictions(BaseModel):
     model: str = Field(examples=["joy"])
     version: str = Field(examples=["1"])
+    promise: Promise | None = Field(None, description="Given with `target_precision`.")
     predictions: list[Prediction] = Field(description="One for each text, in order.")
 
 

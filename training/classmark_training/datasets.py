@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +39,7 @@ class Dataset:
     @cached_property
     def nodes(self) -> NDArray[np.int64]:
         """Each labelled row's deepest label."""
-        return np.array([self.labels.index[row.path[-1]] for row in self.labelled], np.int64)
+        return np.array([self.labels.index.get(row.path[-1], 0) for row in self.labelled], np.int64)
 
     @cached_property
     def origins(self) -> NDArray[np.str_]:
@@ -65,10 +65,13 @@ class Dataset:
     def corpus(self) -> Corpus:
         return featurise(self.texts)
 
+    def at(self, rows: NDArray[np.int64]) -> list[Row]:
+        return [self.labelled[row] for row in rows.tolist()]
+
     def digest(self) -> str:
         digest = hashlib.sha256()
         for row in (*self.labelled, *self.pool):
-            digest.update(orjson.dumps([row.views, row.path[-1:]]))
+            digest.update(orjson.dumps([row.views, row.shares or row.path[-1:]]))
         return digest.hexdigest()
 
     def summary(self) -> DataSummary:
@@ -95,7 +98,7 @@ def assemble(
     # With nothing else to go on, even a label's name is evidence.
     described = [entry for entry in (codebook or {}).values() if entry.description]
     described = described if described or labelled else list((codebook or {}).values())
-    entries = _labels(labelled, codebook, described)
+    entries = _labels([one for row in labelled for one in _each_label(row)], codebook, described)
     leaves = {entry.label for entry in entries} - {entry.parent for entry in entries}
     if len(leaves) < fewest_labels:
         found = f"only {leaves.pop()!r}" if leaves else "none"
@@ -111,6 +114,10 @@ def assemble(
         blank_texts=len(rows) - len(usable),
         unused=max(0, len(pool) - MOST_POOL),
     )
+
+
+def _each_label(row: Row) -> list[Row]:
+    return [row] if row.shares is None else [replace(row, path=(label,)) for label, _ in row.shares]
 
 
 def _sampled(pool: list[Row]) -> list[Row]:

@@ -1,15 +1,21 @@
 """How well predictions match the labels that people gave."""
 
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import eq
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_fscore_support
 
+from classmark.intervals import wilson
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Evaluation, LabelScores, LevelScores
+from classmark.manifest import Delivered, Evaluation, LabelScores, LevelScores
+from classmark.replies import Replies, Rule
 from classmark_training.calibration import best_leaves
 
 BINS = 15
@@ -55,19 +61,20 @@ def agreement(scores: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDA
     return np.asarray((paths == nodes[:, None]).any(axis=1) & scores.known)
 
 
-def calibration_error(found: Outcomes) -> float:
-    """Expected calibration error over 15 equal bins, among the rows that got a label."""
-    answered = found.guess != NO_LABEL
-    confidence = found.confidence[answered]
+def binned_error(confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> float:
+    """Expected calibration error over 15 equal bins."""
     bins = np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
-    gaps = np.bincount(bins, confidence - found.right[answered])
-    return float(np.abs(gaps).sum() / max(1, len(confidence)))
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(1, len(confidence)))
 
 
-def _per_label(found: Outcomes) -> dict[str, LabelScores]:
-    names, codes = np.unique(np.concatenate([found.truth, found.guess]), return_inverse=True)
-    wanted = np.flatnonzero(names != NO_LABEL)
-    truth, guess = np.split(codes, 2)
+def calibration_error(found: Outcomes) -> float:
+    answered = found.guess != NO_LABEL
+    return binned_error(found.confidence[answered], found.right[answered])
+
+
+def label_scores(
+    truth: NDArray[Any], guess: NDArray[Any], names: NDArray[np.str_], wanted: NDArray[np.int64]
+) -> dict[str, LabelScores]:
     columns = precision_recall_fscore_support(truth, guess, labels=wanted, zero_division=0)
     return {
         str(name): LabelScores(precision=precision, recall=recall, f1=f1, support=support)
@@ -75,20 +82,56 @@ def _per_label(found: Outcomes) -> dict[str, LabelScores]:
     }
 
 
+def _per_label(found: Outcomes) -> dict[str, LabelScores]:
+    names, codes = np.unique(np.concatenate([found.truth, found.guess]), return_inverse=True)
+    truth, guess = np.split(codes, 2)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Many labels, few rows.
+        return label_scores(truth, guess, names, np.flatnonzero(names != NO_LABEL))
+
+
+def _kappa(found: Outcomes) -> float | None:
+    truths, guesses = Counter(found.truth.tolist()), Counter(found.guess.tolist())
+    chance = sum(count * guesses[label] for label, count in truths.items()) / len(found.truth) ** 2
+    return float((found.right.mean() - chance) / (1 - chance)) if chance < 1 else None
+
+
+def delivered(scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule) -> Delivered:
+    """An answer that goes deeper than its row's label is checked as far as the label goes."""
+    nodes, _, review = Replies(labels).decide(scores, rule)
+    rights, paths = defaultdict(list), full_paths(paths, labels)
+    for row in np.flatnonzero(~review & scores.known).tolist():
+        answer = [labels.ids[step] for step in labels.paths[nodes[row]]]
+        rights[answer[-1]].append(all(map(eq, answer, paths[row])))
+    decided = sum(map(len, rights.values()))
+    return Delivered(
+        decided=decided,
+        coverage=decided / len(paths),
+        precision=sum(map(sum, rights.values())) / decided if decided else None,
+        per_label={label: sum(own) / len(own) for label, own in sorted(rights.items())},
+    )
+
+
 def _level(found: Outcomes) -> LevelScores:
     f1 = np.mean([scores.f1 for scores in _per_label(found).values()])
     return LevelScores(n=len(found.truth), accuracy=found.right.mean(), macro_f1=f1)
 
 
-def evaluate(scores: Scores, paths: Sequence[Path], labels: LabelSet) -> Evaluation:
+def evaluate(
+    scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule | None = None
+) -> Evaluation:
     paths = full_paths(paths, labels)
     levels = []
     for depth in range(1, max(map(len, paths)) + 1):
         rows = np.flatnonzero([len(path) >= depth for path in paths])
         levels.append(_level(outcomes(scores.take(rows), [paths[r][:depth] for r in rows], labels)))
     found = outcomes(scores, paths, labels)
+    low, high = wilson(float(found.right.mean()), len(paths))
     return Evaluation(
         **_level(found).model_dump(),
+        accuracy_low=low,
+        accuracy_high=high,
+        kappa=_kappa(found),
+        promise=delivered(scores, paths, labels, rule) if rule else None,
         ece=calibration_error(found),
         no_label=int((~scores.known).sum()),
         levels=levels,

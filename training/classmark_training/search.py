@@ -49,7 +49,7 @@ def _teachers(validation: CrossValidation) -> list[str]:
     options, dataset = validation.options, validation.dataset
     if options.method != "auto":
         return [options.method] if options.method != SUPERVISED else []
-    if len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
+    if options.task != "label" or len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
         return []
     encoded = ["kernel-ridge"] if options.encoder != NO_ENCODER else []
     two_views = ["co-training"] if len(options.text_columns) > 1 else []
@@ -68,13 +68,12 @@ def choose(
     # What suits a few labelled rows says little about a student of many taught ones.
     student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else Tuning()
     taught = [Recipe(method, student) for method in teachers]
+    if not taught:
+        return plain, {}
     accuracies = {}
     for recipe in (plain, *taught):
-        if taught:
-            log.info("Trying %s", recipe.method)
+        log.info("Trying %s", recipe.method)
         accuracies[recipe.method] = _accuracy(validation, recipe)
-    if not taught:
-        return plain, accuracies
     best = taught[0]
     for rival in taught[1:]:
         if _lead(validation, rival, best) > 1:

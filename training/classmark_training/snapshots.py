@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -37,6 +38,7 @@ def snapshot(rows: Sequence[Row]) -> dict[str, bytes]:
         "views": pa.array([row.views for row in rows], strings),
         "path": pa.array([row.path for row in rows], strings),
         "origin": pa.array([row.origin for row in rows], pa.string()),
+        "shares": pa.array([orjson.dumps(row.shares) for row in rows], pa.binary()),
     }
     return {ROWS: to_parquet(pa.table(columns))}
 
@@ -44,5 +46,11 @@ def snapshot(rows: Sequence[Row]) -> dict[str, bytes]:
 def restore(registry: Registry, ref: Ref) -> list[Row]:
     file = Path(ref.folder, ROWS)
     columns = from_parquet(registry.file(ref, ROWS), str(file))
-    cells = enumerate(zip(columns["views"], columns["path"], columns["origin"], strict=True), 1)
-    return [Row(tuple(views), tuple(path), file, at, origin) for at, (views, path, origin) in cells]
+    shares = (
+        None if x is None else tuple(map(tuple, x)) for x in map(orjson.loads, columns["shares"])
+    )
+    cells = zip(columns["views"], columns["path"], columns["origin"], shares, strict=True)
+    return [
+        Row(tuple(views), tuple(path), file, at, origin, shares=own)
+        for at, (views, path, origin, own) in enumerate(cells, 1)
+    ]

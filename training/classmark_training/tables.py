@@ -15,7 +15,7 @@ from classmark.texts import text_indices
 
 log = logging.getLogger(__name__)
 
-LONGEST_LABEL = 200
+LONGEST_LABEL = 500
 # The columns by which a coder's sheet says which row it means, and how that row was chosen.
 ID, CHOSEN = "classmark_id", "classmark_chosen"
 RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
@@ -33,10 +33,18 @@ class Row:
     origin: Origin = "given"
     weight: float = 1.0
     correction: bool = False
+    # Several labels, or shares of votes. `path` then holds the first of them, or "" for none.
+    shares: tuple[tuple[str, float], ...] | None = None
 
     @property
     def text(self) -> str:
         return "\n".join(self.views)
+
+    @property
+    def targets(self) -> tuple[tuple[str, float], ...]:
+        return (
+            tuple((label, 1.0) for label in self.path[-1:]) if self.shares is None else self.shares
+        )
 
     @property
     def where(self) -> str:

@@ -7,12 +7,13 @@ import numpy as np
 from classmark.artifact import Artifact
 from classmark.errors import InputError
 from classmark.manifest import About, Manifest
-from classmark_training.calibration import calibrated, fit_calibration, usual
+from classmark.promise import CALIBRATE
 from classmark_training.datasets import Dataset
+from classmark_training.distillation import SUPERVISED
 from classmark_training.embedding import NO_ENCODER
-from classmark_training.evaluation import evaluate
 from classmark_training.linear import fit
 from classmark_training.options import TrainOptions
+from classmark_training.recalibration import assurances
 from classmark_training.search import choose
 from classmark_training.validation import CrossValidation, Recipe
 
@@ -22,10 +23,27 @@ _FEWEST_TO_CALIBRATE = 50
 
 
 def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> Artifact:
-    if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
-        raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
+    _check(options, dataset)
     validation = CrossValidation(dataset, options)
     return finish(name, validation, *choose(validation), about)
+
+
+def _check(options: TrainOptions, dataset: Dataset) -> None:
+    if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
+        raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
+    plain = options.tier == "fast" and options.loss == "svm" and options.keep_rows
+    if options.task != "label" and not (plain and options.method in ("auto", SUPERVISED)):
+        raise InputError("Several labels or shares take no --method, --tier, --loss or --no-rows.")
+    if options.task != "label" and dataset.labels.depth > 1:
+        raise InputError("Several labels or shares cannot form a hierarchy. Drop the parents.")
+
+
+def _why_no_promise(options: TrainOptions, sample: int) -> str | None:
+    if options.task != "label":
+        return "Only a model of one label a text can."
+    if options.skewed or not sample:
+        return f"It was not trained on a random sample. {CALIBRATE}"
+    return None
 
 
 def finish(
@@ -33,22 +51,24 @@ def finish(
 ) -> Artifact:
     """The model is fitted on every row. Its scores and calibration come from cross-validation."""
     dataset, options, labels = validation.dataset, validation.options, validation.dataset.labels
-    calibration, scores = usual(labels), None
-    if validation.folds:
-        log.info("Scoring held-out rows, and calibrating")
-        held = validation.run(recipe)
-        sample = held.among(dataset.sample)
-        basis = sample if len(sample.rows) >= _FEWEST_TO_CALIBRATE else held
-        calibration = fit_calibration(basis.margins, dataset.nodes[basis.rows], labels)
-        if paths := [dataset.labelled[row].path for row in sample.rows]:
-            scores = evaluate(calibrated(sample.margins, labels, calibration), paths, labels)
+    log.info("Scoring held-out rows, and calibrating")
+    held, task = validation.run(recipe), validation.task
+    sample = held.among(dataset.sample)
+    basis = sample if len(sample.rows) >= _FEWEST_TO_CALIBRATE else held
+    fitted, scores = task.calibration(basis.margins, dataset.at(basis.rows), labels), None
+    no_promise = _why_no_promise(options, len(sample.rows))
+    if rows := dataset.at(sample.rows):
+        found = task.calibrated(sample.margins, fitted, labels)
+        scores = task.evaluate(found, rows, fitted, labels)
+        if options.task == "label":
+            fitted |= assurances(found, rows, labels, promise=not no_promise)
     log.info("Fitting on every row")
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(
         name=name,
         kind="accurate" if options.tier == "accurate" else "linear",
         encoder=validation.encoder,
-        task="label",
+        task=options.task,
         about=about,
         labels=labels.nodes,
         settings=options.model_dump(mode="json"),
@@ -58,5 +78,6 @@ def finish(
         data_hash=dataset.digest(),
         data=dataset.summary(),
         scores=scores,
+        no_promise=no_promise,
     )
-    return Artifact(manifest, {**arrays, "calibration": calibration})
+    return Artifact(manifest, arrays | fitted)

@@ -14,13 +14,13 @@ from classmark import cpus
 from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.kinds.linear import Linear
-from classmark.labels import LabelSet
 from classmark_training.datasets import Dataset
 from classmark_training.distillation import SUPERVISED, examples_for, lesson_for
 from classmark_training.embedding import Embedder
 from classmark_training.groups import held_out_folds
-from classmark_training.linear import Examples, Tuning, fit, sign_table
+from classmark_training.linear import Examples, Tuning, fit
 from classmark_training.options import TrainOptions
+from classmark_training.tasks import TASKS, Task
 from classmark_training.views import Views
 
 Item = TypeVar("Item")
@@ -78,6 +78,10 @@ class CrossValidation:
         return self.embedder or Embedder(self.options.encoder)
 
     @property
+    def task(self) -> Task:
+        return TASKS[self.options.task]
+
+    @property
     def encoder(self) -> str | None:
         """The encoder as a manifest pins it, if it has been used."""
         return self._embedder.encoder.spec if self._embedder.encoder else None
@@ -95,9 +99,15 @@ class CrossValidation:
         unseen = self.dataset.corpus.groups[held_out]
         lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
         embeddings = self.views.embeddings if self.options.tier == "accurate" else None
-        return replace(examples_for(method, self.dataset, lesson), embeddings=embeddings)
+        problem = self.task.problem(self.dataset.at(lesson.labelled), lesson.labels)
+        examples = examples_for(method, self.dataset, lesson)
+        return replace(examples, embeddings=embeddings, problem=problem)
 
     def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
+        if not self.folds:
+            width = len(self.dataset.labels)
+            nothing = Scores(np.empty((0, width), np.float32), np.empty((0, 3), np.int32))
+            return HeldOut(np.empty(0, np.int64), nothing)
         sizes = np.cumsum([len(fold) for fold in self.folds])
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
         missing = [number for number in numbers if (recipe, number) not in self._margins]
@@ -109,7 +119,7 @@ class CrossValidation:
 
     def credits(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
         held = self.run(recipe, enough)
-        return credits(held.margins, self.dataset.nodes[held.rows], self.dataset.labels)
+        return self.task.credits(held.margins, self.dataset.at(held.rows), self.dataset.labels)
 
     def _score_fold(self, recipe: Recipe, number: int) -> None:
         """Scores come from the exported arrays and the serving kernel, not from the fit."""
@@ -124,16 +134,3 @@ class CrossValidation:
             else Accurate(arrays, labels, lambda _: vectors[held], self._embedder.encoder)
         )
         self._margins[recipe, number] = model.margins([self.dataset.texts[row] for row in held])
-
-
-def credits(margins: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDArray[np.float64]:
-    """Each row's part in accuracy. Counting a narrow win or loss as about half cuts the noise."""
-    signs = sign_table(labels)[nodes]
-    chances = margins.known.astype(np.float64)
-    for _, first, end, _ in labels.groups:
-        rows = np.flatnonzero(signs[:, first])
-        if len(rows):
-            block, own = margins.probabilities[rows, first:end], signs[rows, first:end] > 0
-            leads = block[own] - np.where(own, -np.inf, block).max(axis=1)
-            chances[rows] *= 0.5 + 0.5 * np.tanh(leads / (0.2 * np.abs(leads).mean() + 1e-9))
-    return chances

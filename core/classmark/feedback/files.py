@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from classmark.errors import InputError
 from classmark.feedback.items import Entry, Item, Submission
+from classmark.label_sets import encode, split_cells
 from classmark.labels import LabelSet
 from classmark.manifest import Manifest
 from classmark.sheets import open_sheet, write_sheet
@@ -45,13 +46,18 @@ def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submissio
         batch = sheet.read()
         columns = {name: batch.strings(at) for name, at in indices.items()}
         columns["text"] = read_texts(batch, texts)
+    several = manifest.task == "labels"
+    if several:
+        given_labels = [cell.strip() for cell in columns["label"]]
+        sets = zip(given_labels, split_cells(given_labels, labels.index), strict=True)
+        columns["label"] = [cell and encode(own) for cell, own in sets]
     entries, rows = [], []
     for row, *cells in zip(batch.rows, *columns.values(), strict=True):
         if any(map(str.strip, cells)):
             given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
             entries.append(_entry({"text": "", "source": layout.source, **given}, labels, row))
             rows.append(row)
-    return Submission(manifest.name, entries, labels, rows)
+    return Submission(manifest.name, entries, labels, rows, several)
 
 
 def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:

@@ -50,6 +50,7 @@ class Submission:
     entries: Sequence[Entry]
     labels: LabelSet | None = None
     rows: Sequence[int] | None = None  # Where the entries stand in a file, for messages.
+    several: bool = False  # Whether each label is a set, as `label_sets.encode` spells it.
 
 
 @dataclass(frozen=True, slots=True)

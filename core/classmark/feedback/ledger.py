@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from classmark.errors import ConflictError, InputError
 from classmark.feedback.items import MOST_CHARACTERS, Entry, Item, Receipt, Submission
 from classmark.feedback.tables import DECLARED, ITEM_FIELDS, POOLED, items, models, select_items
+from classmark.label_sets import members
 from classmark.labels import LabelSet, nearest
 
 # Well under either database's limit on a statement's parameters.
@@ -74,7 +75,7 @@ class Ledger:
         for at, (key, entry) in enumerate(zip(ids, submission.entries, strict=True)):
             old = written.get(key) or self._written.get(key) or self._stored.get(key)
             try:
-                item = self._revise(key, entry, old, submission.labels, parents)
+                item = self._revise(key, entry, old, submission, parents)
             except (InputError, ConflictError) as error:
                 place = f"Row {submission.rows[at]}" if submission.rows else f"Item {at}"
                 raise type(error)(f"{place}: {error} Nothing was stored.") from None
@@ -118,13 +119,16 @@ class Ledger:
         return old is None or old.label != item.label
 
     def _revise(
-        self, key: str, entry: Entry, old: Item | None, labels: LabelSet | None, parents: Parents
+        self, key: str, entry: Entry, old: Item | None, submission: Submission, parents: Parents
     ) -> Item | None:
         """The item that an entry makes, or None if it changes nothing."""
         _check(entry)
         if old and old.text != entry.text:
             raise ConflictError("Its id belongs to another text. Use a new id, or delete that one.")
-        new_label = entry.label is not None and self._is_new(entry.label, entry, labels, parents)
+        named = [] if entry.label is None else [entry.label]
+        if submission.several and entry.label is not None:
+            named = members(entry.label, ())
+        new_label = any([self._is_new(label, entry, submission.labels, parents) for label in named])  # noqa: C419
         if old and entry.label in (None, old.label):
             return None
         self._revision += 1

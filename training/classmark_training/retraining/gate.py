@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.errors import InputError
 from classmark.feedback import Item
-from classmark.kinds.base import Scores
+from classmark.kinds.linear import Linear
 from classmark.model import Model
-from classmark_training.corpus import featurise
 from classmark_training.retraining.learners import Attempt, agrees
 from classmark_training.tables import Row
-from classmark_training.validation import credits
+from classmark_training.tasks import TASKS
 
 # In points of accuracy against the best version: the most that the estimate may show as lost, and
 # the loss that must be ruled out with 90% confidence.
@@ -95,20 +94,11 @@ class Gate:
         if self.holdout is None:
             return attempt.credits
         model = Model(attempt.artifact())
-        index = model.label_set.index
-        scores = model.kind.score([row.text for row in self.holdout])
-        nodes = np.array([index.get(row.path[-1], 0) for row in self.holdout], np.int64)
-        logs = Scores(np.log(scores.probabilities + 1e-12), scores.tallies)
-        return credits(logs, nodes, model.label_set) * [
-            row.path[-1] in index for row in self.holdout
-        ]
-
-
-def unseen_rows(holdout: Sequence[Row], seen: Sequence[str], labels: Sequence[str]) -> list[Row]:
-    """The holdout's labelled rows, less those that nearly repeat a text that training sees."""
-    rows = [row for row in holdout if row.path]
-    if not {row.path[-1] for row in rows} & set(labels):
-        raise InputError("No row of the --holdout file has one of the model's labels.")
-    groups = featurise([*seen, *(row.text for row in rows)]).groups
-    fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
-    return [row for row, keep in zip(rows, fresh, strict=True) if keep]
+        labels, task = model.label_set, model.manifest.task
+        known = np.flatnonzero(
+            [task != "label" or row.path[-1] in labels.index for row in self.holdout]
+        )
+        rows, found = [self.holdout[at] for at in known.tolist()], np.zeros(len(self.holdout))
+        margins = cast(Linear, model.kind).margins([row.text for row in rows])
+        found[known] = TASKS[task].credits(margins, rows, labels)
+        return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from classmark.feedback import Item, settle
+from classmark.label_sets import members
 from classmark.labels import Label
 from classmark.manifest import FeedbackUse
 from classmark.model import Model
@@ -52,9 +53,10 @@ def extended(
     """A model's labels, with those that feedback declared new, now or for the `served` version."""
     codebook = {entry.label: entry for entry in labels}
     declared = [
-        Label(label=i.label, name=i.label, parent=i.parent)
-        for i in items
-        if i.new_label and i.label
+        Label(label=label, name=label, parent=item.parent)
+        for item in items
+        if item.new_label and item.label
+        for label in members(item.label, codebook)
     ]
     for entry in (*served, *declared):
         if entry.label not in codebook and entry.parent in (None, *codebook):
@@ -62,11 +64,15 @@ def extended(
     return codebook
 
 
+def fits(item: Item, codebook: dict[str, Label]) -> bool:
+    return item.label is None or all(label in codebook for label in members(item.label, codebook))
+
+
 def usable(
     registry: Registry, name: str, items: Sequence[Item], codebook: dict[str, Label]
 ) -> Intake:
     """Leaves out labels that the model lacks, and those that a rolled-back version brought in."""
-    strange = (key(item) for item in items if item.label is not None and item.label not in codebook)
+    strange = (key(item) for item in items if not fits(item, codebook))
     intake = Intake(items).without(strange, "{} items with labels that the model lacks")
     history = registry.history(name)
     for version in sorted({entry.version for entry in history} - {*standing(history)}, key=int):

@@ -13,8 +13,9 @@ from classmark.model import Model
 from classmark.registry import INTRODUCED, REFUSED, Outcome, Promotion, Ref, Registry, check_name
 from classmark_training.card import card
 from classmark_training.distillation import SUPERVISED
-from classmark_training.retraining.gate import Gate, Verdict, unseen_rows
-from classmark_training.retraining.intake import Intake, extended, refused_keys, usable
+from classmark_training.recalibration import unseen_rows
+from classmark_training.retraining.gate import Gate, Verdict
+from classmark_training.retraining.intake import Intake, extended, fits, refused_keys, usable
 from classmark_training.retraining.learners import Attempt, Learner, Patcher, Refitter
 from classmark_training.retraining.ranking import rank_pool
 from classmark_training.retraining.records import (
@@ -28,7 +29,8 @@ from classmark_training.retraining.records import (
     survivors,
 )
 from classmark_training.snapshots import restore
-from classmark_training.tables import Row, read_rows
+from classmark_training.tables import Row
+from classmark_training.targets import read_for
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,13 @@ def retrain(
     registry.adopt(name)
     promotion = registry.history(name)[-1]
     production = Model(registry.artifact(Ref(name, promotion.version)))
-    rows = read_rows(holdout, (), (), production.manifest) if holdout else None
+    if production.manifest.kind == "lexicon":
+        outcome = Outcome(
+            promoted=False, reason="A lexicon does not learn. `train` a model with it."
+        )
+        registry.record(name, outcome)
+        return outcome
+    rows = read_for(production.manifest, holdout) if holdout else None
     # Without rows, nothing can label a pool.
     pooled = production.manifest.settings["keep_rows"]
     taught = [item for item in items if pooled or item.label is not None]
@@ -229,7 +237,7 @@ class _Job:
         def best() -> Attempt:
             """The best version so far, made again without whatever has been erased."""
             kept = survivors(read_record(self.registry, self._best), self.items)
-            kept = [item for item in kept if item.label is None or item.label in learner.codebook]
+            kept = [item for item in kept if fits(item, learner.codebook)]
             return learner.repeat(kept, self.registry.manifest(self._best).chosen)
 
         if holdout is not None:
@@ -239,5 +247,7 @@ class _Job:
                 else []
             )
             seen = [*own, *(item.text for item in self.items if item.label is not None)]
-            holdout = unseen_rows(holdout, seen, list(learner.codebook))
+            if not any(label in learner.codebook for row in holdout for label in row.path):
+                raise InputError("No row of the --holdout file has one of the model's labels.")
+            holdout = unseen_rows([row for row in holdout if row.path], seen)
         return Gate(self.production, self._best.version, best, holdout)

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
 from classmark.feedback import Item
+from classmark.label_sets import encode, members
 from classmark.labels import Label, LabelSet
 from classmark.manifest import now
 from classmark.model import Model
+from classmark.promise import CALIBRATE
 from classmark_training.datasets import assemble
 from classmark_training.embedding import Embedder
 from classmark_training.evaluation import agreement
@@ -21,6 +23,7 @@ from classmark_training.options import TrainOptions
 from classmark_training.retraining.patching import patch
 from classmark_training.search import choose
 from classmark_training.tables import Row
+from classmark_training.targets import with_set
 from classmark_training.train import finish
 from classmark_training.validation import CrossValidation, Recipe
 
@@ -43,6 +46,10 @@ class Attempt:
 
 
 def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
+    if model.manifest.task == "labels":
+        replies = model.predict([item.text for item in items])
+        pairs = zip(replies, items, strict=True)
+        return np.array([encode(reply["labels"]) == item.label for reply, item in pairs], np.bool_)
     index = model.label_set.index
     nodes = np.array([index.get(item.label or "", 0) for item in items], np.int64)
     found = agreement(model.kind.score([item.text for item in items]), nodes, model.label_set)
@@ -108,6 +115,8 @@ class Refitter(Learner):
             )
             for at, (item, wrong) in enumerate(zip(items, corrections.tolist(), strict=True))
         ]
+        if options.task == "labels":
+            added = [with_set(r, members(r.path[0], self.codebook)) if r.path else r for r in added]
         return CrossValidation(
             assemble([*self.rows, *added], self.codebook), options, self._embedder
         )
@@ -151,6 +160,11 @@ class Patcher(Learner):
             "drift": round(patched.drift, 4),
         }
         made = replace(base, arrays=patched.arrays).amended(
-            labels=labels.nodes, chosen=chosen, scores=None, methods={}
+            labels=labels.nodes,
+            chosen=chosen,
+            scores=None,
+            methods={},
+            calibrated=False,
+            no_promise=f"Feedback changed it since it was checked. {CALIBRATE}",
         )
         return Attempt(lambda: made, drift=patched.drift)

@@ -1,0 +1,40 @@
+"""Several labels in one cell, or in one item of feedback."""
+
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+
+import orjson
+
+from classmark.sheets.cells import as_texts
+
+
+def encode(labels: Iterable[str]) -> str:
+    """The one spelling of a set, so that equal sets are equal strings."""
+    return orjson.dumps(sorted(set(labels))).decode()
+
+
+def as_list(cell: str) -> list[str] | None:
+    """The labels of a JSON list, which is also how a sheet gives a cell that holds a list."""
+    if cell.startswith("["):
+        with suppress(orjson.JSONDecodeError):
+            return [label.strip() for label in as_texts(orjson.loads(cell)) if label.strip()]
+    return None
+
+
+def members(label: str, known: Container[str]) -> list[str]:
+    """The labels that a stored label stands for."""
+    listed = None if label in known else as_list(label)
+    return [label] if listed is None else listed
+
+
+def split_cells(cells: Sequence[str], known: Container[str] = ()) -> list[list[str]]:
+    """A column's separator is the first of ; | and , that it holds. A known label stays whole."""
+    lists = [[cell] if cell in known else as_list(cell) for cell in cells]
+    rest = "".join(cell for cell, listed in zip(cells, lists, strict=True) if listed is None)
+    separator = next((mark for mark in ";|," if mark in rest), ";")
+    return [
+        [part.strip() for part in cell.split(separator) if part.strip()]
+        if listed is None
+        else listed
+        for cell, listed in zip(cells, lists, strict=True)
+    ]

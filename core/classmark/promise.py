@@ -1,0 +1,60 @@
+"""A promise that the answers not sent to review are right at least so often."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+
+from classmark.artifact import Artifact, checked
+from classmark.errors import ArtifactError, InputError
+from classmark.replies import Rule
+
+# The columns of an artifact's `promise` array, which has a row for each threshold, lowest first.
+THRESHOLD, BOUND, COVERAGE = range(3)
+CALIBRATE = "`classmark calibrate` it on a random sample of your own labelled texts."
+
+
+@dataclass(frozen=True)
+class Promise:
+    target: float
+    promised: bool
+    threshold: float | None = None
+    coverage: float = 0.0  # The share of held-out texts that it decided.
+    depth: int = 0
+    reason: str | None = None
+
+    @property
+    def rule(self) -> Rule:
+        if self.threshold is None:
+            return Rule(2.0, 0, b',"reason":' + orjson.dumps(self.reason))
+        return Rule(self.threshold, self.depth)
+
+
+class Promises:
+    """What a version can promise."""
+
+    def __init__(self, artifact: Artifact, depth: int) -> None:
+        self._why_not = artifact.manifest.no_promise or f"It has no held-out rows. {CALIBRATE}"
+        self._table, self._depth = np.empty((0, 3)), 0
+        if "promise" in artifact.arrays:
+            self._table = checked(artifact.arrays, "promise", np.float64, None, 3)
+            self._depth = checked(artifact.arrays, "promise_depth", np.int64, 1).item()
+            if not 0 < self._depth <= depth:
+                raise ArtifactError("promise_depth.npy is damaged: it does not fit the labels.")
+
+    def at(self, target: float) -> Promise:
+        """By the lowest threshold whose lower confidence bound on precision reaches the target."""
+        if not 0 < target < 1:
+            raise InputError("The target precision must lie between 0 and 1, such as 0.95.")
+        if not len(self._table):
+            return Promise(target, False, reason=f"This version promises nothing. {self._why_not}")
+        reached = np.flatnonzero(self._table[:, BOUND] >= target)
+        if not len(reached):
+            most = np.floor(1000 * self._table[:, BOUND].max()) / 1000
+            reason = (
+                f"This version cannot promise a precision of {target:g}: its held-out rows are too "
+                f"few or too often wrong to show more than {most:g}. Label more random rows."
+            )
+            return Promise(target, False, reason=reason)
+        threshold, _, coverage = self._table[reached[0]].tolist()
+        return Promise(target, True, threshold, round(coverage, 4), self._depth)

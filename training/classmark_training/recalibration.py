@@ -1,0 +1,96 @@
+"""Fits a version's probabilities, promise and share corrections to a sample that it never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifact import Arrays
+from classmark.errors import InputError
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet, nearest
+from classmark.manifest import now
+from classmark.model import Model
+from classmark.registry import Ref, Registry
+from classmark.shares import corrections
+from classmark_training.card import card
+from classmark_training.corpus import featurise
+from classmark_training.promising import fit_promise
+from classmark_training.retraining.records import USED
+from classmark_training.snapshots import restore
+from classmark_training.tables import Row
+from classmark_training.tasks import TASKS
+from classmark_training.tasks.base import nodes_of
+
+FEWEST_ROWS = 30
+
+
+def assurances(
+    scores: Scores, rows: Sequence[Row], labels: LabelSet, promise: bool = True
+) -> dict[str, NDArray[Any]]:
+    nodes = nodes_of(rows, labels)
+    return corrections(scores, nodes, labels) | (
+        fit_promise(scores, nodes, labels) if promise else {}
+    )
+
+
+def without_assurances(arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {k: array for k, array in arrays.items() if not k.startswith(("promise", "shares_"))}
+
+
+def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
+    """Those that do not nearly repeat a text that was seen."""
+    groups = featurise([*seen, *(row.text for row in rows)]).groups
+    fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
+    return [row for row, keep in zip(rows, fresh, strict=True) if keep]
+
+
+def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row], feedback: Sequence[str]) -> Ref:
+    """Adds a version with the same weights. `feedback` holds the texts that it may have learnt."""
+    artifact = registry.artifact(ref)
+    manifest, model = artifact.manifest, Model(artifact)
+    if manifest.task != "label" or not hasattr(model.kind, "margins"):
+        raise InputError(
+            f"{ref} cannot be calibrated: that takes a trained model of one label a text."
+        )
+    base = Ref(ref.name, manifest.base or ref.version)
+    trained = restore(registry, base) if manifest.settings["keep_rows"] else []
+    sample = _sample(rows, [*(row.text for row in trained if row.path), *feedback], model.label_set)
+    task, labels = TASKS["label"], model.label_set
+    margins = model.kind.margins([row.text for row in sample])
+    arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
+    scores = task.calibrated(margins, arrays, labels)
+    made = replace(artifact, arrays=arrays | assurances(scores, sample, labels)).amended(
+        created=now(),
+        parent=ref.version,
+        base=base.version,
+        best=manifest.best or ref.version,
+        scores=task.evaluate(scores, sample, arrays, labels),
+        no_promise=None,
+        calibrated=True,
+    )
+    used = registry.file(ref, USED)
+    return registry.add(made, card, {USED: used} if used else {})
+
+
+def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[Row]:
+    labelled = [row for row in rows if row.path]
+    if any(row.origin != "given" for row in labelled):
+        labelled = [row for row in labelled if row.origin == "random"]
+    for row in labelled:
+        if row.path[-1] not in labels.index:
+            raise InputError(
+                f"{row.where}: the model has no label {row.path[-1]!r}. The nearest: "
+                f"{nearest(row.path[-1], labels.ids)}. Correct it, or teach it by feedback first."
+            )
+    # A fair sample nearly repeats a few training texts too, but not many.
+    fresh = unseen_rows(labelled, seen)
+    sample = labelled if len(fresh) >= 0.9 * len(labelled) else fresh
+    if len(sample) < FEWEST_ROWS:
+        raise InputError(
+            f"Calibration takes {FEWEST_ROWS} random labelled rows that the model was not trained "
+            f"on, and there are {len(sample)}. Draw them with `classmark suggest --random`."
+        )
+    return sample

@@ -1,0 +1,53 @@
+"""What differs between tasks."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifact import Arrays
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet
+from classmark.manifest import Evaluation
+from classmark_training.solver import Problem
+from classmark_training.tables import Row
+
+Rows = Sequence[Row]
+
+
+class Task(Protocol):
+    """`margins` are scores before calibration, and `scores` after it."""
+
+    def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
+        """What the solver fits, if not each row's one label."""
+
+    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+        """How well each row is predicted, from 0 to 1, and smoothly, which cuts the noise."""
+
+    def calibration(
+        self, margins: Scores, rows: Rows, labels: LabelSet
+    ) -> dict[str, NDArray[Any]]: ...
+
+    def calibrated(self, margins: Scores, arrays: Arrays, labels: LabelSet) -> Scores: ...
+
+    def evaluate(
+        self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet
+    ) -> Evaluation: ...
+
+
+def nodes_of(rows: Rows, labels: LabelSet) -> NDArray[np.int64]:
+    return np.array([labels.index[row.path[-1]] for row in rows], np.int64)
+
+
+def targets_of(rows: Rows, ids: Sequence[str]) -> NDArray[np.float32]:
+    """Rows x labels. A label outside `ids` is left out."""
+    index, targets = (
+        {label: at for at, label in enumerate(ids)},
+        np.zeros((len(rows), len(ids)), np.float32),
+    )
+    for at, row in enumerate(rows):
+        for label, share in row.targets:
+            if label in index:
+                targets[at, index[label]] = share
+    return targets

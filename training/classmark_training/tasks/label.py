@@ -1,0 +1,42 @@
+"""One label a text, perhaps in a hierarchy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifact import Arrays
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet
+from classmark.manifest import Evaluation
+from classmark_training.calibration import calibrated, fit_calibration
+from classmark_training.evaluation import evaluate
+from classmark_training.linear import sign_table
+from classmark_training.solver import Problem
+from classmark_training.tasks.base import Rows, nodes_of
+
+
+class OneLabel:
+    def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
+        return None
+
+    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+        """Accuracy, with a narrow win or loss as about half."""
+        signs = sign_table(labels)[nodes_of(rows, labels)]
+        chances = margins.known.astype(np.float64)
+        for _, first, end, _ in labels.groups:
+            under = np.flatnonzero(signs[:, first])
+            if len(under):
+                block, own = margins.probabilities[under, first:end], signs[under, first:end] > 0
+                leads = block[own] - np.where(own, -np.inf, block).max(axis=1)
+                chances[under] *= 0.5 + 0.5 * np.tanh(leads / (0.2 * np.abs(leads).mean() + 1e-9))
+        return chances
+
+    def calibration(self, margins: Scores, rows: Rows, labels: LabelSet) -> dict[str, NDArray[Any]]:
+        return {"calibration": fit_calibration(margins, nodes_of(rows, labels), labels)}
+
+    def calibrated(self, margins: Scores, arrays: Arrays, labels: LabelSet) -> Scores:
+        return calibrated(margins, labels, arrays["calibration"])
+
+    def evaluate(self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Evaluation:
+        return evaluate(scores, [row.path for row in rows], labels)
