@@ -1,10 +1,32 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+METHODS = (
+    "auto",
+    "supervised",
+    "self-training",
+    "co-training",
+    "sgt",
+    "kernel-ridge",
+    "ngram-ridge",
+)
+
+
+class Share(click.FloatRange):
+    """A number from 0 to 1. A plain range lets NaN through."""
+
+    def __init__(self, ends: bool = True) -> None:
+        super().__init__(0, 1, min_open=not ends, max_open=not ends)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        share = super().convert(value, param, ctx)
+        return share if 0 <= share <= 1 else self.fail(f"{value} is no share.", param, ctx)
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 output = click.option("--output", type=FILE, required=True, help="Its extension sets its format.")
@@ -37,3 +59,7 @@ encoder = click.option(
     "--encoder", default="default", help="The sentence encoder: a hub name, a folder, or none."
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+unlabelled = click.option("--unlabelled", type=FILE, multiple=True, help="More texts for the pool.")
+method = click.option(
+    "--method", type=click.Choice(METHODS), default="auto", help="How to use the pool."
+)

@@ -1,5 +1,6 @@
 """The sheet that goes to a coder: some of the master's rows, and why each is there."""
 
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,31 @@ def by_use(
     ]
 
 
+def deal(picks: Sequence[Pick], coders: int, overlap: float, seed: int) -> list[list[Pick]]:
+    """Every coder gets the same `overlap` of the rows to label, and a part of the others.
+
+    The shared rows are a random sample, and neither their marks nor their places give them away.
+    """
+    if coders == 1:
+        return [list(picks)]
+    rng = random.Random(seed)
+    known = [pick for pick in picks if pick.mark == RANDOM_KNOWN]
+    blank = [pick for pick in picks if pick.mark != RANDOM_KNOWN]
+    rng.shuffle(blank)
+    shared = max(1, round(overlap * len(blank))) if overlap else 0
+    hands = [blank[:shared] + (blank[shared:] + known)[at::coders] for at in range(coders)]
+    return [rng.sample(hand, len(hand)) for hand in hands]
+
+
+def sheet_names(output: Path, coders: int) -> list[Path]:
+    """round1.csv.gz gives round1-coder1.csv.gz, and so on."""
+    if coders == 1:
+        return [output]
+    ending = "".join(output.suffixes[-2:]) if output.suffix.lower() == ".gz" else output.suffix
+    stem = output.name.removesuffix(ending)
+    return [output.with_name(f"{stem}-coder{n}{ending}") for n in range(1, coders + 1)]
+
+
 @contextmanager
 def coding_sheet(
     output: Path, master: Master, options: TrainOptions, inputs: Sequence[Path], guesses: bool
@@ -76,11 +102,11 @@ def coding_sheet(
         return [*cells, [p.mark for p in picks], [master.ids[p.index] for p in picks]]
 
     with write_sheet(output, header, [master.file, *inputs]) as writer:
-        _check_unfilled(output, options)
+        check_unfilled(output, options)
         yield lambda picks: writer.write(columns(picks))
 
 
-def _check_unfilled(output: Path, options: TrainOptions) -> None:
+def check_unfilled(output: Path, options: TrainOptions) -> None:
     """Running a round's command twice must not wipe out a coder's work."""
     if not output.exists() or not output.stat().st_size:
         return

@@ -8,14 +8,13 @@ import hashlib
 import heapq
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from classmark.errors import InputError
-from classmark.texts import read_texts
 from classmark_training.options import TrainOptions
 from classmark_training.tables import (
     CHOSEN,
@@ -31,6 +30,9 @@ from classmark_training.tables import (
 )
 
 log = logging.getLogger(__name__)
+
+# The mark of a row on which coders disagreed. Its label overrules theirs.
+DISPUTED = "disputed"
 
 
 def _stem(text: str) -> str:
@@ -58,6 +60,21 @@ def row_ids(texts: Sequence[str], settled: Mapping[int, str] | None = None) -> l
 
 
 @dataclass(frozen=True)
+class Answer:
+    """A row of a coder's sheet."""
+
+    id: str
+    row: Row
+    mark: str
+    has_id: bool  # Otherwise the id was made from the text.
+
+    @property
+    def stem(self) -> str:
+        """What the ids of all copies of its text start with."""
+        return _stem_of(self.id)
+
+
+@dataclass(frozen=True)
 class Master:
     """The master file's rows in order, with the sheets' labels merged in."""
 
@@ -80,21 +97,37 @@ def read_master(
     copies: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(rows):
         copies[_stem(row.text)].append(at)
-    answers: dict[str, Row] = {}
-    for row_id, answer in (pair for sheet in sheets for pair in _read_answers(sheet, options)):
-        if answer.path:
-            _check_id(row_id, answer, copies, file)
-        answers[row_id] = _joined(answers[row_id], answer) if row_id in answers else answer
+    given = [answer for sheet in sheets for answer in read_answers(sheet, options, training=True)]
+    for one in given:
+        if one.row.path:
+            _check_id(one, copies, file)
+    verdicts = by_id(one for one in given if one.mark == DISPUTED and one.row.path)
+    answers = by_id(
+        replace(one, row=replace(verdicts[one.id], origin=one.row.origin))
+        if one.id in verdicts
+        else one
+        for one in given
+    )
     settled = {at: row_id for row_id, at in places.items()}
     for row_id, answer in sorted(answers.items(), key=lambda pair: not pair[1].path):
         every = copies.get(_stem_of(row_id), [])
         if free := [places[row_id]] if row_id in places else _preferred(row_id, every, settled):
-            at = next((at for at in free if _agree(rows[at], answer)), free[0])
+            at = next((at for at in free if agree(rows[at], answer)), free[0])
+            if row_id in verdicts and not agree(rows[at], answer):
+                rows[at] = replace(rows[at], path=())
             rows[at], settled[at] = _joined(rows[at], answer), row_id
         elif answer.path:  # A copy of the text has left the master since.
-            at = next((at for at in every if _agree(rows[at], answer)), every[0])
+            at = next((at for at in every if agree(rows[at], answer)), every[0])
             rows[at] = _joined(rows[at], answer)
     return Master(file, rows, settled)
+
+
+def by_id(answers: Iterable[Answer]) -> dict[str, Row]:
+    """Two different labels for one id are refused."""
+    rows: dict[str, Row] = {}
+    for one in answers:
+        rows[one.id] = _joined(rows[one.id], one.row) if one.id in rows else one.row
+    return rows
 
 
 def _pasted_ids(file: Path, rows: Sequence[Row], options: TrainOptions) -> dict[str, int]:
@@ -107,45 +140,55 @@ def _pasted_ids(file: Path, rows: Sequence[Row], options: TrainOptions) -> dict[
     }
 
 
-def _read_answers(file: Path, options: TrainOptions) -> list[tuple[str, Row]]:
-    """A sheet's rows by id. Where the id was deleted, the text stands in for it."""
+def read_answers(file: Path, options: TrainOptions, training: bool = False) -> list[Answer]:
+    """A sheet's rows. Where the id was deleted, the text stands in for it."""
     with open_table(file, options.text_columns, options.label_columns) as sheet:
         labels = [sheet.column(name, "--label-column") for name in options.label_columns]
         found = [at for at in map(sheet.find, options.text_columns) if at is not None]
         batch = sheet.read()
         whole = len(found) == len(options.text_columns)
-        texts = read_texts(batch, found) if whole else [""] * len(batch)
+        views = (
+            list(zip(*map(batch.strings, found), strict=True)) if whole else [("",)] * len(batch)
+        )
+        texts = ["\n".join(view) for view in views]
+        marks = [mark.casefold() for mark in strings_or_blank(batch, sheet.find(CHOSEN))]
         written = strings_or_blank(batch, sheet.find(ID))
         ids = row_ids(texts, {at: cell.lower() for at, cell in enumerate(written) if cell})
         paths = read_paths(batch, labels)
         origins = read_origins(sheet, batch, paths, ids)
-        if sheet.find(CHOSEN) is None:
+        if training and sheet.find(CHOSEN) is None:
             log.info("%s has no column %s, so its rows train but are not scored", file, CHOSEN)
     answers = []
     for at, number in enumerate(batch.rows):
         origin: Origin = "random" if origins[at] == "random" else "active"
-        answer = Row((texts[at],), paths[at], file, number, origin)
+        answer = Row(views[at], paths[at], file, number, origin)
         if answer.path and not written[at] and not answer.text.strip():
             raise InputError(
                 f"{answer.where} has a label, but neither a {ID} nor a text. Put one of them back."
             )
         # A random row that was left blank says nothing of a label that it gets some other way.
         if answer.path or (origin == "active" and written[at]):
-            answers.append((ids[at], answer))
+            answers.append(Answer(ids[at], answer, marks[at], bool(written[at])))
     return answers
 
 
-def _check_id(row_id: str, answer: Row, copies: Mapping[str, object], master: Path) -> None:
-    if _stem_of(row_id) not in copies:
+def _check_id(answer: Answer, stems: Container[str], master: Path) -> None:
+    if answer.stem not in stems:
         raise InputError(
-            f"{answer.where}: no row of {master} has the id {row_id[:40]!r}. An id follows its "
-            "row's text, so use the master and the --text-column that the sheet was made from. If "
-            f"the text was edited since, copy it to the sheet and clear the {ID}, or drop the row."
+            f"{answer.row.where}: no row of {master} has the id {answer.id[:40]!r}. An id follows "
+            "its row's text, so use the master and the --text-column that the sheet was made from. "
+            f"If the text was edited since, copy it to the sheet and clear the {ID}, or drop the "
+            "row."
         )
-    if answer.text.strip() and (own := _stem(answer.text)) != _stem_of(row_id) and own in copies:
+    check_alignment(answer, stems)
+
+
+def check_alignment(answer: Answer, stems: Container[str]) -> None:
+    text = answer.row.text
+    if text.strip() and (own := _stem(text)) != answer.stem and own in stems:
         raise InputError(
-            f"{answer.where}: its {ID} and its text belong to different rows of {master}. Undo "
-            f"any sorting that left out a column, or delete {ID} to match the rows by their texts."
+            f"{answer.row.where}: its {ID} and its text belong to different rows. Undo any "
+            f"sorting that left out a column, or delete {ID} to match the rows by their texts."
         )
 
 
@@ -156,16 +199,18 @@ def _preferred(row_id: str, copies: Sequence[int], settled: Mapping[int, str]) -
     return [at for at in (*own, *copies) if at not in settled]
 
 
-def _agree(first: Row, second: Row) -> bool:
+def agree(first: Row, second: Row) -> bool:
     """One may go deeper than the other, or be blank."""
     return all(a == b for a, b in zip(first.path, second.path, strict=False))
 
 
 def _joined(row: Row, answer: Row) -> Row:
-    if not _agree(row, answer):
+    if not agree(row, answer):
         raise InputError(
             f"{answer.where} has the label {' > '.join(answer.path)!r}, but {row.where} has "
-            f"{' > '.join(row.path)!r} for the same row. Make them agree, or clear one."
+            f"{' > '.join(row.path)!r} for the same row. Make them agree, or clear one. Or list "
+            "every such row with classmark agreement SHEET SHEET --output FILE, fill in its "
+            "labels, and add it with --labels."
         )
     # An error in a label should point to where that label was typed.
     typed = answer if len(answer.path) > len(row.path) else row

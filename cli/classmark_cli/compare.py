@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from classmark_cli import options
+from classmark_cli.printing import report, table
+
+
+@click.command()
+@click.argument("model_a")
+@click.argument("model_b")
+@click.argument("data", type=options.FILE)
+@options.text_columns
+@options.label_columns
+@options.as_json
+def compare(
+    model_a: str,
+    model_b: str,
+    data: Path,
+    text_columns: tuple[str, ...],
+    label_columns: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Compare two models, row by row, on labelled texts that neither learnt from."""
+    import classmark
+    from classmark_training.comparison import compare
+
+    models = classmark.load(model_a), classmark.load(model_b)
+    found = compare(*models, data, text_columns, label_columns)
+    a, b = (f"{model.name}@{model.version}" for model in models)
+    rows = [
+        (name, f"{own.estimate:.1%}", f"{own.low:.1%} to {own.high:.1%}", f"{alone:,}")
+        for name, own, alone in (
+            (a, found.accuracy_a, found.only_a_right),
+            (b, found.accuracy_b, found.only_b_right),
+        )
+    ]
+    gain = found.difference
+    lines = [
+        f"{found.n:,} rows: both right on {found.both_right:,}, both wrong on {found.both_wrong:,}",
+        "",
+        *table(("Model", "Accuracy", "95% interval", "Right alone"), rows),
+        "",
+        f"{b} less {a}: {100 * gain.estimate:+.1f} points "
+        f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})",
+        f"Exact McNemar test: p = {found.p_value:.3g}",
+    ]
+    report(as_json, {"model_a": a, "model_b": b, **vars(found)}, lines)

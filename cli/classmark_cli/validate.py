@@ -1,0 +1,123 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from classmark_cli import options
+from classmark_cli.printing import label_table, report, score_lines, table
+
+if TYPE_CHECKING:
+    from classmark.promise import Promise
+    from classmark_training.studies import Resampling, Spread, Study
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@options.text_columns
+@options.label_columns
+@options.codebook
+@options.labels
+@options.unlabelled
+@options.method
+@options.encoder
+@click.option("--held-out", type=options.Share(ends=False), default=0.2, help="The share to score.")
+@click.option("--group-column", metavar="COLUMN", help="Keep each group on one side.")
+@click.option("--date-column", metavar="COLUMN", help="Hold out the latest rows.")
+@click.option("--resamples", type=click.IntRange(2), help="Also refit on this many resamples.")
+@click.option(
+    "--target-precision", type=options.Share(ends=False), help="Check a promise of this precision."
+)
+@options.seed
+@options.as_json
+def validate(
+    data: Path,
+    codebook: Path | None,
+    sheets: tuple[Path, ...],
+    unlabelled: tuple[Path, ...],
+    held_out: float,
+    group_column: str | None,
+    date_column: str | None,
+    resamples: int | None,
+    target_precision: float | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Score training on rows that are set aside first. No version is stored."""
+    from classmark_training.codebook import read_codebook
+    from classmark_training.options import TrainOptions
+    from classmark_training.splits import Design, read_cells
+    from classmark_training.studies import prepare, resample, score
+    from classmark_training.tables import read_unlabelled
+    from classmark_training.targets import read_training
+
+    settings = TrainOptions(**{key: value for key, value in given.items() if value != ()})
+    master, settings = read_training(data, sheets, settings, need_labels=not sheets)
+    pools = [(file, read_unlabelled(file, settings.text_columns)) for file in unlabelled]
+    sources = [(data, master), *pools]
+    groups, dates = (
+        None if column is None else read_cells(sources, column, option, settings)
+        for column, option in ((group_column, "--group-column"), (date_column, "--date-column"))
+    )
+    rows = [row for _, own in sources for row in own]
+    codes = read_codebook(codebook) if codebook else None
+    study = prepare(rows, codes, settings, Design(held_out, groups, dates))
+    promise = study.model.promise(target_precision) if target_precision else None
+    scores = score(study, promise)
+    repeated = resample(study, resamples) if resamples else None
+    manifest = study.model.manifest
+    result = {
+        **dict(scores),
+        "promised": promise,
+        "construction": {"labelled": manifest.data.labelled, "pool": manifest.data.pool},
+        "left_out": study.split.left_out,
+        "first_date": study.split.first_date,
+        "chosen": manifest.chosen,
+        "cross_validation": manifest.scores,
+        "resampling": repeated,
+    }
+    first, *others = score_lines(scores)
+    lines = [*_split_lines(study), "", f"Held out, {first}", *others]
+    lines += [*([_promise_line(promise)] if promise else []), "", *label_table(scores)]
+    report(as_json, result, [*lines, *(_resampling_lines(repeated) if repeated else [])])
+
+
+def _split_lines(study: "Study") -> list[str]:
+    split, manifest = study.split, study.model.manifest
+    since = f", from {split.first_date} on" if split.first_date else ""
+    lines = [
+        f"Held out {len(split.held):,} rows{since}. Trained on {manifest.data.labelled:,} labelled "
+        f"and {manifest.data.pool:,} unlabelled ({study.recipe.method})."
+    ]
+    if split.left_out:
+        lines.append(f"Left out {split.left_out:,} rows that would give the held-out ones away.")
+    if inner := manifest.scores:
+        lines.append(f"Cross-validation on the training rows: accuracy {inner.accuracy:.1%}")
+    return lines
+
+
+def _promise_line(promise: "Promise") -> str:
+    if promise.reason:
+        return f"  {promise.reason}"
+    return f"  It promised {promise.target:.1%}, and expected to decide {promise.coverage:.1%}"
+
+
+def _resampling_lines(found: "Resampling") -> list[str]:
+    def shown(spread: "Spread") -> str:
+        return f"{spread.mean:.3f} ({spread.deviation:.3f})"
+
+    levels = found.levels if len(found.levels) > 1 else []
+    overall = {
+        "Accuracy": found.accuracy,
+        **{f"Accuracy at level {depth}": level for depth, level in enumerate(levels, 1)},
+        "Macro-F1": found.macro_f1,
+        "Kappa": found.kappa,
+        "Accuracy on the rows drawn": found.inner_accuracy,
+    }
+    header = (f"Over {found.resamples:,} resamples", "Mean (standard deviation)")
+    rows = ((label, *map(shown, own.values())) for label, own in found.per_label.items())
+    return [
+        "",
+        *table(header, ((name, shown(spread)) for name, spread in overall.items() if spread)),
+        "",
+        *table(("Label", "Precision", "Recall", "F1"), rows),
+    ]
