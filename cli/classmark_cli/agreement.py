@@ -48,6 +48,7 @@ def agreement(
     if output:
         inputs = [*sheets, *([codebook] if codebook else [])]
         write_disputes(output, disputed, len(sheets), inputs, settings)
+    if output and disputed:
         lines.append(f"Fill in their labels, and hand it back with the others: --labels {output}")
     result = {"sheets": sheets, "levels": found, "disagreements": len(disputed), "output": output}
     report(as_json, result, lines)
