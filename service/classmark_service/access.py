@@ -21,6 +21,7 @@ _NEEDS: Mapping[tuple[str, str], Need] = {
     ("GET", "/metrics"): "nothing",
     ("POST", "/predict"): "predict",
     ("POST", "/explain"): "predict",
+    ("POST", "/estimate"): "predict",
     ("GET", "/models"): "predict",
     ("GET", "/models/{name}"): "predict",
     ("POST", "/feedback"): "feedback",

@@ -14,6 +14,7 @@ from classmark_service.access import Access
 from classmark_service.batching import Batcher
 from classmark_service.catalogue import Catalogue
 from classmark_service.comparisons import Comparisons
+from classmark_service.estimates import Estimator
 from classmark_service.feedback import Feedback
 from classmark_service.hot import Front, HotRoute
 from classmark_service.metrics import Metrics
@@ -97,6 +98,7 @@ def create_app(address: str | None = None) -> Front:
         exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
     )
     routes = _scoring_routes(Predictor(catalogue, comparisons, pool, batcher), feedback)
+    routes["/estimate"] = Estimator(catalogue, pool, batcher).route
     for path, route in routes.items():
         describe_route(app, path, route)
     routes["/feedback"] = feedback.route

@@ -17,6 +17,7 @@ ITEM = {"model": "joy", "text": "I love it", "label": "joy", "id": "access"}
 ROUTES = [
     ("POST", "/predict", {"model": "joy", "text": "a"}, "predict"),
     ("POST", "/explain", {"model": "joy", "text": "a"}, "predict"),
+    ("POST", "/estimate", {"model": "joy", "texts": ["a"]}, "predict"),
     ("GET", "/models", None, "predict"),
     ("GET", "/models/joy", None, "predict"),
     ("POST", "/feedback", ITEM, "feedback"),

@@ -12,19 +12,22 @@ from classmark.labels import LabelSet
 
 Floats = NDArray[np.float64]
 
-# Stored moments hold for this power alone.
-_POWER = 2.0
+# Of an even share: added to each label's mean probability, so that no rare one takes every vote.
+_FLOOR = 0.02
 # A label's moments start from those of a typical label, which weigh as much as this many rows.
-PRIOR_ROWS = 2.0
+PRIOR_ROWS = 4.0
+# At a level. The moments grow with the square of this, and the time to solve with its cube.
+MOST_LABELS = 500
 
 
 class Moments(NamedTuple):
-    """Of the votes, given the true label. The matrices are true labels x votes."""
+    """Of the votes, given the true label. The matrices are true labels x votes, as stored."""
 
+    usual: Floats  # Each label's mean probability, which `votes` divides by.
     rows: Floats
-    means: Floats
-    variances: Floats
-    covariances: Floats  # With the vote for the true label.
+    means: NDArray[np.floating]
+    variances: NDArray[np.floating]
+    covariances: NDArray[np.floating]  # With the vote for the true label.
 
 
 def nodes_at(labels: LabelSet, level: int) -> NDArray[np.int64]:
@@ -34,10 +37,10 @@ def nodes_at(labels: LabelSet, level: int) -> NDArray[np.int64]:
     return np.unique(labels.path_table[labels.leaves, :level].max(axis=1))
 
 
-def votes(probabilities: NDArray[np.floating]) -> Floats:
-    """Each text's one vote, split among the labels by its sharpened probabilities."""
-    sharp = probabilities.astype(np.float64) ** _POWER
-    return np.asarray(sharp / sharp.sum(axis=1, keepdims=True))
+def votes(probabilities: NDArray[np.floating], usual: Floats) -> Floats:
+    """Each text's one vote, split by the probabilities that equally common labels would get."""
+    even = probabilities / usual
+    return np.asarray(even / even.sum(axis=1, keepdims=True))
 
 
 def corrections(
@@ -47,13 +50,16 @@ def corrections(
     arrays: dict[str, NDArray[Any]] = {}
     for level in range(1, labels.depth + 1):
         members = nodes_at(labels, level)
+        if len(members) > MOST_LABELS:
+            break
         # A row whose label stops above this level says nothing about it.
         truth = labels.path_table[nodes, :level].max(axis=1)[:, None] == members
         usable = scores.known & truth.any(axis=1)
         if usable.any():
-            found = _measure(votes(scores.probabilities[usable][:, members]), truth[usable])
+            found = _measure(scores.probabilities[np.ix_(usable, members)], truth[usable])
+            arrays[f"shares_usual_{level}"] = found.usual
             arrays[f"shares_rows_{level}"] = found.rows.astype(np.int64)
-            arrays[f"shares_moments_{level}"] = np.array(found[1:], np.float16)
+            arrays[f"shares_moments_{level}"] = np.array(found[2:], np.float16)
     return arrays
 
 
@@ -62,22 +68,26 @@ def stored(arrays: Arrays, level: int, size: int) -> Moments | None:
         return None
     rows = checked(arrays, f"shares_rows_{level}", np.int64, size)
     moments = checked(arrays, f"shares_moments_{level}", np.float16, 3, size, size)
-    return Moments(rows.astype(np.float64), *moments.astype(np.float64))
+    usual = checked(arrays, f"shares_usual_{level}", np.float64, size)
+    return Moments(usual, rows.astype(np.float64), *moments)
 
 
-def _measure(cast: Floats, truth: NDArray[np.bool_]) -> Moments:
+def _measure(probabilities: NDArray[np.float32], truth: NDArray[np.bool_]) -> Moments:
+    usual = probabilities.mean(axis=0, dtype=np.float64) + _FLOOR / truth.shape[1]
+    cast = votes(probabilities, usual)
     rows, own = truth.sum(axis=0).astype(np.float64), cast[truth]
     # A typical label keeps the average vote, and loses the rest to labels that it is mixed up with.
     kept = (own.sum() + 1) / (len(own) + 2)
     mixed = cast.T @ cast + cast.mean(axis=0) + 1e-9
     np.fill_diagonal(mixed, 0)
-    usual = kept * np.eye(len(rows)) + (1 - kept) * mixed / (mixed.sum(1, keepdims=True) + 1e-300)
+    mixed /= mixed.sum(axis=1, keepdims=True) + 1e-300
+    typical = kept * np.eye(len(rows)) + (1 - kept) * mixed
 
     def mean(values: Floats, prior: Floats) -> Floats:
         return np.asarray((truth.T @ values + PRIOR_ROWS * prior) / (rows + PRIOR_ROWS)[:, None])
 
     # The prior's rows cast whole votes, which vary the most.
-    means = mean(cast, usual)
-    variances = mean(cast**2, usual) - means**2
+    means = mean(cast, typical)
+    variances = mean(cast**2, typical) - means**2
     products = mean(cast * own[:, None], kept * np.eye(len(rows)))
-    return Moments(rows, means, variances, products - means * means.diagonal()[:, None])
+    return Moments(usual, rows, means, variances, products - means * means.diagonal()[:, None])

@@ -1,0 +1,43 @@
+"""Counts a whole sheet a batch at a time, divided by the values of a column."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from classmark.errors import LimitError
+from classmark.labels import Label, LabelSet
+from classmark.model import Model
+from classmark.shares.counting import Count
+from classmark.sheets import open_sheet
+from classmark.texts import read_texts, text_indices
+
+MOST_GROUPS = 1000
+
+
+def count_sheet(
+    model: Model, total: Count, source: Path, text_columns: Sequence[str], by: str | None
+) -> tuple[Count, dict[str, Count]]:
+    """Adds every row to `total`, and to a count of the same kind for its group."""
+    groups: dict[str, Count] = defaultdict(total.fresh)
+    with open_sheet(source, expect=text_columns or ["text"]) as sheet:
+        indices = text_indices(sheet, text_columns, model.manifest)
+        column = None if by is None else sheet.column(by, "--by")
+        for batch in sheet.batches():
+            members = defaultdict(list)
+            for at, value in enumerate([] if column is None else batch.strings(column)):
+                members[value.strip()].append(at)
+            if len(groups.keys() | members.keys()) > MOST_GROUPS:
+                raise LimitError(
+                    f"{source}: the column {by!r} has over {MOST_GROUPS:,} values. "
+                    "Give --by a coarser one, such as the year."
+                )
+            texts = read_texts(batch, indices)
+            scores = model.kind.score(texts)
+            total.add(scores, texts)
+            for value, rows in members.items():
+                groups[value].add(scores.take(np.array(rows)), [texts[row] for row in rows])
+    # In the order that labels take, where 9 comes before 10.
+    order = LabelSet([Label(label=value, name=value) for value in groups]).ids if groups else []
+    return total, {value: groups[value] for value in order}

@@ -1,0 +1,67 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from classmark_cli.estimate import estimate
+from classmark_cli.main import main
+from tests.samples import read_csv, topic_rows, tree_rows, write_csv
+
+
+@pytest.fixture
+def sheet(run, tmp_path, monkeypatch):
+    """Trains `topics`. In year 9 every text is on farms, and in year 10 a third are."""
+    monkeypatch.setitem(main.commands, "estimate", estimate)
+    coded = write_csv(tmp_path / "coded.csv", topic_rows())
+    run("train", coded, "--name", "topics", "--encoder", "none")
+    rows = [(text, "10") for text, _ in topic_rows(300, 1)]
+    rows += [(text, "9") for text, label in topic_rows(300, 2) if label == "farm"]
+    return write_csv(tmp_path / "all.csv", [*rows, (" ", "$x_$")], ["text", "year"])
+
+
+@pytest.mark.parametrize("method", ["adjusted", "hopkins-king"])
+def test_shares_by_group(run, sheet, method):
+    found = run("estimate", "topics", sheet, "--by", "year", "--method", method, "--json")
+    assert (found["method"], found["corrected"], found["blank"]) == (method, True, 1)
+    assert list(found["groups"]) == ["9", "10", "$x_$"]
+    farms = [part["proportions"]["farm"] for part in (found, *found["groups"].values())]
+    near = 0.03 if method == "adjusted" else 0.25
+    assert [farm["estimate"] for farm in farms[:3]] == pytest.approx([1 / 2, 1, 1 / 3], abs=near)
+    assert farms[0]["low"] < 0.5 < farms[0]["high"]
+    assert farms[3] == {"estimate": None, "low": None, "high": None}
+
+
+def test_a_sheet_and_plots(run, sheet, tmp_path):
+    output, svg, png = (tmp_path / name for name in ("out.csv", "a.svg", "a.png"))
+    run("estimate", "topics", sheet, "--by", "year", "--output", output, "--plot", svg)
+    first = read_csv(output)[0]
+    assert (first["year"], first["label"], first["texts"]) == ("9", "farm", "100")
+    assert {"farm", "$x_$"} <= set(ElementTree.parse(svg).getroot().itertext())
+    printed = run("estimate", "topics", sheet, "--method", "count", "--plot", png).stdout
+    assert "plain counts" in printed
+    assert png.read_bytes().startswith(b"\x89PNG")
+
+
+def test_levels(run, sheet, tmp_path):
+    coded = write_csv(tmp_path / "tree.csv", tree_rows(), ["text", "topic", "sub"])
+    columns = ["--label-column", "topic", "--label-column", "sub"]
+    run("train", coded, "--name", "tree", "--encoder", "none", *columns)
+    assert len(run("estimate", "tree", coded, "--json")["proportions"]) == 3
+    for more in ([], ["--method", "hopkins-king", "--labelled", coded]):
+        found = run("estimate", "tree", coded, "--level", 2, "--json", *more)["proportions"]
+        assert [s["estimate"] for s in found.values()] == pytest.approx(
+            [1 / 3, *[1 / 6] * 4], abs=0.05
+        )
+
+
+def test_refusals(run, sheet, tmp_path):
+    ids = write_csv(tmp_path / "ids.csv", [("farm", n) for n in range(1001)], ["text", "id"])
+    for arguments, message in [
+        (["topics", sheet, "--level", 2], "deepest is 1"),
+        (["topics", sheet, "--by", "month"], "--by"),
+        (["topics", ids, "--by", "id"], "over 1,000 values"),
+        (["topics", sheet, "--plot", "a.gif"], ".svg or .png"),
+        (["topics", sheet, "--output", sheet], "all.csv"),
+        (["topics", sheet, "--labelled", sheet], "classmark calibrate"),
+        (["joy", sheet, "--method", "hopkins-king"], "--labelled"),
+    ]:
+        assert message in run("estimate", *arguments, code=2).stderr
