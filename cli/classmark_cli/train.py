@@ -2,7 +2,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from classmark.errors import InputError
 from classmark_cli import options
 from classmark_cli.printing import report, score_lines
 
@@ -18,6 +20,10 @@ METHODS = (
     "kernel-ridge",
     "ngram-ridge",
 )
+_FOR_A_DICTIONARY = {
+    *("data", "name", "learner", "dictionaries", "positive", "text_columns", "label_columns"),
+    *("skewed", "promote", "description", "credit", "licence", "limits", "as_json"),
+}
 
 
 @click.command()
@@ -36,6 +42,24 @@ METHODS = (
 @click.option("--skewed", is_flag=True, help="The rows are no random sample: promise nothing.")
 @options.codebook
 @options.labels
+@click.option(
+    "--learner",
+    type=click.Choice(["linear", "lexicon"]),
+    default="linear",
+    help="Learn from labels, or serve a dictionary as it is.",
+)
+@click.option(
+    "--lexicon",
+    "dictionaries",
+    type=options.FILE,
+    multiple=True,
+    help="A dictionary, whose categories become features. It can be repeated.",
+)
+@click.option(
+    "--positive",
+    metavar="CATEGORY[=LABEL]",
+    help="For --learner lexicon: the category whose words decide the label.",
+)
 @click.option("--unlabelled", type=options.FILE, multiple=True, help="More texts for the pool.")
 @click.option("--method", type=click.Choice(METHODS), default="auto", help="How to use the pool.")
 @click.option(
@@ -62,13 +86,15 @@ def train(
     codebook: Path | None,
     sheets: tuple[Path, ...],
     unlabelled: tuple[Path, ...],
+    dictionaries: tuple[Path, ...],
+    positive: str | None,
     multi_label: bool,
     feedback: bool,
     promote: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Train a new version of a model from a sheet of texts and labels."""
+    """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
     from classmark.feedback import open_store
     from classmark.manifest import About
     from classmark.registry import Registry, check_name
@@ -76,6 +102,7 @@ def train(
     from classmark_training.audit import expected
     from classmark_training.codebook import read_codebook
     from classmark_training.datasets import assemble
+    from classmark_training.dictionaries import read_dictionaries
     from classmark_training.options import TrainOptions
     from classmark_training.publishing import publish
     from classmark_training.tables import read_unlabelled
@@ -85,7 +112,16 @@ def train(
     check_name(name)
     given = {key: value for key, value in given.items() if value not in (None, ())}
     task = "labels" if multi_label else "distribution" if "share_columns" in given else "label"
-    settings, registry = TrainOptions(**given, task=task), Registry()
+    if given["learner"] == "lexicon":
+        _refuse_learning_options()
+        _serve_dictionary(name, data, dictionaries, positive, promote, as_json, given)
+        return
+    if positive is not None:
+        raise InputError("--positive goes with --learner lexicon alone.")
+    if data.suffix.lower() == ".dic":
+        raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
+    settings = TrainOptions(**given, task=task, lexicon=read_dictionaries(dictionaries))
+    registry = Registry()
     # A misspelt --label-column must not leave a model to learn from the codebook alone.
     need_labels = not sheets and (not codebook or "label_columns" in given)
     rows, settings = read_training(data, sheets, settings, need_labels)
@@ -98,15 +134,56 @@ def train(
     artifact = train(name, dataset, settings, About(**given))
     ref, promoted = publish(registry, artifact, dataset, items, promote)
     manifest = registry.manifest(ref)
-    outcome = (
-        f"{ref} is in production."
-        if promoted
-        else f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
-    )
     scores = manifest.scores
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
     result = {**dict(manifest), "promoted": promoted, "expected": estimate}
-    report(as_json, result, [*_summary(manifest), *estimate.lines(), outcome])
+    report(as_json, result, [*_summary(manifest), *estimate.lines(), _outcome(ref, promoted)])
+
+
+def _refuse_learning_options() -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name not in _FOR_A_DICTIONARY and source is ParameterSource.COMMANDLINE:
+            raise InputError(f"--learner lexicon learns nothing, so leave out {option.opts[0]}.")
+
+
+def _serve_dictionary(
+    name: str,
+    data: Path,
+    dictionaries: tuple[Path, ...],
+    positive: str | None,
+    promote: bool,
+    as_json: bool,
+    given: dict[str, Any],
+) -> None:
+    """With `dictionaries`, `data` holds labelled texts. Without, it is the dictionary."""
+    from classmark.manifest import About
+    from classmark.registry import Registry
+    from classmark_training.dictionaries import read_dictionaries
+    from classmark_training.lexicon import build
+    from classmark_training.options import TrainOptions
+    from classmark_training.publishing import publish
+    from classmark_training.targets import read_training
+
+    lexicon, settings = read_dictionaries(dictionaries or [data]), TrainOptions(**given)
+    rows, settings = read_training(data, (), settings, True) if dictionaries else ([], settings)
+    artifact, registry = build(name, lexicon, positive, rows, settings, About(**given)), Registry()
+    ref, promoted = publish(registry, artifact, None, [], promote)
+    manifest = registry.manifest(ref)
+    chosen, (found, other) = manifest.chosen, (label.label for label in manifest.labels)
+    lines = [
+        f"Read {chosen['entries']:,} entries in: {', '.join(chosen['categories'])}",
+        f"A text is {found} if it has any entry of {chosen['positive']}, and else {other}",
+        *(score_lines(manifest.scores) if manifest.scores else []),
+    ]
+    report(as_json, {**dict(manifest), "promoted": promoted}, [*lines, _outcome(ref, promoted)])
+
+
+def _outcome(ref: object, promoted: bool) -> str:
+    if promoted:
+        return f"{ref} is in production."
+    return f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
 
 
 def _summary(manifest: "Manifest") -> list[str]:

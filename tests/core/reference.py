@@ -9,6 +9,7 @@ from classmark.kernels.features import _NEGATORS
 
 MASK, PRIME = (1 << 64) - 1, 0x9E3779B97F4A7C15
 START, GRAM, NEGATION = 0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0
+ENTRY = {False: 0x082EFA98EC4E6C89, True: 0x452821E638D01377}
 NEGATORS = set(unicodedata.normalize("NFKD", _NEGATORS).split())
 # Matched against a string with one letter for each character's kind.
 TOKEN = re.compile(
@@ -51,8 +52,8 @@ def absorb(state, text):
 
 
 def tokens(text):
-    """(kind, spelling, negated) for each token."""
-    folded, found, scope = fold(text), [], 0
+    """(kind, spelling, negated, joined) for each token. Only a joined one goes on with a phrase."""
+    folded, found, scope, end = fold(text), [], 0, 0
     kinds = "".join(map(kind, folded))
     for match in TOKEN.finditer(kinds):
         name, spelt = match.lastgroup, folded[match.start() : match.end()]
@@ -67,7 +68,8 @@ def tokens(text):
         negator = spelt.replace("'", "") in NEGATORS
         negated = bool(scope) and not negator and name != "emoji"
         scope = 2 if negator else scope - negated
-        found.append((name, spelt, negated))
+        found.append((name, spelt, negated, not kinds[end : match.start()].strip(" -")))
+        end = match.end()
     return found
 
 
@@ -81,7 +83,7 @@ def gram_keys(word, negated):
 def terms(text):
     """Each term's count, and the n-grams of those that are words."""
     counts, grams, previous, pair, run = Counter(), {}, START, 0, 0
-    for name, spelt, negated in tokens(text):
+    for name, spelt, negated, _ in tokens(text):
         spelt = spelt.replace("'", "") if name == "word" else spelt
         key = finish(absorb(START, spelt) ^ (NEGATION if negated else 0))
         run = run + 1 if name == "unspaced" else 0
@@ -93,13 +95,35 @@ def terms(text):
     return counts, grams
 
 
+def entry_keys(run):
+    """The keys of the entries that would match these tokens, the most specific first."""
+    *before, last = (spelt.replace("'", "") for _, spelt, _, _ in run)
+    endings = [f"{last} ", *(f"{last[:end]}*" for end in range(len(last), 0, -1))]
+    return [finish(absorb(ENTRY[run[0][2]], " ".join([*before, end]))) for end in endings]
+
+
+def listed(text, rows):
+    """The dictionary entry of each term that has one, and the entries of the text's phrases."""
+    found, singles, phrases, free = tokens(text), {}, [], 0
+    for at, (_, spelt, negated, _) in enumerate(found):
+        term = finish(absorb(START, spelt.replace("'", "")) ^ (NEGATION if negated else 0))
+        singles[term] = [key for key in entry_keys(found[at : at + 1]) if key in rows][:1]
+        for end in range(len(found), at + 1, -1):
+            if at >= free and all(token[3] for token in found[at + 1 : end]):
+                keys = [key for key in entry_keys(found[at:end]) if key in rows][:1]
+                phrases, free = phrases + keys, end if keys else free
+    return singles, phrases
+
+
 def margins(text, arrays):
     rows = {key: row for row, key in enumerate(arrays["keys"].tolist())}
     counts, grams = terms(text)
     total, norm = 0.0, 0.0
-    for key, count in counts.items():
+    singles, phrases = listed(text, rows)
+    for key, count in [*counts.items(), *((key, 1) for key in phrases)]:
+        parts = [key] if key in rows else grams.get(key, []) + singles.get(key, [])
         frequency = 1 + math.log(count)
-        for row in [rows[k] for k in ([key] if key in rows else grams.get(key, [])) if k in rows]:
+        for row in [rows[k] for k in parts if k in rows]:
             scale, row_norm = arrays["factors"][row].tolist()
             total = total + frequency * scale * arrays["weights"][row, : len(arrays["bias"])]
             norm += frequency**2 * row_norm

@@ -7,13 +7,18 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from classmark.kernels.tree import Tree, calibrate
+from classmark.kinds.linear import Linear
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.corpus import featurise
+from classmark_training.linear import Examples, Tuning, fit, pose
+from classmark_training.options import TrainOptions
+from classmark_training.solver import solve
+from classmark_training.weighting import weigh
 from tests import models
 from tests.core import reference
 
@@ -31,15 +36,22 @@ any_texts = st.one_of(
 )
 
 
+LEXICON = (
+    ("one", ("happ*", "don't", ":)", "x*", "高 兴", "happy d*", "😀 👍", "$ 3")),
+    ("two", ("happi*", "happy", "d*", "😀", "不 高 兴", "strasse p", "新 闻 高 兴")),
+)
+lexicons = st.sampled_from([(), LEXICON])
+
+
 @cache
-def artifact():
+def rows():
     rng = np.random.default_rng(0)
-    return models.artifact([("".join(rng.choice(PIECES, 12)), "abc"[at % 3]) for at in range(200)])
+    return [("".join(rng.choice(PIECES, 12)), "abc"[at % 3]) for at in range(200)]
 
 
 @cache
-def model():
-    return Model(artifact())
+def model(lexicon=()):
+    return Model(models.artifact(rows(), lexicon=lexicon))
 
 
 @given(texts)
@@ -52,11 +64,26 @@ def test_training_counts_the_terms_of_the_reference(text):
     assert set(corpus.keys.tolist()) == set(counts).union(*grams.values())
 
 
-@given(st.lists(texts, max_size=4))
-@settings(max_examples=200)
-def test_the_kernel_scores_as_the_reference(batch):
-    for text, row in zip(batch, model().kind.margins(batch).probabilities, strict=True):
-        assert row == pytest.approx(reference.margins(text, artifact().arrays), abs=1e-4)
+@given(st.lists(texts, max_size=4), lexicons)
+@example(["not happy dp, happy-d happy. d 不高兴 新闻高兴 😀👍🏽 $3 never happiness :-)"], LEXICON)
+@settings(max_examples=300)
+def test_the_kernel_scores_as_the_reference(batch, lexicon):
+    for text, row in zip(batch, model(lexicon).kind.margins(batch).probabilities, strict=True):
+        assert row == pytest.approx(reference.margins(text, model(lexicon).arrays), abs=1e-4)
+
+
+def test_a_dictionarys_features_are_served_as_they_were_fitted():
+    dataset, every = models.dataset(rows()), np.arange(len(rows()))
+    examples = Examples(
+        dataset.corpus, dataset.labels, every, dataset.nodes, np.ones(len(every)), every < 0
+    )
+    arrays = fit(examples, Tuning(focus=0), TrainOptions(lexicon=LEXICON))
+    extended = examples.with_lexicon(LEXICON)
+    emphasis = Tuning().by_kind[extended.corpus.kinds[extended.vocabulary.features]]
+    matrix = weigh(extended.vocabulary, len(every), emphasis).matrix(extended.terms)
+    weights, bias = solve(matrix, pose(dataset.labels, dataset.nodes, examples.weights / 2), 0)
+    served = Linear(arrays, dataset.labels).margins(dataset.texts).probabilities
+    assert served == pytest.approx(matrix @ weights + bias, abs=0.01)
 
 
 @given(any_texts, st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
@@ -71,11 +98,13 @@ def test_case_does_not_matter(text):
     assert np.allclose(others, first, atol=1e-6)
 
 
-@given(st.lists(any_texts, max_size=4), st.sampled_from("abc"), st.sampled_from([1, 3, 1000]))
+@given(
+    st.lists(any_texts, max_size=4), st.sampled_from("abc"), st.sampled_from([1, 3, 1000]), lexicons
+)
 @settings(max_examples=300)
-def test_explanations_add_up_to_the_kernels_score(batch, label, most):
-    margins = model().kind.margins(batch).probabilities[:, model().labels.index(label)]
-    replies = model().explain(batch, label, max_contributions=most)
+def test_explanations_add_up_to_the_kernels_score(batch, label, most, lexicon):
+    margins = model(lexicon).kind.margins(batch).probabilities[:, "abc".index(label)]
+    replies = model(lexicon).explain(batch, label, max_contributions=most)
     for text, reply, margin in zip(batch, replies, margins, strict=True):
         if found := reply["explanation"]:
             whole = re.sub("[\ud800-\udfff]", "\ufffd", text)

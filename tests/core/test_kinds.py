@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,11 +10,34 @@ import pytest
 from classmark.artifact import read_artifact, to_files
 from classmark.errors import InputError
 from classmark.kinds import KINDS
+from classmark.manifest import About
 from classmark.model import Model
+from classmark_training.lexicon import build
+from classmark_training.options import TrainOptions
 from tests import encoders, models
-from tests.samples import topic_rows
+from tests.samples import TOPICS, topic_rows
 
-ARTIFACTS = [models.flat, models.tree, encoders.accurate_flat, encoders.accurate_tree]
+LEXICON = tuple((name, (*words.split(), "annual rep*")) for name, words in TOPICS.items())
+
+
+@cache
+def lexicon():
+    return build("test", LEXICON[::-1], None, [], TrainOptions(), About())
+
+
+@cache
+def with_categories():
+    return models.artifact(topic_rows(), lexicon=LEXICON)
+
+
+ARTIFACTS = [
+    models.flat,
+    models.tree,
+    encoders.accurate_flat,
+    encoders.accurate_tree,
+    lexicon,
+    with_categories,
+]
 TEXTS = [text for text, _ in topic_rows(30, seed=1)]
 
 
@@ -77,17 +101,21 @@ def test_blanks_and_gibberish_get_no_label_and_the_batch_goes_on(model):
         for _ in range(50)
     ]
     *nothing, last = model.explain(["", " \n", "?!", "ជំរាបសួរ", *noise, TEXTS[0]])
+    if model.manifest.kind == "lexicon":  # To a dictionary, words that it lacks are an answer.
+        assert {r["label"] for r in nothing[3:]} == {"not_farm"}
+        del nothing[3:]
     assert all(r["label"] is None and r["review"] and r["reason"] for r in nothing)
     assert last["label"]
 
 
 def test_evidence_at_the_end_of_a_long_text_counts(model):
-    filler = "annual report on each program " * 10_000
+    filler = "annual funds on each program " * 10_000
     labels = [
         r["label"]
         for r in model.predict([filler + "hospital doctor nurse", filler + "wheat cattle dairy"])
     ]
-    assert [label.split("-")[0] for label in labels] == ["health", "farm"]
+    other = "not_farm" if model.manifest.kind == "lexicon" else "health"
+    assert [label.split("-")[0] for label in labels] == [other, "farm"]
 
 
 def test_a_value_that_is_not_text_is_named(model):

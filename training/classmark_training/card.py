@@ -31,6 +31,22 @@ def _scores(scores: Evaluation | None) -> str:
     )
 
 
+def _rule(manifest: Manifest) -> dict[str, str]:
+    """The sections that differ for a dictionary, which is not trained."""
+    chosen, scores = manifest.chosen, manifest.scores
+    rule = (
+        f"A text is {chosen['label']} if it has any entry of the category {chosen['positive']}. "
+        f"The dictionary has {chosen['entries']:,} entries in: {', '.join(chosen['categories'])}."
+    )
+    return {
+        "Training": f"None. {_plain(rule)}",
+        "Scores": f"On {scores.n:,} labelled texts: accuracy {scores.accuracy:.1%}, "
+        f"macro-F1 {scores.macro_f1:.1%}."
+        if scores
+        else "None: the rule was not scored on labelled texts.",
+    }
+
+
 def _methods(manifest: Manifest) -> str:
     if len(manifest.methods) < 2:
         return ""
@@ -103,6 +119,11 @@ def card(manifest: Manifest) -> str:
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),
     }
+    if manifest.kind == "lexicon":
+        sections |= _rule(manifest)
+    elif lexicon := manifest.settings.get("lexicon"):
+        names = _plain(", ".join(name for name, _ in lexicon))
+        sections["Training"] += f" Dictionary categories among its features: {names}."
     parts = [f"# {manifest.name}, version {manifest.version}", about.description]
     parts += [f"## {title}\n\n{body.strip()}" for title, body in sections.items() if body]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,7 +1,7 @@
 """Texts as sparse counts. A corpus is featurised once; every fold and teacher slices it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +21,9 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark_training.groups import group_texts
+from classmark_training.options import Categories
 
-TOKEN, PAIR, TRIPLE, GRAM = range(4)
+TOKEN, PAIR, TRIPLE, GRAM, CATEGORY = range(5)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Corpus:
     kinds: NDArray[np.uint8]
     terms: csr_array  # texts x features: 1 + log(count) of each term
     parts: csr_array  # features x features: each is itself, and a word is its n-grams too
+    texts: Sequence[str] = ()
+    # Copies with a dictionary's features, which folds and tunings share.
+    extended: dict[Categories, "Corpus"] = field(default_factory=dict, init=False)
 
     @cached_property
     def groups(self) -> NDArray[np.uint64]:
@@ -44,7 +48,8 @@ def featurise(texts: Sequence[str]) -> Corpus:
     size = len(keys)
     terms = csr_array((values, columns, starts.astype(np.int32)), shape=(len(texts), size))
     spelling = csr_array((np.ones(len(words), np.float32), (words, grams)), shape=(size, size))
-    return Corpus(keys, kinds, terms, spelling + eye_array(size, dtype=np.float32, format="csr"))
+    parts = spelling + eye_array(size, dtype=np.float32, format="csr")
+    return Corpus(keys, kinds, terms, parts, texts)
 
 
 @allocating_step

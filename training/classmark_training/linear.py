@@ -1,6 +1,6 @@
 """Fits the linear model, and exports it as the arrays that are served."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,9 @@ from scipy.sparse import csr_array, hstack
 
 from classmark.kernels.lanes import padded
 from classmark.labels import LabelSet
-from classmark_training.corpus import TOKEN, Corpus
-from classmark_training.options import Loss, TrainOptions
+from classmark_training.categories import entry_rows, with_categories
+from classmark_training.corpus import CATEGORY, TOKEN, Corpus
+from classmark_training.options import Categories, Loss, TrainOptions
 from classmark_training.solver import Problem, solve
 from classmark_training.weighting import (
     Vocabulary,
@@ -26,6 +27,8 @@ from classmark_training.weighting import (
 _BOOST = 4.0
 # The logistic loss is flatter than the squared hinge, and needs this much more cost to fit alike.
 _LOGISTIC_COST = 30
+# What a dictionary's category counts, beside a word.
+_CATEGORY = 5.0
 # Without --max-features, a model keeps about this many bytes of weights.
 _MOST_BYTES = 256 << 20
 
@@ -44,7 +47,7 @@ class Tuning:
 
     @property
     def by_kind(self) -> NDArray[np.float64]:
-        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams])
+        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams, _CATEGORY])
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,12 @@ class Examples:
     embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
     # What to solve, with costs of 1, where a row has more to say than its one node.
     problem: Problem | None = None
+    _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
+
+    def with_lexicon(self, lexicon: Categories) -> "Examples":
+        if lexicon and lexicon not in self._extended:
+            self._extended[lexicon] = replace(self, corpus=with_categories(self.corpus, lexicon))
+        return self._extended.get(lexicon, self)
 
     @cached_property
     def terms(self) -> csr_array:
@@ -99,6 +108,7 @@ def pose(
 
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     """An artifact's arrays, not yet calibrated."""
+    examples = examples.with_lexicon(options.lexicon)
     corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
     emphasis = (
         tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
@@ -124,14 +134,19 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
         energy[corpus.kinds[vocabulary.features] == TOKEN] *= 10
         kept = np.sort(np.argsort(-energy, kind="stable")[:most])
         vocabulary, emphasis = vocabulary.only(kept), emphasis[kept]
-    features = weighting.features
+    features = weighting.features[corpus.kinds[weighting.features] != CATEGORY]
     rows = weighting.vectors[features] @ weights
-    arrays = export(corpus.keys[features], rows, weighting.norms[features], bias)
+    table = [corpus.keys[features], rows, weighting.norms[features]]
+    if options.lexicon:
+        entries = entry_rows(options.lexicon, weighting, weights)
+        table = list(map(np.concatenate, zip(table, entries, strict=True)))
+    arrays = export(table[0], table[1], table[2], bias)
     arrays["calibration"] = np.zeros((labels.depth, 3), np.float32)
     if dense is not None:
         arrays["encoder_weights"] = tuning.embedding * dense_weights
     if not options.keep_rows:
-        arrays["moments"] = _moments(weighting, examples.terms)
+        moments = _moments(weighting, examples.terms)[features]
+        arrays["moments"] = np.pad(moments, ((0, len(table[0]) - len(features)), (0, 0)))
     return arrays
 
 
@@ -158,4 +173,4 @@ def _moments(weighting: Weighting, terms: csr_array) -> NDArray[np.float32]:
     """Each term's mean and mean square over the texts: what stands in for rows that aren't kept."""
     scaled = normalise(terms, weighting.norms)
     moments = np.column_stack([scaled.mean(axis=0), scaled.power(2).mean(axis=0)])
-    return np.asarray(moments[weighting.features], np.float32)
+    return np.asarray(moments, np.float32)

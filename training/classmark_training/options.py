@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 Loss = Literal["svm", "logistic"]
+# Each category's name and entries, as `dictionaries.read_dictionaries` spells them.
+Categories = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 class TrainOptions(BaseModel, frozen=True):
@@ -14,6 +16,8 @@ class TrainOptions(BaseModel, frozen=True):
     task: Literal["label", "labels", "distribution"] = "label"
     share_columns: tuple[str, ...] = ()
     skewed: bool = False  # The labelled rows are known not to be a random sample.
+    learner: Literal["linear", "lexicon"] = "linear"
+    lexicon: Categories = ()  # Features of a linear model.
     method: str = "auto"
     tier: Literal["fast", "accurate"] = "fast"
     encoder: str = "default"  # Or "none", a hub name or a folder.

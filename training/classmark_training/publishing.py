@@ -19,12 +19,12 @@ from classmark_training.snapshots import snapshot
 def publish(
     registry: Registry,
     artifact: Artifact,
-    dataset: Dataset,
+    dataset: Dataset | None,
     feedback: Sequence[Item],
     promote: bool,
 ) -> tuple[Ref, bool]:
     """Returns the version, and whether it went to production, as a name's first version does."""
-    rows, beside = dataset.rows, {}
+    rows, beside = dataset.rows if dataset else [], {}
     if artifact.manifest.settings["keep_rows"]:
         beside = snapshot(rows)
         if feedback:

@@ -100,12 +100,12 @@ def workspace(longest: int) -> Workspace:
 
 
 @step
-def _absorb(state: Any, point: Any) -> Any:
+def absorb(state: Any, point: Any) -> Any:
     return (state ^ np.uint64(point)) * _PRIME
 
 
 @step
-def _finish(state: Any) -> Any:
+def finish(state: Any) -> Any:
     """Mixes the bits well, since tables index by the low ones. No key is 0."""
     state = (state ^ state >> np.uint64(32)) * _PRIME
     return state ^ state >> np.uint64(29) | np.uint64(1 << 63)
@@ -113,7 +113,7 @@ def _finish(state: Any) -> Any:
 
 @step
 def _join(left: Any, right: Any) -> Any:
-    return _finish(left * _PRIME + right)
+    return finish(left * _PRIME + right)
 
 
 def _negator_table() -> Any:
@@ -122,8 +122,8 @@ def _negator_table() -> Any:
         state = _START
         with np.errstate(over="ignore"):
             for char in word:
-                state = _absorb(state, ord(char))
-            key = _finish(state)
+                state = absorb(state, ord(char))
+            key = finish(state)
         assert not table[key & 2047], "two negators share a place: make the table larger"
         table[key & 2047] = key
     return table
@@ -153,12 +153,12 @@ def _punctuation(chars: Any, at: int) -> tuple[int, Any, int]:
     point = chars[at] & POINT
     end = _emoticon_end(chars, at)
     if end:
-        return end, _absorb(_absorb(_START, point), chars[end - 1] & POINT), CONTENT
-    end, state = at + 1, _absorb(_START, point)
+        return end, absorb(absorb(_START, point), chars[end - 1] & POINT), CONTENT
+    end, state = at + 1, absorb(_START, point)
     if point in (_BANG, _QUERY):
         while chars[end] & POINT in (_BANG, _QUERY):
             end += 1
-        return end, _absorb(state, chars[end - 1] & POINT) if end > at + 1 else state, 0
+        return end, absorb(state, chars[end - 1] & POINT) if end > at + 1 else state, 0
     while point == _STOP and chars[end] & POINT == _STOP:
         end += 1
     return end, state, 0 if end > at + 1 else -1
@@ -172,20 +172,20 @@ def _tokenise(count: int, work: Workspace) -> int:
     while at < count:
         char = chars[np.uint64(at)]
         kind, first, flags = kind_of(char), at, CONTENT
-        state = _absorb(_START, char & POINT)
+        state = absorb(_START, char & POINT)
         at += 1
         if kind == LETTER:
             flags |= WORD
             while True:
                 char = chars[np.uint64(at)]
                 if LETTER <= kind_of(char) <= MARK:
-                    state = _absorb(state, char & POINT)
+                    state = absorb(state, char & POINT)
                 elif char & POINT != _APOSTROPHE or kind_of(chars[at + 1]) != LETTER:
                     break
                 at += 1
         elif kind in (UNSPACED, EMOJI):
             while kind_of(chars[at]) == MARK:
-                state = _absorb(state, chars[at] & POINT)
+                state = absorb(state, chars[at] & POINT)
                 at += 1
         elif kind == PUNCTUATION:
             at, state, flags = _punctuation(chars, first)
@@ -199,11 +199,11 @@ def _tokenise(count: int, work: Workspace) -> int:
             flags = 0
         else:
             continue
-        key = _finish(state)
+        key = finish(state)
         if _NEGATOR_KEYS[key & np.uint64(2047)] == key:
             negated = NEGATION_SCOPE
         elif negated and kind != EMOJI:
-            key = _finish(state ^ _NEGATION)
+            key = finish(state ^ _NEGATION)
             flags |= NEGATED
             negated -= 1
         run = run + 1 if kind == UNSPACED else 0
@@ -287,10 +287,10 @@ def read_grams(slot: int, work: Workspace) -> int:
     seed = _GRAM ^ _NEGATION if flags & NEGATED else _GRAM
     count = 0
     for start in range(size):
-        state = _absorb(seed, letters[start])
+        state = absorb(seed, letters[start])
         for at in range(start + 1, min(start + LONGEST_GRAM, size + 1)):
-            state = _absorb(state, letters[at])
-            work.grams[count] = _finish(state) & ~_LONG | (
+            state = absorb(state, letters[at])
+            work.grams[count] = finish(state) & ~_LONG | (
                 _LONG if at - start >= 3 else np.uint64(0)
             )
             count += 1

@@ -3,7 +3,8 @@
     score = bias + sum(f * row) / sqrt(sum(f^2 * the row's norm)),  f = 1 + log(count)
 
 The sums run over a text's distinct terms. A known word's row already holds its character n-grams;
-an unknown word's are looked up one by one.
+an unknown word's are looked up one by one. So it is with a dictionary's categories. A dictionary's
+phrase is one more term, with f = 1, each time it occurs.
 """
 
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark.kernels.lanes import add_rows
+from classmark.kernels.lexicon import PHRASES, SINGLES, match
 from classmark.kernels.tree import to_probabilities
 
 # The columns of Table.factors.
@@ -45,6 +47,7 @@ class Table(NamedTuple):
     factors: Any
     weights: Any  # int8, in units of the row's scale.
     bias: Any
+    listed: int  # The kinds of dictionary entry that have rows: SINGLES, PHRASES, both or none.
 
 
 @kernel
@@ -90,6 +93,33 @@ def _add_rows(count: int, rows: Any, scales: Any, table: Table, sums: Any) -> fl
 
 
 @step
+def _entry_row(slot: int, work: Workspace, table: Table) -> int:
+    """The row of the dictionary entry that a term matches, or -1."""
+    if not table.listed & SINGLES or slot % SLOTS:
+        return -1
+    return match(slot // SLOTS, slot // SLOTS + 1, SINGLES, work, table)[0]
+
+
+@step
+def _add_entry(row: int, frequency: float, work: Workspace, table: Table, sums: Any) -> float:
+    """Returns the entry's norm, which is 0 if training met none of its categories."""
+    work.gram_rows[0], work.scales[0] = row, frequency
+    return _add_rows(1, work.gram_rows, work.scales, table, sums)
+
+
+@step
+def _add_phrases(tokens: int, work: Workspace, table: Table, sums: Any) -> tuple[float, int]:
+    """Returns the sum of the phrases' norms, and how many of them are evidence."""
+    norm, found, token = 0.0, 0, 0
+    while token < tokens:
+        row, token = match(token, tokens, PHRASES, work, table)
+        if row >= 0:
+            own = _add_entry(row, 1.0, work, table, sums)
+            norm, found = norm + own, found + (own > 0)
+    return norm, found
+
+
+@step
 def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: Any) -> Any:
     """Adds up a text's rows, and returns the sum of their norms, then its tally."""
     _look_up(work.distinct, distinct, table, work.rows)
@@ -100,15 +130,22 @@ def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: A
         content = work.tokens[token, FLAGS] & CONTENT > 0
         words += content
         if work.rows[term] < 0 and content and work.firsts[term] == SLOTS * token:
-            grams, count = read_grams(SLOTS * token, work), work.counts[term]
+            count, entry = work.counts[term], _entry_row(SLOTS * token, work, table)
+            if entry >= 0:
+                norm += _add_entry(entry, frequency_weight(count), work, table, sums)
+            grams = read_grams(SLOTS * token, work)
             _look_up(work.grams, grams, table, work.gram_rows)
-            unknown += count
-            near += count * _is_near_known(grams, work)
+            if entry < 0 or not table.factors[entry, NORM]:
+                unknown += count
+                near += count * _is_near_known(grams, work)
             work.scales[:grams] = frequency_weight(count)
             norm += _add_rows(grams, work.gram_rows, work.scales, table, sums)
     for term in range(distinct):
         work.scales[term] = frequency_weight(work.counts[term])
     norm += _add_rows(distinct, work.rows, work.scales, table, sums)
+    if table.listed & PHRASES:
+        more, phrases = _add_phrases(tokens, work, table, sums)
+        norm, near = norm + more, min(unknown, near + phrases)
     return norm, words, unknown, words - unknown + near
 
 
@@ -148,12 +185,32 @@ def _row_weight(row: int, path: Any, table: Table) -> tuple[float, float]:
 
 
 @step
-def _weigh_terms(distinct: int, path: Any, work: Workspace, table: Table, shares: Any) -> None:
-    """Fills `shares` with what one occurrence of each term adds to the path's score."""
+def _weigh_phrases(tokens: int, path: Any, work: Workspace, table: Table, weights: Any) -> float:
+    """Starts each token's weight with its part of a dictionary's phrase. Returns their norms."""
+    weights[:tokens] = 0
+    total, token = 0.0, 0
+    while table.listed & PHRASES and token < tokens:
+        row, end = match(token, tokens, PHRASES, work, table)
+        weight, norm = _row_weight(row, path, table)
+        weights[token:end] = weight / (end - token)
+        total, token = total + norm, end
+    return total
+
+
+@step
+def _weigh_terms(
+    distinct: int, total: float, path: Any, work: Workspace, table: Table, shares: Any
+) -> float:
+    """Fills `shares` with what one occurrence of each term adds to the path's score.
+
+    `total` is the norm of the text's phrases. Returns the scale that the whole norm gives.
+    """
     _look_up(work.distinct, distinct, table, work.rows)
-    total = 0.0
     for term in range(distinct):
-        weight, norm = _row_weight(work.rows[term], path, table)
+        own = (
+            work.rows[term] if work.rows[term] >= 0 else _entry_row(work.firsts[term], work, table)
+        )
+        weight, norm = _row_weight(own, path, table)
         grams = read_grams(work.firsts[term], work) if work.rows[term] < 0 else 0
         _look_up(work.grams, grams, table, work.gram_rows)
         for row in work.gram_rows[:grams]:
@@ -165,13 +222,14 @@ def _weigh_terms(distinct: int, path: Any, work: Workspace, table: Table, shares
     scale = 1 / np.sqrt(total) if total > 0 else 0.0
     for term in range(distinct):
         shares[term] *= scale
+    return scale
 
 
 @step
-def _weigh_tokens(tokens: int, work: Workspace, shares: Any, weights: Any) -> None:
+def _weigh_tokens(tokens: int, scale: float, work: Workspace, shares: Any, weights: Any) -> None:
     """Splits each term's share evenly among the tokens that it covers."""
     for token in range(tokens):
-        weights[token] = 0
+        weights[token] *= scale
         for back in range(SLOTS):
             if work.keys[SLOTS * token + back]:
                 covered = min(back, token) + 1
@@ -221,8 +279,9 @@ def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> A
     at = filled = 0
     for text, length in enumerate(lengths):
         tokens, distinct, at = read_text(data, at, length, work)
-        _weigh_terms(distinct, paths[text], work, table, shares)
-        _weigh_tokens(tokens, work, shares, token_weights)
+        norm = _weigh_phrases(tokens, paths[text], work, table, token_weights)
+        scale = _weigh_terms(distinct, norm, paths[text], work, table, shares)
+        _weigh_tokens(tokens, scale, work, shares, token_weights)
         own_spans, own_weights = spans[filled : filled + most], weights[filled : filled + most]
         kept = first = 0
         weight = total = bias = 0.0

@@ -7,7 +7,11 @@ from classmark.errors import ArtifactError
 from classmark.kinds.base import Kind
 from classmark.labels import LabelSet
 
-KINDS = {"linear": "classmark.kinds.linear:Linear", "accurate": "classmark.kinds.accurate:Accurate"}
+KINDS = {
+    "linear": "classmark.kinds.linear:Linear",
+    "accurate": "classmark.kinds.accurate:Accurate",
+    "lexicon": "classmark.kinds.lexicon:Lexicon",
+}
 
 
 def load_kind(artifact: Artifact, labels: LabelSet) -> Kind:

@@ -13,6 +13,7 @@ from classmark.kernels.bundle import bundle
 from classmark.kernels.characters import pack
 from classmark.kernels.compiler import Bound
 from classmark.kernels.lanes import padded
+from classmark.kernels.lexicon import PHRASES, SINGLES
 from classmark.kernels.tree import Tree
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
@@ -32,6 +33,8 @@ class Linear:
             checked(arrays, "factors", np.float32, len(keys), 2),
             checked(arrays, "weights", np.int8, len(keys), padded(len(labels))),
             checked(arrays, "bias", np.float32, len(labels)),
+            # No feature has a key this small: a row with one says what to search for.
+            sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
         )
         calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
         self._paths, self._width = labels.path_table, len(labels)
