@@ -9,6 +9,7 @@ from classmark.errors import ClassmarkError, UnavailableError
 from classmark_cli.agreement import agreement
 from classmark_cli.calibrate import calibrate
 from classmark_cli.compare import compare
+from classmark_cli.estimate import estimate
 from classmark_cli.evaluate import evaluate
 from classmark_cli.feedback import feedback
 from classmark_cli.models import models
@@ -18,6 +19,7 @@ from classmark_cli.serve import serve
 from classmark_cli.suggest import suggest
 from classmark_cli.train import train
 from classmark_cli.transduce import transduce
+from classmark_cli.validate import validate
 
 
 class _Commands(click.Group):
@@ -42,6 +44,8 @@ class _Progress(logging.Handler):
         predict,
         evaluate,
         calibrate,
+        estimate,
+        validate,
         compare,
         agreement,
         suggest,
