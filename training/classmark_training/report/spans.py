@@ -11,9 +11,10 @@ from classmark_training.calibration import best_leaves
 from classmark_training.report.scored import Rows, Scored, spread
 from classmark_training.tables import Row
 
-TEXTS_A_LABEL = 1000
-_TERMS, _SPANS_READ = 10, 12
+_TEXTS_A_LABEL = 1000
+_TERMS, _SPANS_READ = 8, 12
 _MISTAKES, _SPANS_SHOWN = 15, 6
+_FAINT = 0.1  # Of the strongest span's weight. A span below this is not marked.
 # A longer text is cut down to its spans, with this many characters on each side.
 _LONGEST_TEXT, _CONTEXT = 600, 60
 
@@ -47,7 +48,7 @@ def _explained(
         return
     kind, texts = scored.batch(rows)
     found = kind.attribute(texts, nodes, most)
-    spans = [Span(*s, w) for s, w in zip(found.spans.tolist(), found.weights.tolist(), strict=True)]
+    spans = list(map(Span, *found.spans.T.tolist(), found.weights.tolist()))
     ends = found.ends.tolist()
     for text, first, end in zip(texts, [0, *ends], ends, strict=False):
         yield text, spans[first:end]
@@ -62,7 +63,13 @@ def _terms(scored: Scored, rows: Rows, node: int) -> list[str]:
             counts[term] += 1
     # The mean weight, drawn toward 0 so that one short text cannot put a term on top.
     ranked = sorted(totals, key=lambda term: -totals[term] / (counts[term] + 4))
-    return [term for term in ranked[:_TERMS] if totals[term] > 0]
+    kept: list[str] = []
+    for term in ranked:
+        if len(kept) == _TERMS or totals[term] <= 0:
+            break
+        if not any(f" {term} " in f" {other} " or f" {other} " in f" {term} " for other in kept):
+            kept.append(term)
+    return kept
 
 
 def strongest_terms(scored: Scored) -> dict[str, list[str]]:
@@ -73,7 +80,9 @@ def strongest_terms(scored: Scored) -> dict[str, list[str]]:
     for node, path in enumerate(labels.paths):
         level = len(path) - 1
         about = ((guessed[:, level] == node) | (given[:, level] == node)) & scored.scores.known
-        found[labels.ids[node]] = _terms(scored, spread(np.flatnonzero(about), TEXTS_A_LABEL), node)
+        found[labels.ids[node]] = _terms(
+            scored, spread(np.flatnonzero(about), _TEXTS_A_LABEL), node
+        )
     return found
 
 
@@ -86,8 +95,9 @@ def pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
         return Piece(f"{text[start : start + _CONTEXT]} […] {text[end - _CONTEXT : end]}")
 
     found, at = [], 0
+    faint = _FAINT * max((abs(span.weight) for span in spans), default=0)
     for start, end, weight in sorted(spans):
-        if start >= at:
+        if start >= at and abs(weight) >= faint:
             found += [between(at, start), between(start, end)._replace(weight=weight)]
             at = end
     return [piece for piece in [*found, between(at, len(text))] if piece.text]

@@ -16,7 +16,8 @@ from classmark_training.report.scored import Rows, Scored
 from classmark_training.tables import Row
 
 # A label that the model barely knows has a threshold near 0, which almost any row would reach.
-_LEAST_THRESHOLD = 0.5
+# An easy one has a threshold near 1, which even plain mistakes would miss half of the time.
+_THRESHOLD_LIMITS = 0.5, 0.9
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def _at_level(scored: Scored, rows: Rows, given: Rows, depth: int) -> Iterator[t
     thresholds = np.where(counts, sums / np.maximum(counts, 1), own.mean()).astype(np.float32)
     best = level[probabilities[np.ix_(rows, level)].argmax(axis=1)]
     rival = probabilities[rows, best]
-    flagged = (rival > own) & (rival >= np.maximum(thresholds[best], _LEAST_THRESHOLD))
+    flagged = (rival > own) & (rival >= thresholds[best].clip(*_THRESHOLD_LIMITS))
     for at in np.flatnonzero(flagged).tolist():
         row, label, other = int(rows[at]), labels.ids[given[at]], labels.ids[best[at]]
         yield row, Suspect(scored.rows[row], label, float(own[at]), other, float(rival[at]))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from classmark.kernels.features import (
     read_text,
     workspace,
 )
+from classmark.kernels.linear import UNKNOWN
 from classmark_training.report.scored import Scored
 
 # The kinds whose `keys` are the featuriser's.
@@ -71,5 +73,8 @@ def read_words(scored: Scored) -> Words:
         uses = dict.fromkeys((at, texts[at][start:end].lower()) for at, start, end in spans)
         rows.update(word for _, word in uses)
         errors.update(word for at, word in uses if not right[first + at])
-    unknown = [UnknownWord(word, count, errors[word]) for word, count in rows.most_common(_LISTED)]
-    return Words(np.concatenate(negated), unknown)
+    # The model has the last word, since an entry of its dictionary may cover one that has no key.
+    common = [word for word, _ in rows.most_common(25 * _LISTED)]
+    lacked = model.kind.score(common).tallies[:, UNKNOWN] if common else []
+    unknown = [UnknownWord(word, rows[word], errors[word]) for word in compress(common, lacked)]
+    return Words(np.concatenate(negated), unknown[:_LISTED])
