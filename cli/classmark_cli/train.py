@@ -11,15 +11,6 @@ from classmark_cli.printing import report, score_lines
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
 
-METHODS = (
-    "auto",
-    "supervised",
-    "self-training",
-    "co-training",
-    "sgt",
-    "kernel-ridge",
-    "ngram-ridge",
-)
 _FOR_A_DICTIONARY = {
     *("data", "name", "learner", "dictionaries", "positive", "text_columns", "label_columns"),
     *("skewed", "promote", "description", "credit", "licence", "limits", "as_json"),
@@ -60,8 +51,8 @@ _FOR_A_DICTIONARY = {
     metavar="CATEGORY[=LABEL]",
     help="For --learner lexicon: the category whose words decide the label.",
 )
-@click.option("--unlabelled", type=options.FILE, multiple=True, help="More texts for the pool.")
-@click.option("--method", type=click.Choice(METHODS), default="auto", help="How to use the pool.")
+@options.unlabelled
+@options.method
 @click.option(
     "--tier",
     type=click.Choice(["fast", "accurate"]),

@@ -11,4 +11,4 @@ def wilson(share: float, n: int, confidence: float = 0.95) -> tuple[float, float
     spread = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / n
     centre = (share + spread / 2) / (1 + spread)
     half = sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return max(0.0, centre - half), min(1.0, centre + half)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))

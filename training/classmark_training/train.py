@@ -31,6 +31,8 @@ def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> A
 def _check(options: TrainOptions, dataset: Dataset) -> None:
     if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
+    if options.lexicon and not options.keep_rows:
+        raise InputError("A model with a --lexicon needs its rows to retrain. Drop --no-rows.")
     plain = options.tier == "fast" and options.loss == "svm" and options.keep_rows
     if options.task != "label" and not (plain and options.method in ("auto", SUPERVISED)):
         raise InputError("Several labels or shares take no --method, --tier, --loss or --no-rows.")

@@ -20,7 +20,8 @@ from classmark_training.embedding import Embedder
 from classmark_training.groups import held_out_folds
 from classmark_training.linear import Examples, Tuning, fit
 from classmark_training.options import TrainOptions
-from classmark_training.tasks import TASKS, Task
+from classmark_training.tasks import TASKS
+from classmark_training.tasks.base import Task
 from classmark_training.views import Views
 
 Item = TypeVar("Item")

@@ -44,7 +44,7 @@ class SeveralLabels:
         links = [np.full(len(labels), slope), intercepts, np.maximum(best / 2, _LOWEST_THRESHOLD)]
         return {
             "links": np.array(links, np.float32),
-            "never_empty": targets.any(axis=1).all()[None],
+            "never_empty": np.array([targets.any(axis=1).all()]),
         }
 
     def calibrated(self, margins: Scores, arrays: Arrays, labels: LabelSet) -> Scores:
