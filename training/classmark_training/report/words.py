@@ -75,6 +75,6 @@ def read_words(scored: Scored) -> Words:
         errors.update(word for at, word in uses if not right[first + at])
     # The model has the last word, since an entry of its dictionary may cover one that has no key.
     common = [word for word, _ in rows.most_common(25 * _LISTED)]
-    lacked = model.kind.score(common).tallies[:, UNKNOWN] if common else []
+    lacked = model.kind.score(common).tallies[:, UNKNOWN].tolist() if common else []
     unknown = [UnknownWord(word, rows[word], errors[word]) for word in compress(common, lacked)]
     return Words(np.concatenate(negated), unknown[:_LISTED])
