@@ -43,6 +43,8 @@ def evaluate(
         raise InputError(f"No row of {data} has one of {ref.name}'s labels. Check --label-column.")
     if (page or suspects) and task != "label":
         raise InputError("--report and --suspects take a model of one label a text.")
+    if page and suspects and page.resolve() == suspects.resolve():
+        raise InputError("--report and --suspects name one file. Give each its own.")
     found = loaded.kind.score([row.text for row in rows])
     scores = TASKS[task].evaluate(found, rows, loaded.arrays, labels)
     notes = []

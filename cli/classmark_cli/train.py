@@ -6,7 +6,7 @@ from click.core import ParameterSource
 
 from classmark.errors import InputError
 from classmark_cli import options
-from classmark_cli.printing import report, score_lines
+from classmark_cli.printing import report, score_lines, standing
 
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
@@ -128,7 +128,7 @@ def train(
     scores = manifest.scores
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
     result = {**dict(manifest), "promoted": promoted, "expected": estimate}
-    report(as_json, result, [*_summary(manifest), *estimate.lines(), _outcome(ref, promoted)])
+    report(as_json, result, [*_summary(manifest), *estimate.lines(), standing(ref, promoted)])
 
 
 def _refuse_learning_options() -> None:
@@ -168,13 +168,7 @@ def _serve_dictionary(
         f"A text is {found} if it has any entry of {chosen['positive']}, and else {other}",
         *(score_lines(manifest.scores) if manifest.scores else []),
     ]
-    report(as_json, {**dict(manifest), "promoted": promoted}, [*lines, _outcome(ref, promoted)])
-
-
-def _outcome(ref: object, promoted: bool) -> str:
-    if promoted:
-        return f"{ref} is in production."
-    return f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
+    report(as_json, {**dict(manifest), "promoted": promoted}, [*lines, standing(ref, promoted)])
 
 
 def _summary(manifest: "Manifest") -> list[str]:
