@@ -1,9 +1,13 @@
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+from classmark.errors import InputError
+from classmark.shares import Count
 from classmark_cli.estimate import estimate
 from classmark_cli.main import main
+from tests.models import flat
 from tests.samples import read_csv, topic_rows, tree_rows, write_csv
 
 
@@ -24,9 +28,11 @@ def test_shares_by_group(run, sheet, method):
     assert (found["method"], found["corrected"], found["blank"]) == (method, True, 1)
     assert list(found["groups"]) == ["9", "10", "$x_$"]
     farms = [part["proportions"]["farm"] for part in (found, *found["groups"].values())]
-    near = 0.03 if method == "adjusted" else 0.25
-    assert [farm["estimate"] for farm in farms[:3]] == pytest.approx([1 / 2, 1, 1 / 3], abs=near)
-    assert farms[0]["low"] < 0.5 < farms[0]["high"]
+    for farm, truth in zip(farms, [1 / 2, 1, 1 / 3], strict=False):
+        assert farm["low"] <= truth <= farm["high"]
+        # Hopkins and King's method leans toward even shares.
+        lean = 0 if method == "adjusted" else 0.55 * (truth - 1 / 3)
+        assert truth - lean - 0.03 < farm["estimate"] < truth + 0.03
     assert farms[3] == {"estimate": None, "low": None, "high": None}
 
 
@@ -65,3 +71,8 @@ def test_refusals(run, sheet, tmp_path):
         (["joy", sheet, "--method", "hopkins-king"], "--labelled"),
     ]:
         assert message in run("estimate", *arguments, code=2).stderr
+
+
+def test_a_model_with_several_labels_a_text_is_refused():
+    with pytest.raises(InputError, match="one label a text"):
+        Count.of(SimpleNamespace(name="tags", manifest=flat().amended(task="labels").manifest))

@@ -4,7 +4,9 @@ from classmark.model import Model
 from classmark.registry import Registry
 from classmark.settings import Settings
 from classmark.shares import Count
-from tests.service.servers import problem
+from tests.encoders import accurate_tree
+from tests.samples import topic_rows
+from tests.service.servers import problem, serving
 
 TEXTS = ["A bill to protect wetlands", "", "Medicare costs", "To lower the income tax"]
 
@@ -31,3 +33,11 @@ def test_no_texts_and_refusals(server):
     problem(server.post("/estimate", model="joy", texts=["a"], level=2), 422)
     problem(server.post("/estimate", model="nothing", texts=["a"]), 404)
     problem(server.post("/estimate", model="joy", texts=["a"] * 100_001), 413)
+
+
+def test_a_model_with_an_encoder(home):
+    registry, texts = Registry(Settings(home=home)), [text for text, _ in topic_rows(90, seed=1)]
+    registry.promote(registry.add(accurate_tree(), lambda _: "A card.", {}), "A test.")
+    with serving(home, models="test") as server:
+        found = server.post("/estimate", model="test", texts=texts).json()["proportions"]
+    assert [share["estimate"] for share in found.values()] == pytest.approx([1 / 3] * 3, abs=0.1)

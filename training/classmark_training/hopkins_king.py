@@ -63,7 +63,8 @@ class HopkinsKing:
         self._columns = {stem: column for column, (stem, _) in enumerate(kept)}
         self._frequencies = np.array([n for _, n in kept]) / len(texts)
         held = self._held(texts)
-        self._draw(held, min(_SIZES, key=lambda size: self._trial(held, size)), _SUBSETS)
+        _, self._bias, size = min((*self._trial(held, size), size) for size in _SIZES)
+        self._draw(held, size, _SUBSETS)
 
     def _held(self, texts: Sequence[str]) -> list[list[int]]:
         """The columns of each text's stems."""
@@ -83,10 +84,13 @@ class HopkinsKing:
         )
         self._ends = np.cumsum([0, *map(len, self._patterns)])
 
-    def _trial(self, held: list[list[int]], size: int) -> float:
-        """The error when half of the rows estimate random shares of the other half."""
+    def _trial(self, held: list[list[int]], size: int) -> tuple[float, float]:
+        """Half of the rows estimate random shares of the other half.
+
+        Gives the error, and the same as a part of the estimates' distance from even shares.
+        """
         self._draw(held, size, _FEW_SUBSETS)
-        rng, error = np.random.default_rng(0), 0.0
+        rng, error, reach = np.random.default_rng(0), 0.0, 1e-9
         for _ in range(3):
             half = rng.random(len(held)) < 0.5
             shares = rng.dirichlet(np.ones(np.count_nonzero(self.rows)))
@@ -94,7 +98,8 @@ class HopkinsKing:
             observed = np.concatenate([np.bincount(cells, weights) for cells in self._cells])
             found = self._average(observed, ~half + 1e-9, range(_FEW_SUBSETS))
             error += np.abs(found[self.rows > 0] - shares).sum()
-        return error
+            reach += np.abs(found[self.rows > 0] - shares.mean()).sum()
+        return error, error / reach
 
     def _within_labels(self, weights: Floats) -> Floats:
         return np.asarray(weights / np.bincount(self._truth, weights)[self._truth])
@@ -116,13 +121,14 @@ class HopkinsKing:
         return self._average(counts / texts, np.ones(len(self._truth)), range(_SUBSETS))
 
     def solve(self, counts: NDArray[np.int32], texts: int) -> Limits:
-        """The intervals are from a bootstrap, which sees the noise but not the method's bias."""
+        """The intervals are from a bootstrap, and allow for the method's lean to even shares."""
         rng, some = np.random.default_rng(0), range(_FEW_SUBSETS)
         draws = [
             self._average(rng.poisson(counts) / texts, rng.exponential(size=len(self._truth)), some)
             for _ in range(_RESAMPLES)
         ]
-        shares, half = self.shares(counts, texts), Z * np.std(draws, axis=0, ddof=1)
+        shares, even = self.shares(counts, texts), (self.rows > 0) / np.count_nonzero(self.rows)
+        half = Z * np.hypot(np.std(draws, axis=0, ddof=1), self._bias * (shares - even))
         return shares, np.maximum(shares - half, 0), np.minimum(shares + half, 1)
 
     def _average(self, observed: Floats, weights: Floats, subsets: range) -> Floats:
