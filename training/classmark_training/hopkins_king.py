@@ -92,11 +92,13 @@ class HopkinsKing:
         self._draw(held, size, _FEW_SUBSETS)
         rng, error, reach = np.random.default_rng(0), 0.0, 1e-9
         for _ in range(3):
-            half = rng.random(len(held)) < 0.5
+            half = (rng.random(len(held)) < 0.5).astype(np.float64)
             shares = rng.dirichlet(np.ones(np.count_nonzero(self.rows)))
             weights = self._within_labels(half + 1e-9) * shares[self._truth]
-            observed = np.concatenate([np.bincount(cells, weights) for cells in self._cells])
-            found = self._average(observed, ~half + 1e-9, range(_FEW_SUBSETS))
+            observed = np.concatenate(
+                [np.bincount(cells, weights) for cells in self._cells], dtype=np.float64
+            )
+            found = self._average(observed, 1 - half + 1e-9, range(_FEW_SUBSETS))
             error += np.abs(found[self.rows > 0] - shares).sum()
             reach += np.abs(found[self.rows > 0] - shares.mean()).sum()
         return error, error / reach
