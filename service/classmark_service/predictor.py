@@ -1,14 +1,16 @@
 """The one predict call behind every route, and how large batches are cut up for it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import orjson
 
 from classmark.encoder import Vectors
+from classmark.kinds.base import Scores
 from classmark.model import Options
 from classmark_service import batching
 from classmark_service.catalogue import Catalogue
@@ -55,18 +57,49 @@ class Predictor:
     pool: Executor
     batcher: batching.Batcher
 
+    async def score(self, reference: str, texts: list[str]) -> tuple[Served, Scores]:
+        """As `reply`, for protocols that write their own: the version, and its scores."""
+        served, parts = await self.catalogue.get(reference), []
+        served = self._on_trial(reference, served, texts)
+
+        def finish(texts: list[str], vectors: Vectors | None = None) -> memoryview:
+            parts.append(served.model.kind_for(texts, vectors).score(texts))
+            served.count(len(texts))
+            return memoryview(b"")
+
+        encoder, size = served.model.encoder, _slice_size(served, Options())
+        if encoder and batching.is_small(texts):
+            await self.batcher.share(encoder, texts, partial(finish, texts))
+        elif not encoder and len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
+            finish(texts)
+        else:
+            for some in _slices(texts, min(size, batching.TEXTS) if encoder else size):
+                await self._apart(served, some, partial(finish, some))
+        return served, Scores(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _on_trial(self, reference: str, served: Served, texts: list[str]) -> Served:
+        """Trials are listed by name, so a request that names a version meets neither."""
+        trials = self.catalogue.trials
+        if (canary := trials.canaries.get(reference)) and texts and canary.takes(texts[0]):
+            served = canary.served
+        if shadow := trials.shadows.get(reference):
+            self.comparisons.shadow(served.model, shadow.model, texts)
+        return served
+
+    async def _apart(
+        self, served: Served, texts: list[str], finish: Callable[..., memoryview]
+    ) -> memoryview:
+        if encoder := served.model.encoder:
+            return await self.batcher.apart(encoder, texts, finish)
+        return await asyncio.wrap_future(self.pool.submit(finish))
+
     async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
         """A small request's reply, or a large one's, in parts. Encoders run off the event loop."""
         served = await self.catalogue.get(request.model)
         texts, options = request.batch(), request.options()
-        # Trials are listed by name, so a request that names a version meets neither.
-        trials = self.catalogue.trials
-        if (canary := trials.canaries.get(request.model)) and texts and canary.takes(texts[0]):
-            served = canary.served
+        served = self._on_trial(request.model, served, texts)
         if options.label is not None:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
-        if shadow := trials.shadows.get(request.model):
-            self.comparisons.shadow(served.model, shadow.model, texts)
         opening = served.opening
         if options.target_precision is not None:
             promise = orjson.dumps(served.model.promise(options.target_precision))
@@ -88,11 +121,7 @@ class Predictor:
         """Each slice queues for the pool afresh, so large requests take turns."""
         before = opening + b"["
         for texts in slices:
-            finish = partial(predict, served, texts, options)
-            if encoder := served.model.encoder:
-                encoded = await self.batcher.apart(encoder, texts, finish)
-            else:
-                encoded = await asyncio.wrap_future(self.pool.submit(finish))
+            encoded = await self._apart(served, texts, partial(predict, served, texts, options))
             yield before + encoded[1:-1]
             before = b","
         yield b"]}"
