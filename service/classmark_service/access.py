@@ -1,7 +1,9 @@
 """Who may use which route. One check, on the headers alone, serves every route."""
 
 import re
+from base64 import b64decode
 from collections.abc import Mapping
+from contextlib import suppress
 from hmac import compare_digest
 from ipaddress import ip_address
 from typing import Literal
@@ -26,6 +28,20 @@ _NEEDS: Mapping[tuple[str, str], Need] = {
     ("GET", "/models/{name}"): "predict",
     ("POST", "/feedback"): "feedback",
     ("DELETE", "/feedback/{model}/{id}"): "feedback",
+    ("GET", "/v2/health/live"): "nothing",
+    ("GET", "/v2/health/ready"): "nothing",
+    ("GET", "/v2"): "predict",
+    ("GET", "/v2/models/{model}"): "predict",
+    ("GET", "/v2/models/{model}/ready"): "predict",
+    ("POST", "/v2/models/{model}/infer"): "predict",
+    ("GET", "/v2/models/{model}/versions/{version}"): "predict",
+    ("GET", "/v2/models/{model}/versions/{version}/ready"): "predict",
+    ("POST", "/v2/models/{model}/versions/{version}/infer"): "predict",
+    ("POST", "/hf/{model}"): "predict",
+    ("GET", "/label-studio/{model}/health"): "predict",
+    ("POST", "/label-studio/{model}/setup"): "predict",
+    ("POST", "/label-studio/{model}/predict"): "predict",
+    ("POST", "/label-studio/{model}/webhook"): "feedback",
 }
 # Names that nobody else's DNS can point here.
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -51,6 +67,15 @@ def _is_local(headers: Headers) -> bool:
         and b"forwarded" not in headers
         and _LOOPBACK_HOST.fullmatch(host) is not None
     )
+
+
+def _token(authorization: bytes) -> bytes:
+    """A bearer token, or a password: Label Studio can send nothing but Basic."""
+    scheme, _, token = authorization.partition(b" ")
+    if scheme.lower() == b"basic":
+        with suppress(ValueError):
+            return b64decode(token).partition(b":")[2]
+    return token.lstrip() if scheme.lower() == b"bearer" else b""
 
 
 class Access:
@@ -91,8 +116,7 @@ class Access:
         )
 
     def _check_key(self, need: Need, headers: Headers) -> None:
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        token = token.lstrip() if scheme.lower() == b"bearer" else b""
+        token = _token(headers.get(b"authorization", b""))
         # Either may hold the key: some clients fill Authorization with a token of their own.
         other = headers.get(b"x-api-key", b"")
         known = allowed = False

@@ -8,7 +8,8 @@ import orjson
 from fastapi import APIRouter
 
 from classmark.errors import ClassmarkError, NotFoundError
-from classmark.feedback import Submission
+from classmark.feedback import Entry, Receipt, Submission
+from classmark.model import Model
 from classmark.settings import Settings
 from classmark_service.catalogue import Catalogue
 from classmark_service.feedback_schemas import FeedbackReceipt, FeedbackRequest
@@ -69,22 +70,31 @@ class Feedback:
         for submission in self._sampler.take() if self._sampler else ():
             self._writer.submit(submission)
 
-    async def _post(self, request: FeedbackRequest) -> bytes:
-        model = (await self._catalogue.get(request.model)).model
+    async def add(self, model: Model, entries: Sequence[Entry]) -> Receipt:
+        """The one feedback call behind every route. It returns after the commit."""
         if model.name not in self._adopted:
             await self._adopt(model.name)
         several = model.manifest.task == "labels"
-        entries = request.entries(model.version if "@" in request.model else None, several)
         submission = Submission(model.name, entries, model.label_set, several=several)
-        receipt = await self._writer.add(submission)
+        return await self._writer.add(submission)
+
+    async def erase(self, name: str, ids: Sequence[str]) -> int:
+        """Returns how many of the items were there."""
+        self._store_samples()  # A copy that was still waiting would bring the text back.
+        return sum(await asyncio.gather(*(self._writer.erase(Erasure(name, id)) for id in ids)))
+
+    async def _post(self, request: FeedbackRequest) -> bytes:
+        model = (await self._catalogue.get(request.model)).model
+        several = model.manifest.task == "labels"
+        entries = request.entries(model.version if "@" in request.model else None, several)
+        receipt = await self.add(model, entries)
         return orjson.dumps(
             {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
         )
 
     async def _delete(self, model: str, id: str) -> None:
         """Erases an item, and any copy of its text in the model's pool."""
-        self._store_samples()  # A copy that was still waiting would bring the text back.
-        if not await self._writer.erase(Erasure(model, id)):
+        if not await self.erase(model, [id]):
             raise NotFoundError("The model has no feedback with that id.")
 
     async def _adopt(self, name: str) -> None:

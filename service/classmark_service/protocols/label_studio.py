@@ -1,0 +1,154 @@
+"""A Label Studio ML backend for each model."""
+
+import asyncio
+import logging
+from time import monotonic
+from typing import Any, TypeVar
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.background import BackgroundTask
+
+from classmark.errors import ClassmarkError, UnavailableError
+from classmark.kinds.base import Scores
+from classmark.model import Model
+from classmark_service.parsing import parse
+from classmark_service.protocols.base import Foreign, Route, Service, as_json
+from classmark_service.protocols.label_studio_events import ACTIONS, Action, Event, Task, apply
+from classmark_service.protocols.label_studio_form import Form, read_form
+
+# Label Studio waits a second for its webhook, and never sends an event again.
+_ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 0.4, 1, 600
+_MOST_WAITING_BYTES = 64 << 20
+# A task comes with its dates, annotations and predictions: far more JSON values than a text.
+_TEXTS_PER_TASK = 16
+
+log = logging.getLogger(__name__)
+
+Message = TypeVar("Message", bound=Foreign)
+
+
+class Setup(Foreign):
+    """It also holds the user's token, which is never read."""
+
+    label_config: str = Field(alias="schema")
+
+
+class Tasks(Foreign):
+    label_config: str
+    tasks: list[Task] = Field(fail_fast=True)
+
+
+async def _parse(service: Service, body: bytearray, schema: type[Message]) -> Message:
+    most = service.settings.max_texts * _TEXTS_PER_TASK
+    roomy = service.settings.model_copy(update={"max_texts": most})
+    return await service.run(len(body), parse, body, schema, roomy)
+
+
+def _version(model: Model) -> dict[str, str]:
+    return {"model_version": f"{model.name}@{model.version}"}
+
+
+def _chosen(model: Model, scores: Scores) -> list[list[int]]:
+    """Each text's nodes, most probable first."""
+    if model.manifest.task == "labels" and model.extras:
+        index = model.label_set.index
+        return [[index[each] for each in extra["labels"]] for extra in model.extras((), scores)]
+    best = model.replies.decide(scores).nodes.tolist()
+    return [[node] if known else [] for node, known in zip(best, scores.known, strict=True)]
+
+
+def _encode(model: Model, scores: Scores, form: Form) -> Response:
+    """A label that the form lacks gives way to the nearest one above it that the form has."""
+    results: list[dict[str, Any]] = []
+    for chosen, row in zip(_chosen(model, scores), scores.probabilities, strict=True):
+        paths = ([n for n in model.label_set.paths[node] if n in form.choices] for node in chosen)
+        nodes = [path[-1] for path in paths if path][: None if form.multiple else 1]
+        result = [form.result(nodes)] if nodes else []
+        score = round(float(np.min(row[nodes])), 6) if nodes else 0
+        results.append({"result": result, "score": score, **_version(model)})
+    return as_json({"results": results})
+
+
+class Webhook:
+    """Applies events in the order of their coming. A slow one is finished after its reply."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._turn, self._waiting = service, asyncio.Lock(), 0
+
+    async def take(self, reference: str, body: bytearray) -> Response:
+        if self._waiting > _MOST_WAITING_BYTES:
+            log.error("A Label Studio event was not stored: too many are waiting.")
+            raise UnavailableError("Too many events are waiting for the feedback database.")
+        self._waiting += len(body)
+        work = asyncio.create_task(self._attempt(reference, body))
+        if not (await asyncio.wait([work], timeout=_ANSWER_SECONDS))[0]:
+            reply = as_json({"status": "accepted"}, 202)
+            reply.background = BackgroundTask(asyncio.wait, [work])  # A graceful stop waits too.
+            return reply
+        if error := work.result():
+            raise error
+        return as_json({"status": "ok"})
+
+    async def _attempt(self, reference: str, body: bytearray) -> ClassmarkError | None:
+        deadline = monotonic() + _GIVE_UP_SECONDS
+        try:
+            async with self._turn:
+                if (await _parse(self._service, body, Action)).action in ACTIONS:
+                    await self._persist(
+                        await _parse(self._service, body, Event), reference, deadline
+                    )
+        except ClassmarkError as error:
+            # Label Studio shows nobody the reply.
+            log.error("A Label Studio event was not stored: %s", error)
+            return error
+        finally:
+            self._waiting -= len(body)
+        return None
+
+    async def _persist(self, event: Event, reference: str, deadline: float) -> None:
+        while True:
+            try:
+                return await apply(event, reference, self._service)
+            except UnavailableError:
+                if monotonic() > deadline:
+                    raise
+                await asyncio.sleep(_RETRY_SECONDS)
+
+
+def routes(service: Service) -> APIRouter:
+    """Only Label Studio calls these, so OpenAPI leaves them out."""
+    router = APIRouter(prefix="/{model}", route_class=Route, include_in_schema=False)
+    events = Webhook(service)
+
+    @router.get("/health")
+    async def health(model: str) -> Response:
+        return as_json({"status": "UP", **_version(await service.model(model))})
+
+    @router.post("/setup")
+    async def setup(model: str, request: Request) -> Response:
+        async with service.body(request) as body:
+            xml, loaded = (
+                (await _parse(service, body, Setup)).label_config,
+                await service.model(model),
+            )
+            await service.run(len(body), read_form, xml, loaded.label_set)
+        return as_json(_version(loaded))
+
+    @router.post("/predict")
+    async def predict(model: str, request: Request) -> Response:
+        async with service.body(request) as body:
+            asked, loaded = await _parse(service, body, Tasks), await service.model(model)
+            form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+            # The form's nodes belong to this version.
+            reference = f"{loaded.name}@{loaded.version}"
+            _, scores = await service.score(reference, [form.text(t.data) for t in asked.tasks])
+            return await service.run(len(body), _encode, loaded, scores, form)
+
+    @router.post("/webhook")
+    async def webhook(model: str, request: Request) -> Response:
+        async with service.body(request) as body:
+            return await events.take(model, body)
+
+    return router
