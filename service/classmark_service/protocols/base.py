@@ -1,8 +1,8 @@
 """What the adapters share: reading a request, and the form of an error."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import orjson
@@ -11,10 +11,9 @@ from fastapi.routing import APIRoute
 from pydantic import ConfigDict
 from starlette.requests import ClientDisconnect
 
-from classmark.errors import ClassmarkError
+from classmark.errors import ClassmarkError, LimitError
 from classmark.kinds.base import Scores
 from classmark.model import Model
-from classmark_service import hot
 from classmark_service.catalogue import Catalogue
 from classmark_service.feedback import Feedback
 from classmark_service.parsing import SMALL_BODY
@@ -22,6 +21,8 @@ from classmark_service.predictor import Predictor
 from classmark_service.problems import MEDIA_TYPE, from_error
 from classmark_service.schemas import Body, check_texts
 from classmark_service.settings import ServiceSettings
+
+_CLIENT_LEFT = 499
 
 Name = Annotated[str, Path(examples=["joy"])]
 Result = TypeVar("Result")
@@ -43,7 +44,7 @@ class Route(APIRoute):
             try:
                 return await handle(request)
             except ClientDisconnect:
-                return Response(status_code=hot._CLIENT_LEFT)
+                return Response(status_code=_CLIENT_LEFT)
             except ClassmarkError as error:
                 refusal = from_error(error)
                 del refusal.headers["content-length"]
@@ -54,49 +55,40 @@ class Route(APIRoute):
         return guarded
 
 
-class _Reader(hot.Front):
-    """Only the front's way of reading a body: its size limit, its patience and its queue."""
-
-    def __init__(self, settings: ServiceSettings) -> None:
-        self._most_bytes = settings.max_request_bytes
-        self._huge_bodies = asyncio.Semaphore(hot._MOST_HUGE_BODIES)
-
-    @asynccontextmanager
-    async def body(self, request: Request) -> AsyncIterator[bytearray]:
-        if int(request.headers.get("content-length", 0)) > self._most_bytes:
-            raise self._too_large()
-        async with AsyncExitStack() as held:
-            nothing_yet = {"type": "http.request", "body": b"", "more_body": True}
-            yield await self._read_on(nothing_yet, request.receive, held)
-
-
+@dataclass(frozen=True, slots=True)
 class Service:
     """All that an adapter may use."""
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        feedback: Feedback,
-        catalogue: Catalogue,
-        settings: ServiceSettings,
-    ) -> None:
-        self.feedback, self.catalogue, self.settings = feedback, catalogue, settings
-        self.body = _Reader(settings).body
-        self._predictor = predictor
+    predictor: Predictor
+    feedback: Feedback
+    catalogue: Catalogue
+    settings: ServiceSettings
+
+    async def body(self, request: Request) -> bytearray:
+        """The front has already bounded the wait for a body, and the memory of all bodies."""
+        body, most = bytearray(), self.settings.max_request_bytes
+        if int(request.headers.get("content-length", 0)) <= most:
+            async for part in request.stream():
+                body += part
+                if len(body) > most:
+                    break
+            else:
+                return body
+        raise LimitError(f"The request is over {most:,} bytes. Send fewer texts.")
 
     async def model(self, reference: str) -> Model:
         return (await self.catalogue.get(reference)).model
 
     async def score(self, reference: str, texts: list[str]) -> tuple[Model, Scores]:
         check_texts(texts, self.settings)
-        served, scores = await self._predictor.score(reference, texts)
+        served, scores = await self.predictor.score(reference, texts)
         return served.model, scores
 
     async def run(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Work on about `size` bytes. Only a little may hold up the event loop."""
         if size <= SMALL_BODY:
             return work(*arguments)
-        return await asyncio.wrap_future(self._predictor.pool.submit(work, *arguments))
+        return await asyncio.wrap_future(self.predictor.pool.submit(work, *arguments))
 
 
 def as_json(content: object, status: int = 200) -> Response:

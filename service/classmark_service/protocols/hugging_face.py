@@ -59,10 +59,10 @@ def routes(service: Service) -> APIRouter:
     )
     async def hugging_face(model: Name, request: Request) -> Response:
         """Each text's labels, most probable first, as `InferenceClient` reads them."""
-        async with service.body(request) as body:
-            asked = await service.run(len(body), parse, body, Classification, service.settings)
-            texts = [asked.inputs] if isinstance(asked.inputs, str) else asked.inputs
-            loaded, scores = await service.score(model, texts)
+        body = await service.body(request)
+        asked = await service.run(len(body), parse, body, Classification, service.settings)
+        texts = [asked.inputs] if isinstance(asked.inputs, str) else asked.inputs
+        loaded, scores = await service.score(model, texts)
         top_k = asked.parameters.top_k if asked.parameters else None
         size = scores.probabilities.size * _BYTES_PER_SCORE
         reply = await service.run(size, _encode, loaded, scores, top_k)

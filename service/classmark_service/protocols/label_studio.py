@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Any, TypeVar
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.background import BackgroundTask
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
@@ -20,6 +21,7 @@ from classmark_service.protocols.label_studio_form import Form, read_form
 
 # Label Studio waits a second for its webhook, and never sends an event again.
 _ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 0.4, 1, 600
+_STOP_SECONDS = 5
 _MOST_WAITING_BYTES = 64 << 20
 # A task comes with its dates, annotations and predictions: far more JSON values than a text.
 _TEXTS_PER_TASK = 16
@@ -76,6 +78,15 @@ class Webhook:
 
     def __init__(self, service: Service) -> None:
         self._service, self._turn, self._waiting = service, asyncio.Lock(), 0
+        self._unfinished: set[asyncio.Task[ClassmarkError | None]] = set()
+
+    @asynccontextmanager
+    async def lifespan(self, app: object) -> AsyncIterator[None]:
+        yield
+        if self._unfinished:
+            _, lost = await asyncio.wait(self._unfinished, timeout=_STOP_SECONDS)
+            if lost:
+                log.error("Stopping with %d Label Studio events not stored.", len(lost))
 
     async def take(self, reference: str, body: bytearray) -> Response:
         if self._waiting > _MOST_WAITING_BYTES:
@@ -84,9 +95,9 @@ class Webhook:
         self._waiting += len(body)
         work = asyncio.create_task(self._attempt(reference, body))
         if not (await asyncio.wait([work], timeout=_ANSWER_SECONDS))[0]:
-            reply = as_json({"status": "accepted"}, 202)
-            reply.background = BackgroundTask(asyncio.wait, [work])  # A graceful stop waits too.
-            return reply
+            self._unfinished.add(work)
+            work.add_done_callback(self._unfinished.discard)
+            return as_json({"status": "accepted"}, 202)
         if error := work.result():
             raise error
         return as_json({"status": "ok"})
@@ -119,8 +130,10 @@ class Webhook:
 
 def routes(service: Service) -> APIRouter:
     """Only Label Studio calls these, so OpenAPI leaves them out."""
-    router = APIRouter(prefix="/{model}", route_class=Route, include_in_schema=False)
     events = Webhook(service)
+    router = APIRouter(
+        prefix="/{model}", route_class=Route, include_in_schema=False, lifespan=events.lifespan
+    )
 
     @router.get("/health")
     async def health(model: str) -> Response:
@@ -128,27 +141,23 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/setup")
     async def setup(model: str, request: Request) -> Response:
-        async with service.body(request) as body:
-            xml, loaded = (
-                (await _parse(service, body, Setup)).label_config,
-                await service.model(model),
-            )
-            await service.run(len(body), read_form, xml, loaded.label_set)
+        body = await service.body(request)
+        asked, loaded = await _parse(service, body, Setup), await service.model(model)
+        await service.run(len(body), read_form, asked.label_config, loaded.label_set)
         return as_json(_version(loaded))
 
     @router.post("/predict")
     async def predict(model: str, request: Request) -> Response:
-        async with service.body(request) as body:
-            asked, loaded = await _parse(service, body, Tasks), await service.model(model)
-            form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
-            # The form's nodes belong to this version.
-            reference = f"{loaded.name}@{loaded.version}"
-            _, scores = await service.score(reference, [form.text(t.data) for t in asked.tasks])
-            return await service.run(len(body), _encode, loaded, scores, form)
+        body = await service.body(request)
+        asked, loaded = await _parse(service, body, Tasks), await service.model(model)
+        form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+        # The form's nodes belong to this version.
+        reference = f"{loaded.name}@{loaded.version}"
+        _, scores = await service.score(reference, [form.text(t.data) for t in asked.tasks])
+        return await service.run(len(body), _encode, loaded, scores, form)
 
     @router.post("/webhook")
     async def webhook(model: str, request: Request) -> Response:
-        async with service.body(request) as body:
-            return await events.take(model, body)
+        return await events.take(model, await service.body(request))
 
     return router

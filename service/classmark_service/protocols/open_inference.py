@@ -202,10 +202,10 @@ def routes(service: Service) -> APIRouter:
         """Labels the texts of one BYTES tensor."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise MalformedError("Send the body without compression.")
-        async with service.body(request) as body:
-            header = request.headers.get(HEADER)
-            asked, texts = await service.run(len(body), decode, body, header, service.settings)
-            loaded, scores = await service.score(_reference(request), texts)
+        body = await service.body(request)
+        header = request.headers.get(HEADER)
+        asked, texts = await service.run(len(body), decode, body, header, service.settings)
+        loaded, scores = await service.score(_reference(request), texts)
         return await service.run(scores.probabilities.nbytes, _encode, loaded, scores, asked)
 
     lookup = documented(404, 422, 503)
