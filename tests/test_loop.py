@@ -10,10 +10,14 @@ from tests.service.servers import COMMAND, environment, serving, until
 from tests.training.test_retraining import SLANG, accuracy, pairs, shuffled_labels
 
 
-def start(home, name):
+def start(home, name, **settings):
     command = [COMMAND[0], "retrain", name, "--json"]
     return subprocess.Popen(
-        command, env=environment(home), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        env=environment(home, **settings),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
 
@@ -74,3 +78,15 @@ def test_a_second_train_includes_feedback_unless_told_not_to(run, tmp_path):
     assert run("retrain", "m", "--json")["version"] is None
     run("train", sheet, "--name", "m", "--no-feedback")
     assert (accuracy("m@2", SLANG), accuracy("m@3", SLANG)) == (100, 0)
+
+
+def test_retraining_all_models_goes_on_past_a_failure(run, tmp_path, home, monkeypatch):
+    monkeypatch.setenv("CLASSMARK_STARTERS", "false")
+    sheet, slang = write_csv(tmp_path / "a.csv", topic_rows()), write_csv(tmp_path / "b.csv", SLANG)
+    for name in "ab":
+        run("train", sheet, "--name", name)
+        run("feedback", "import", name, slang)
+    (home / "registry/a/versions/1/rows.parquet").unlink()
+    result = run("retrain", "--all", code=1)
+    assert "a/versions/1/rows.parquet" in result.stderr
+    assert "b@2. Promoted" in result.stdout

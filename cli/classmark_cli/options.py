@@ -63,3 +63,4 @@ unlabelled = click.option("--unlabelled", type=FILE, multiple=True, help="More t
 method = click.option(
     "--method", type=click.Choice(METHODS), default="auto", help="How to use the pool."
 )
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")

@@ -8,12 +8,18 @@ from classmark_cli.printing import report
 
 @click.command()
 @click.argument("model")
-@click.argument("data", type=options.FILE)
-@options.output
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A file, whose extension sets its format. For a folder of DATA, it may be a folder.",
+)
 @options.text_columns
 @click.option(
     "--target-precision", type=float, metavar="P", help="Review all but answers this often right."
 )
+@options.scheduler
 @options.as_json
 def predict(
     model: str,
@@ -21,27 +27,29 @@ def predict(
     output: Path,
     text_columns: tuple[str, ...],
     target_precision: float | None,
+    scheduler: str | None,
     as_json: bool,
 ) -> None:
-    """Code a sheet of any size: its columns, then each row's label and probability."""
+    """Code a sheet of any size, or a folder of them, adding each row's label and probability."""
     from tqdm import tqdm
 
-    import classmark
-    from classmark.coding import code_sheet
+    from classmark.cluster import open_cluster
+    from classmark.coding import Coder
+    from classmark.promise import Promises
+    from classmark.registry import Registry
     from classmark.replies import USUAL
 
-    loaded, rows, review = classmark.load(model), 0, 0
-    promise = None if target_precision is None else loaded.promise(target_precision)
-    rule = promise.rule if promise else USUAL
-    with tqdm(unit=" rows", disable=None, leave=False) as progress:
-        for coded in code_sheet(loaded, data, output, text_columns, rule):
+    registry, rows, review = Registry(), 0, 0
+    ref = registry.resolve(model)
+    artifact = registry.artifact(ref)
+    promise = None if target_precision is None else Promises(artifact).at(target_precision)
+    with open_cluster(scheduler) as cluster, tqdm(unit=" rows", disable=None, leave=False) as bar:
+        coder = Coder(artifact, promise.rule if promise else USUAL, text_columns, cluster)
+        for coded in coder.code(data, output):
             rows += len(coded["review"])
             review += sum(coded["review"])
-            progress.update(len(coded["review"]))
-    result = {"model": loaded.name, "version": loaded.version, "rows": rows, "review": review}
+            bar.update(len(coded["review"]))
+    result = {"model": ref.name, "version": ref.version, "rows": rows, "review": review}
     lines = [f"Wrote {rows:,} rows to {output}, {review:,} of them for review."]
-    report(
-        as_json,
-        {**result, "promise": promise},
-        [*lines, *([promise.reason] if promise and promise.reason else [])],
-    )
+    lines += [promise.reason] if promise and promise.reason else []
+    report(as_json, {**result, "promise": promise}, lines)

@@ -70,6 +70,7 @@ _FOR_A_DICTIONARY = {
 @click.option("--credit", help="For the card: who made and labelled the data.")
 @click.option("--licence", help="For the card: the terms of use.")
 @click.option("--limit", "limits", multiple=True, help="For the card: a known limit.")
+@options.scheduler
 @options.as_json
 def train(
     data: Path,
@@ -82,10 +83,12 @@ def train(
     multi_label: bool,
     feedback: bool,
     promote: bool,
+    scheduler: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
+    from classmark.cluster import open_cluster
     from classmark.feedback import open_store
     from classmark.manifest import About
     from classmark.registry import Registry, check_name
@@ -122,7 +125,8 @@ def train(
     if feedback and registry.production(name):
         with open_store(Settings.read()) as store:
             items = store.items(name)
-    artifact = train(name, dataset, settings, About(**given))
+    with open_cluster(scheduler) as cluster:
+        artifact = train(name, dataset, settings, About(**given), cluster)
     ref, promoted = publish(registry, artifact, dataset, items, promote)
     manifest = registry.manifest(ref)
     scores = manifest.scores

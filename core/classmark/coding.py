@@ -1,14 +1,23 @@
 """Codes a whole sheet, a batch at a time: one row out for each row in."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from classmark.artifact import Artifact
+from classmark.cluster import LOCAL, Cluster
+from classmark.errors import InputError
 from classmark.model import Model
 from classmark.replies import USUAL, Rule
-from classmark.sheets import open_sheet, write_sheet
+from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
+from classmark.sheets.formats import format_of
 from classmark.texts import read_texts, text_indices
 
 Columns = dict[str, Sequence[Any]]
@@ -59,15 +68,99 @@ def _extra_columns(extras: list[dict[str, Any]]) -> Columns:
     return {f"share_{name}": [extra["categories"][name] for extra in extras] for name in names}
 
 
-def code_sheet(
-    model: Model, source: Path, target: Path, text_columns: Sequence[str] = (), rule: Rule = USUAL
-) -> Iterator[Columns]:
-    """Yields each batch's added columns. The output appears once the last has been taken."""
-    with open_sheet(source, expect=text_columns or ["text"]) as sheet:
-        indices = text_indices(sheet, text_columns, model.manifest)
-        added = free_names(list(coded_columns(model, [""])), sheet.columns)
-        with write_sheet(target, [*sheet.columns, *added], inputs=[source]) as writer:
-            for batch in filter(len, sheet.batches()):
-                coded = coded_columns(model, read_texts(batch, indices), rule)
-                writer.write([*map(batch.cells, range(len(sheet.columns))), *coded.values()])
+@dataclass(frozen=True)
+class Coder:
+    artifact: Artifact
+    rule: Rule = USUAL
+    text_columns: Sequence[str] = ()
+    cluster: Cluster = LOCAL
+
+    def code(self, source: Path, target: Path) -> Iterator[Columns]:
+        """Yields each batch's added columns. A file appears once its last batch has been taken.
+
+        A folder's tables go, in order of name, into one table or into a folder of the same shape.
+        """
+        if not source.is_dir():
+            return self._code([source], target, [source])
+        files = _tables_in(source, target)
+        if target.suffix and not target.is_dir():
+            return self._code(files, target, files)
+        parts = (self._code([file], _beside(file, source, target), files) for file in files)
+        return chain.from_iterable(parts)
+
+    @cached_property
+    def _shared(self) -> "_Portable":
+        return self.cluster.share(_Portable(self.artifact))
+
+    def _code(
+        self, files: Sequence[Path], target: Path, inputs: Sequence[Path]
+    ) -> Iterator[Columns]:
+        with self._open(files[0]) as sheet:
+            columns, indices = (
+                sheet.columns,
+                text_indices(sheet, self.text_columns, self.artifact.manifest),
+            )
+        added = free_names(list(self.cluster.call(_code, self._shared, [""], self.rule)), columns)
+        waiting: deque[Batch] = deque()
+
+        def calls() -> Iterator[tuple[Any, ...]]:
+            for batch in self._batches(files, columns):
+                waiting.append(batch)
+                yield self._shared, read_texts(batch, indices), self.rule
+
+        with write_sheet(target, [*columns, *added], inputs) as writer:
+            for coded in self.cluster.map(_code, calls()):
+                writer.write([*map(waiting.popleft().cells, range(len(columns))), *coded.values()])
                 yield coded
+
+    def _open(self, file: Path) -> Sheet:
+        return open_sheet(file, expect=self.text_columns or ["text"])
+
+    def _batches(self, files: Sequence[Path], columns: list[str]) -> Iterator[Batch]:
+        size = 1000 if self.artifact.manifest.kind == "accurate" else 10_000
+        for file in files:
+            with self._open(file) as sheet:
+                if sheet.columns != columns:
+                    raise InputError(
+                        f"{file} and {files[0]} differ in their columns. Give a folder as --output."
+                    )
+                yield from filter(len, sheet.batches(size))
+
+
+@dataclass
+class _Portable:
+    """A model that is loaded wherever it is first used."""
+
+    artifact: Artifact
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.artifact)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Portable, (self.artifact,)
+
+
+def _code(portable: _Portable, texts: Sequence[str], rule: Rule) -> Columns:
+    return coded_columns(portable.model, texts, rule)
+
+
+def _tables_in(source: Path, target: Path) -> list[Path]:
+    """Hidden files, and marks such as _SUCCESS, are passed over. Anything else must be a table."""
+    if target.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{target} is inside {source}, and would be read too. Write elsewhere.")
+    files = [
+        file
+        for file in sorted(source.rglob("*"))
+        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(source).parts)
+    ]
+    if not list(map(format_of, files)):
+        raise InputError(f"{source} holds no tables. Check the path.")
+    return files
+
+
+def _beside(file: Path, source: Path, target: Path) -> Path:
+    output = target / file.relative_to(source)
+    with suppress(OSError):  # Writing will say what is wrong.
+        output.parent.mkdir(parents=True, exist_ok=True)
+    return output

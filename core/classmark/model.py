@@ -58,7 +58,7 @@ class Model:
             if extras := getattr(self.kind, "extras", None):
                 self.extras = lambda texts, _: extras(texts)
         # `promise(0.95)` says what a target precision would mean for this version.
-        self.promise = lru_cache(16)(Promises(artifact, self.label_set.depth).at)
+        self.promise = lru_cache(16)(Promises(artifact).at)
         self.encoder: Encoder | None = getattr(self.kind, "encoder", None)
         self.replies = Replies(self.label_set)
 

@@ -7,6 +7,7 @@ import orjson
 
 from classmark.artifact import Artifact, checked
 from classmark.errors import ArtifactError, InputError
+from classmark.labels import LabelSet
 from classmark.replies import Rule
 
 # The columns of an artifact's `promise` array, which has a row for each threshold, lowest first.
@@ -33,13 +34,13 @@ class Promise:
 class Promises:
     """What a version can promise."""
 
-    def __init__(self, artifact: Artifact, depth: int) -> None:
+    def __init__(self, artifact: Artifact) -> None:
         self._why_not = artifact.manifest.no_promise or f"It has no held-out rows. {CALIBRATE}"
         self._table, self._depth = np.empty((0, 3)), 0
         if "promise" in artifact.arrays:
             self._table = checked(artifact.arrays, "promise", np.float64, None, 3)
             self._depth = checked(artifact.arrays, "promise_depth", np.int64, 1).item()
-            if not 0 < self._depth <= depth:
+            if not 0 < self._depth <= LabelSet(artifact.manifest.labels).depth:
                 raise ArtifactError("promise_depth.npy is damaged: it does not fit the labels.")
 
     def at(self, target: float) -> Promise:

@@ -8,6 +8,7 @@ Nothing is ever overwritten. A starter model is read from the package until the 
 name, which copies it here, so that no upgrade moves production after that.
 """
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,9 @@ def standing(history: Sequence[Promotion]) -> list[str]:
 class Registry:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings.read()
-        self.storage = Storage(settings.registry or settings.home / "registry")
+        self.storage = Storage(
+            settings.registry or settings.home / "registry", settings.home / "cache"
+        )
         package = Path(str(files("classmark_models")))
         manifests = package.glob(f"*/{MANIFEST}") if settings.starters else ()
         self._starters = {path.parent.name: path.parent for path in manifests}
@@ -158,10 +161,12 @@ class Registry:
         return parse_manifest(self.file(ref, MANIFEST) or b"", f"{ref.folder}/{MANIFEST}")
 
     def artifact(self, ref: Ref) -> Artifact:
-        packaged = self._packaged(ref.name)
-        return read_artifact(
-            self._starters[ref.name] if packaged else self.storage.local_folder(ref.folder)
-        )
+        if self._packaged(ref.name):
+            return read_artifact(self._starters[ref.name])
+        data = self.storage.get(f"{ref.folder}/{MANIFEST}") or b""
+        listed = parse_manifest(data, f"{ref.folder}/{MANIFEST}").checksums
+        checksums = [*listed.items(), (MANIFEST, hashlib.sha256(data).hexdigest())]
+        return read_artifact(self.storage.local_folder(ref.folder, checksums))
 
     def add(
         self, artifact: Artifact, card: Callable[[Manifest], str], beside: Mapping[str, bytes]

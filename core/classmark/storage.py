@@ -1,23 +1,54 @@
-"""All that the registry needs of a place to keep files: get, list and create-if-absent."""
+"""All that the registry needs of a folder or a bucket: get, list and create-if-absent."""
 
-from collections.abc import Iterator
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import LocalStore
+from obstore.store import LocalStore, S3Store
 
-from classmark.errors import UnavailableError
+from classmark.errors import InputError, UnavailableError
+
+_CACHED_VERSIONS = 24
+# A worker polls the bucket, so an outage should be noticed soon, not retried for minutes.
+_RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
+_CLIENT: Any = {"connect_timeout": "3s", "timeout": "120s"}
 
 
 class Storage:
-    def __init__(self, location: str | Path) -> None:
-        self.root = Path(location).expanduser().absolute()
+    """A bucket's versions are copied under `cache`, where they can be memory-mapped."""
+
+    def __init__(self, location: str | Path, cache: Path) -> None:
+        self._location, self._cache = str(location), cache
+        scheme, remote, _ = self._location.partition("://")
+        if remote and scheme != "s3":
+            raise InputError("CLASSMARK_REGISTRY must be a folder, or s3://BUCKET/PREFIX.")
+        self._root = None if remote else Path(location).expanduser().absolute()
 
     @cached_property
-    def _store(self) -> LocalStore:
-        return LocalStore(self.root)
+    def _store(self) -> LocalStore | S3Store:
+        if self._root:
+            return LocalStore(self._root)
+        endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+        client: Any = {**_CLIENT, "allow_http": endpoint.startswith("http://")}
+        return S3Store.from_url(
+            self._location,
+            client_options=client,
+            retry_config=_RETRIES,
+            credential_provider=_profile(),
+        )
+
+    @property
+    def _absent(self) -> bool:
+        """A folder is made by the first write. A bucket must exist."""
+        return self._root is not None and not self._root.exists()
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -25,20 +56,22 @@ class Storage:
             yield
         except (BaseError, OSError) as error:
             cause = str(error).partition("\n")[0]
-            raise UnavailableError(f"The registry at {self.root} failed: {cause}") from error
+            raise UnavailableError(f"The registry at {self._location} failed: {cause}") from error
 
     def get(self, key: str) -> bytes | None:
         with self._reaching():
             try:
-                return bytes(self._store.get(key).bytes()) if self.root.exists() else None
+                return None if self._absent else bytes(self._store.get(key).bytes())
             except FileNotFoundError:
                 return None
 
     def children(self, folder: str = "") -> list[str]:
         """The names of the files and folders directly in `folder`."""
         with self._reaching():
-            if not self.root.exists():
+            if self._absent:
                 return []
+            if self._root and not self._root.is_dir():
+                raise NotADirectoryError("it is a file, not a folder")
             found = self._store.list_with_delimiter(folder or None)
         keys = [*found["common_prefixes"], *(item["path"] for item in found["objects"])]
         return [key.rpartition("/")[2] for key in keys]
@@ -46,11 +79,15 @@ class Storage:
     def create(self, key: str, data: bytes) -> bool:
         """Writes a file whole, unless it exists. Of racing writers, exactly one gets True."""
         with self._reaching():
-            self.root.mkdir(parents=True, exist_ok=True)
+            if self._root:
+                self._root.mkdir(parents=True, exist_ok=True)
             try:
                 self._store.put(key, data, mode="create")
             except AlreadyExistsError:
                 return False
+            if self._root:  # Or a power cut could keep a manifest, and lose what it lists.
+                with (self._root / key).open("r+b") as file:
+                    os.fsync(file.fileno())
         return True
 
     def delete(self, key: str) -> None:
@@ -58,5 +95,42 @@ class Storage:
         with self._reaching(), suppress(FileNotFoundError):
             self._store.delete(key)
 
-    def local_folder(self, folder: str) -> Path:
-        return self.root / folder
+    def local_folder(self, folder: str, checksums: Sequence[tuple[str, str]] = ()) -> Path:
+        """Where these files of a folder can be opened. A copy is named by what it holds."""
+        if self._root:
+            return self._root / folder
+        copy = self._cache / hashlib.sha256(repr(checksums).encode()).hexdigest()[:32]
+        with self._reaching():
+            if not all(_holds(copy / Path(name).name, checksum) for name, checksum in checksums):
+                self._download(folder, [Path(name).name for name, _ in checksums], copy)
+            copy.touch()
+        return copy
+
+    def _download(self, folder: str, names: Sequence[str], copy: Path) -> None:
+        copy.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            if (data := self.get(f"{folder}/{name}")) is not None:
+                with tempfile.NamedTemporaryFile(dir=copy, delete=False) as draft:
+                    draft.write(data)
+                Path(draft.name).replace(copy / name)
+        # A worker that has an old copy mapped keeps it until it lets go.
+        with suppress(FileNotFoundError):
+            for old in sorted(self._cache.iterdir(), key=os.path.getmtime)[:-_CACHED_VERSIONS]:
+                shutil.rmtree(old, ignore_errors=True)
+
+
+def _holds(path: Path, checksum: str) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == checksum
+    return False
+
+
+def _profile() -> Any:
+    """obstore finds keys and roles by itself. Named profiles and single sign-on take boto3."""
+    if not os.environ.get("AWS_PROFILE"):
+        return None
+    try:
+        from obstore.auth.boto3 import Boto3CredentialProvider
+    except ImportError:
+        raise InputError("AWS_PROFILE needs the s3 extra: pip install '.[s3]'.") from None
+    return Boto3CredentialProvider()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.cluster import LOCAL, Cluster
 from classmark.encoder import Encoder, cached_embeddings, open_encoder
 from classmark_training.datasets import Dataset
 from classmark_training.views import Views
@@ -20,6 +21,7 @@ class Embedder:
     """Opens the encoder on first need. Feedback may be erased, so it is cached in memory only."""
 
     spec: str
+    cluster: Cluster = LOCAL
     encoder: Encoder | None = None
     _seen: dict[str, NDArray[np.float32]] = field(default_factory=dict)
 
@@ -35,6 +37,8 @@ class Embedder:
         self.encoder = self.encoder or open_encoder(self.spec)
         if new := [text for text in dict.fromkeys(texts) if text not in self._seen]:
             log.info("Embedding %s texts", f"{len(new):,}")
-            vectors = cached_embeddings(self.encoder, new, [text not in erasable for text in new])
+            vectors = cached_embeddings(
+                self.encoder, new, [text not in erasable for text in new], self.cluster
+            )
             self._seen.update(zip(new, vectors, strict=True))
         return np.array([self._seen[text] for text in texts], np.float32)

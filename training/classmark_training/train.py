@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from classmark.artifact import Artifact
+from classmark.cluster import LOCAL, Cluster
 from classmark.errors import InputError
 from classmark.manifest import About, Manifest
 from classmark.promise import CALIBRATE
@@ -22,9 +23,11 @@ log = logging.getLogger(__name__)
 _FEWEST_TO_CALIBRATE = 50
 
 
-def train(name: str, dataset: Dataset, options: TrainOptions, about: About) -> Artifact:
+def train(
+    name: str, dataset: Dataset, options: TrainOptions, about: About, cluster: Cluster = LOCAL
+) -> Artifact:
     _check(options, dataset)
-    validation = CrossValidation(dataset, options)
+    validation = CrossValidation(dataset, options, cluster=cluster)
     return finish(name, validation, *choose(validation), about)
 
 

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from classmark import cpus
+from classmark.cluster import LOCAL, Cluster
+from classmark.encoder import open_encoder
 from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.kinds.linear import Linear
@@ -31,10 +33,12 @@ Result = TypeVar("Result")
 ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], least: int = 1
+) -> list[Result]:
     """On threads, which share the corpus: the kernels release the GIL."""
     with threadpool_limits(1, "blas"):
-        threads = Parallel(cpus.available(), prefer="threads")
+        threads = Parallel(max(least, cpus.available()), prefer="threads")
         return list(threads(delayed(function)(item) for item in items))
 
 
@@ -71,12 +75,13 @@ class CrossValidation:
     dataset: Dataset
     options: TrainOptions
     embedder: Embedder | None = None
+    cluster: Cluster = LOCAL
     _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
     _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
 
     @cached_property
     def _embedder(self) -> Embedder:
-        return self.embedder or Embedder(self.options.encoder)
+        return self.embedder or Embedder(self.options.encoder, self.cluster)
 
     @property
     def task(self) -> Task:
@@ -113,7 +118,9 @@ class CrossValidation:
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
         missing = [number for number in numbers if (recipe, number) not in self._margins]
         if missing:
-            in_parallel(lambda number: self._score_fold(recipe, number), missing)
+            in_parallel(
+                lambda number: self._score_fold(recipe, number), missing, self.cluster.threads
+            )
         parts = zip(*(self._margins[recipe, number] for number in numbers), strict=True)
         rows = np.concatenate([self.folds[number] for number in numbers])
         return HeldOut(rows, Scores(*map(np.concatenate, parts)))
@@ -123,15 +130,24 @@ class CrossValidation:
         return self.task.credits(held.margins, self.dataset.at(held.rows), self.dataset.labels)
 
     def _score_fold(self, recipe: Recipe, number: int) -> None:
-        """Scores come from the exported arrays and the serving kernel, not from the fit."""
         held, key = self.folds[number], (recipe.method, number)
         if key not in self._examples:
-            self._examples[key] = self.examples(recipe.method, held)
-        examples, labels = self._examples[key], self.dataset.labels
-        arrays, vectors = fit(examples, recipe.tuning, self.options), examples.embeddings
-        model = (
-            Linear(arrays, labels)
-            if vectors is None
-            else Accurate(arrays, labels, lambda _: vectors[held], self._embedder.encoder)
-        )
-        self._margins[recipe, number] = model.margins([self.dataset.texts[row] for row in held])
+            self._examples[key] = self.cluster.share(self.examples(recipe.method, held))
+        fold = self._examples[key], held, recipe.tuning, self.options, self.encoder
+        self._margins[recipe, number] = self.cluster.call(_fit_and_score, *fold)
+
+
+def _fit_and_score(
+    examples: Examples,
+    held: NDArray[np.int64],
+    tuning: Tuning,
+    options: TrainOptions,
+    encoder: str | None,
+) -> Scores:
+    """Scores come from the exported arrays and the serving kernel, not from the fit."""
+    arrays, vectors = fit(examples, tuning, options), examples.embeddings
+    texts = [examples.corpus.texts[row] for row in held.tolist()]
+    if vectors is None:
+        return Linear(arrays, examples.labels).margins(texts)
+    opened = open_encoder(encoder) if encoder else None
+    return Accurate(arrays, examples.labels, lambda _: vectors[held], opened).margins(texts)

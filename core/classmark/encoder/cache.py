@@ -3,19 +3,21 @@
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from pydantic import NonNegativeInt
 
 from classmark import cpus
-from classmark.encoder.runtime import Encoder, Vectors
+from classmark.cluster import LOCAL, Cluster
+from classmark.encoder.runtime import Encoder, Vectors, open_encoder
 from classmark.settings import Settings
 
-_STEP = 512
+_STEP, _TASK = 512, 128
 _LOCK_SECONDS = 2
 _DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
@@ -70,27 +72,42 @@ def _key(encoder: Encoder, text: str) -> bytes:
     return hashlib.blake2b(data, digest_size=16).digest()
 
 
+def _embed(encoder: Encoder, texts: list[str], cluster: Cluster) -> Iterable[Vectors]:
+    if cluster is LOCAL:
+        return encoder.embed(texts, cpus.available())
+    calls = ((encoder.spec, texts[at : at + _TASK]) for at in range(0, len(texts), _TASK))
+    return chain.from_iterable(cluster.map(_embed_there, calls))
+
+
+def _embed_there(spec: str, texts: list[str]) -> Vectors:
+    return open_encoder(spec).embed(texts, threads=1)
+
+
 def cached_embeddings(
-    encoder: Encoder, texts: Sequence[str], keep: Sequence[bool] | None = None
+    encoder: Encoder,
+    texts: Sequence[str],
+    keep: Sequence[bool] | None = None,
+    cluster: Cluster = LOCAL,
 ) -> Vectors:
     """`encoder.embed(texts)`, through the cache. A text whose `keep` is False is not stored."""
     from tqdm import tqdm
 
     settings = CacheSettings.read()
     folder = settings.embeddings or settings.home / "embeddings"
-    cache, threads = _Cache(folder / "vectors.sqlite", settings.max_embeddings), cpus.available()
+    cache = _Cache(folder / "vectors.sqlite", settings.max_embeddings)
     storable = np.ones(len(texts), bool) if keep is None else np.asarray(keep, bool)
     if storable.shape != (len(texts),):
         raise ValueError("keep must have one value for each text.")
     vectors = np.empty((len(texts), encoder.dimensions), np.float32)
     bar = tqdm(desc="Embedding", total=len(texts), unit=" texts", disable=None, leave=False)
     with bar:
-        for first in range(0, len(texts), _STEP):
-            rows = range(len(texts))[first : first + _STEP]
+        step = _STEP * max(1, cluster.threads)
+        for first in range(0, len(texts), step):
+            rows = range(len(texts))[first : first + step]
             keys = {row: _key(encoder, texts[row]) for row in rows}
             found = cache.read(list(keys.values())) if cache.most else {}
             missing = {key: texts[row] for row, key in keys.items() if key not in found}
-            made = encoder.embed(list(missing.values()), threads)
+            made = _embed(encoder, list(missing.values()), cluster)
             found.update(zip(missing, map(bytes, made), strict=True))
             new = {key: found[key] for row, key in keys.items() if key in missing and storable[row]}
             if new and cache.most:
