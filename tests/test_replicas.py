@@ -88,6 +88,6 @@ def test_two_replicas_and_a_retraining_job(s3, postgres, run, monkeypatch, tmp_p
 
         s3.process.kill()
         with postgres.down():
-            until(lambda: "Cannot load m" in two.log.read_text())
+            until(lambda: "Cannot read the registry" in two.log.read_text())
             assert two.predictions(model="m", text=SLANG[0][0])[0]["label"] == "farm"
             assert two.client.get("/readyz").status_code == 200
