@@ -6,9 +6,9 @@
 """
 
 import random
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from time import sleep
 from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict
 from urllib.parse import quote
 
@@ -273,5 +273,5 @@ class Client:
                 failure, asked = _error(response), response.headers.get("retry-after", "")
             if not isinstance(failure, errors.UnavailableError) or attempt == self._options.retries:
                 break
-            time.sleep(_pause(attempt, asked))
+            sleep(_pause(attempt, asked))
         raise failure

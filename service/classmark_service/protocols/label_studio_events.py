@@ -73,7 +73,8 @@ class Event(Action):
 
 def _label(annotation: Annotation, form: Form, model: Model) -> tuple[str, str | None] | None:
     """The label as it is stored, and its parent if it is new. None if there is none to store."""
-    ids, chosen = model.label_set.ids, {}
+    ids = model.label_set.ids
+    chosen: dict[str, str | None] = {}
     for result in annotation.result or ():
         values = [*result.value.choices, *result.value.taxonomy]
         for value in values if result.from_name == form.from_name else ():
@@ -81,9 +82,10 @@ def _label(annotation: Annotation, form: Form, model: Model) -> tuple[str, str |
             node, above = form.nodes.get(choice), form.nodes.get(choice[:-1])
             if node is not None:
                 chosen[ids[node]] = None
+            elif above is not None and model.label_set.depth > 1:
+                chosen[choice[-1]] = ids[above]
             else:
-                tree = above is not None and model.label_set.depth > 1
-                chosen[choice[-1]] = ids[above or 0] if tree else None
+                chosen[choice[-1]] = None
     if model.manifest.task == "labels":
         return encode(chosen), None
     if len(chosen) > 1:

@@ -122,7 +122,7 @@ def _encode(model: Model, scores: Scores, asked: Inference) -> Response:
         "probabilities": ("FP32", rows.shape, rows.ravel()),
     }
     usually = (asked.parameters or Parameters()).binary_data_output
-    wanted = {
+    wanted: dict[str, bool | None] = {
         each.name: (each.parameters or Parameters()).binary_data for each in asked.outputs or ()
     }
     outputs, packed = [], []
@@ -209,8 +209,8 @@ def routes(service: Service) -> APIRouter:
         return await service.run(scores.probabilities.nbytes, _encode, loaded, scores, asked)
 
     lookup = documented(404, 422, 503)
-    binary = {200: {"content": {"application/octet-stream": {}}}}
-    inference = {**binary, **documented(400, 413), **lookup}
+    inference = documented(400, 413) | lookup
+    inference[200] = {"content": {"application/octet-stream": {}}}
     # OpenAPI lists the first form alone: the second differs only in its path.
     for path, listed in (("/models/{model}", True), ("/models/{model}/versions/{version}", False)):
         router.get(path, responses=lookup, include_in_schema=listed)(v2_model)
