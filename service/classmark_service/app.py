@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
+from classmark_service import protocols
 from classmark_service.access import Access
 from classmark_service.batching import Batcher
 from classmark_service.catalogue import Catalogue
@@ -97,13 +98,15 @@ def create_app(address: str | None = None) -> Front:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
     )
-    routes = _scoring_routes(Predictor(catalogue, comparisons, pool, batcher), feedback)
+    predictor = Predictor(catalogue, comparisons, pool, batcher)
+    routes = _scoring_routes(predictor, feedback)
     routes["/estimate"] = Estimator(catalogue, pool, batcher).route
     for path, route in routes.items():
         describe_route(app, path, route)
     routes["/feedback"] = feedback.route
     describe_route(app, "/feedback", feedback.route, 409)
     app.include_router(feedback.router)
+    app.include_router(protocols.router(predictor, feedback, catalogue, settings))
     app.include_router(model_routes(catalogue))
     app.include_router(operation_routes(catalogue, metrics))
     describe_access(app, access.keyed)

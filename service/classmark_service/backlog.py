@@ -46,3 +46,4 @@ class Backlog(Generic[Job]):
                 self._work(jobs)
             except Exception:
                 log.exception("Scoring in the background failed.")
+            del jobs  # They hold on to their versions.

@@ -5,8 +5,9 @@ import gc
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import orjson
 
@@ -15,6 +16,7 @@ from classmark.errors import ArtifactError, ClassmarkError, NotFoundError, Unava
 from classmark.model import Model
 from classmark.registry import Promotion, Ref, Registry
 from classmark_service.metrics import Metrics
+from classmark_service.problems import LoadError
 from classmark_service.served import Served
 from classmark_service.settings import ServiceSettings
 from classmark_service.trials import Trials
@@ -22,15 +24,10 @@ from classmark_service.warmup import compile_elsewhere, warm
 
 _RETRY_SECONDS = 5
 _OTHER_VERSIONS = 4
+_POLLS_PER_OUTCOME = 30
+_UNREADABLE = "The registry cannot be read. The service's log says why."
 
 log = logging.getLogger(__name__)
-
-
-class LoadError(UnavailableError):
-    """Its cause names files on the server, so that goes to the log and not to callers."""
-
-    def __init__(self, what: object) -> None:
-        super().__init__(f"{what} cannot be loaded. The service's log says why.")
 
 
 class Catalogue:
@@ -46,10 +43,15 @@ class Catalogue:
         self._promotions: dict[str, Promotion] = {}
         self._failures: dict[Ref, float] = {}
         self._reported: dict[str, str] = {}
-        # What references such as joy@candidate meant, until the next poll.
+        self._unreachable = False
+        self._outcomes_due = 0.0
+        # What references such as joy@3 meant, until the next poll.
         self._aliases: dict[str, Served] = {}
-        # Versions that callers named, the latest last. Only the loader changes this.
+        # The candidates that callers asked for, until the registry names others.
+        self._candidates: dict[str, str] = {}
+        # Versions that callers named. Only the loader changes this.
         self._others: dict[Ref, Served] = {}
+        self._used: dict[Ref, float] = {}
         self._loader = ThreadPoolExecutor(1, "loader")
         self._polled, self._stopped = threading.Event(), threading.Event()
 
@@ -66,7 +68,25 @@ class Catalogue:
         """The version for a whole request. While the worker is starting, this waits."""
         if served := self.production.get(reference) or self._aliases.get(reference):
             return served
+        aliases = self._aliases
+        if served := self._at_hand(reference):
+            aliases[reference] = served
+            return served
+        if self._unreachable:
+            raise UnavailableError(_UNREADABLE)
         return await asyncio.wrap_future(self._loader.submit(self._find, reference))
+
+    @contextmanager
+    def reading(self) -> Iterator[Registry]:
+        """The registry, for a request. Its faults may name a bucket, so only the log has them."""
+        if self._unreachable:
+            raise UnavailableError(_UNREADABLE)
+        try:
+            yield self.registry
+        except LoadError:
+            raise
+        except (UnavailableError, ArtifactError) as error:
+            raise UnavailableError(_UNREADABLE) from self._report("the registry", error)
 
     def loaded(self, ref: Ref) -> Served | None:
         """A version, if this worker has it at hand."""
@@ -78,18 +98,26 @@ class Catalogue:
     def _names(self) -> list[str]:
         return sorted(self._only or {*self.registry.names(), *self.production})
 
+    def _at_hand(self, reference: str) -> Served | None:
+        """Never asks the registry."""
+        name, at, version = reference.partition("@")
+        if not at or version == "production":
+            return self.production.get(name)
+        ref = Ref(name, self._candidates.get(name, "") if version == "candidate" else version)
+        if ref in self._others:
+            self._used[ref] = time.monotonic()
+        return self.loaded(ref)
+
     def _find(self, reference: str) -> Served:
         self._polled.wait()
-        name, at, version = reference.partition("@")
-        served = self.production.get(name)
-        if served and (not at or version in ("production", served.model.version)):
-            found = served
-        else:
-            found = self._resolve(name, reference)
-        if len(self._aliases) >= 2 * _OTHER_VERSIONS:
-            self._aliases = {}
-        self._aliases[reference] = found
-        return found
+        if served := self._at_hand(reference):
+            return served
+        name, _, version = reference.partition("@")
+        with self.reading():
+            served = self._resolve(name, reference)
+        if version == "candidate":
+            self._candidates = {**self._candidates, name: served.model.version}
+        return served
 
     def _resolve(self, name: str, reference: str) -> Served:
         if name not in (names := self._names()):
@@ -106,8 +134,10 @@ class Catalogue:
         except LoadError:
             self.registry.resolve(str(ref))  # If it was pruned meanwhile, say that instead.
             raise
-        earlier = [item for item in self._others.items() if item[0] != ref]
-        self._others = dict([*earlier, (ref, served)][-_OTHER_VERSIONS:])
+        others, used = {**self._others, ref: served}, {**self._used, ref: time.monotonic()}
+        kept = sorted(others, key=lambda each: used.get(each, 0))[-_OTHER_VERSIONS:]
+        self._others = {each: others[each] for each in kept}
+        self._used = {each: used.get(each, 0) for each in kept}
         return served
 
     def _forget_pruned(self) -> None:
@@ -127,13 +157,14 @@ class Catalogue:
             compile_elsewhere(str(ref), artifact.manifest.kind == "accurate")
             model = Model(artifact)
             warm(model)
+            meter = self._metrics.meter(model)
         except Exception as error:
+            self._metrics.add("load_failures", 1, model=ref.name)
             self._failures[ref] = time.monotonic() + _RETRY_SECONDS
             raise LoadError(ref) from self._report(str(ref), error)
         log.info("Loaded %s.", ref)
         head = orjson.dumps({"model": ref.name, "version": ref.version})
-        count = self._metrics.predictions(ref.name, ref.version)
-        return Served(model, count, head[:-1] + b',"predictions":')
+        return Served(model, meter, head[:-1] + b',"predictions":')
 
     def _report(self, subject: str, error: Exception) -> Exception:
         """Logs a fault, but not again at each poll."""
@@ -146,8 +177,7 @@ class Catalogue:
     def _follow(self) -> None:
         while not self._stopped.is_set():
             obstacle = self._poll()
-            self.trials.update()
-            if self._others:
+            if self._others and not self._unreachable:
                 with suppress(RuntimeError):  # The worker is stopping.
                     self._loader.submit(self._forget_pruned)
             if self.unready and not obstacle:
@@ -160,22 +190,59 @@ class Catalogue:
             self._stopped.wait(self._poll_seconds)
 
     def _poll(self) -> str | None:
-        """Loads what is new. Returns what stands in the way of being ready, if anything."""
+        """Returns what stands in the way of being ready, if anything."""
         self._aliases = {}
         try:
-            names = self._names()
+            obstacle = self._catch_up()
         except Exception as error:
-            self._report("the registry", error)
-            return "The registry cannot be read. The service's log says why."
+            if not self._unreachable:
+                log.error("Cannot read the registry: %s", error)
+            self._unreachable, obstacle = True, _UNREADABLE
+        else:
+            if self._unreachable:
+                log.info("The registry is back.")
+            self._unreachable = False
+        self._metrics.registry_up = not self._unreachable
+        return obstacle
+
+    def _catch_up(self) -> str | None:
+        """Loads what is new. A fault in one model leaves the others to go on."""
+        names = self._names()
         for name in names:
-            try:
-                with suppress(LoadError):  # Already logged.
-                    self._update(name)
-            except Exception as error:
-                self._report(name, error)
+            with self._isolated(name):
+                self._update(name)
+        self.trials.update()
+        self._candidates = {n: v for n, v in self._candidates.items() if self._is_candidate(n, v)}
+        if time.monotonic() >= self._outcomes_due:
+            self._read_outcomes()
         if missing := [name for name in names if name not in self.production]:
             return str(LoadError(", ".join(missing)))
         return None if names else "There are no models. Train one with `classmark train`."
+
+    @contextmanager
+    def _isolated(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except LoadError:
+            pass  # Already logged.
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._report(subject, error)
+
+    def _is_candidate(self, name: str, version: str) -> bool:
+        with self._isolated(f"{name}@candidate"):
+            return self.registry.candidate(name) == version
+        return False
+
+    def _read_outcomes(self) -> None:
+        times = dict(self._metrics.retrained)
+        for name in self.production:
+            with self._isolated(f"the last retraining of {name}"):
+                if outcome := self.registry.last_outcome(name):
+                    times[name] = outcome.time.timestamp()
+        self._metrics.retrained = times
+        self._outcomes_due = time.monotonic() + _POLLS_PER_OUTCOME * self._poll_seconds
 
     def _update(self, name: str) -> None:
         new, old = self.registry.production(name), self._promotions.get(name)

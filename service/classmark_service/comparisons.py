@@ -13,6 +13,7 @@ from classmark.registry import Ref
 from classmark_service.backlog import Backlog
 from classmark_service.catalogue import Catalogue
 from classmark_service.metrics import Metrics
+from classmark_service.served import Served
 
 _SHADOW_CHARACTERS, _FEEDBACK_CHARACTERS = 1 << 18, 1 << 22
 
@@ -42,37 +43,38 @@ class Comparisons:
         self._shadowed.stop()
         self._labelled.stop()
 
-    def shadow(self, served: Model, shadow: Model, texts: list[str]) -> None:
-        if shadow.version == served.version:
+    def shadow(self, served: Served, shadow: Model, texts: list[str]) -> None:
+        if shadow.version == served.model.version:
             return
         if not self._shadowed.offer((served, shadow, texts), texts):
-            self._metrics.dropped(served.name, "shadow", len(texts))
+            self._metrics.add("comparisons_dropped", len(texts), model=shadow.name, kind="shadow")
 
     def feedback(self, name: str, items: Sequence[Item]) -> None:
         """Takes newly stored items that have labels, from any thread."""
         # A name becomes a series only once it is being served.
         known = name if name in self._catalogue.production else "other"
-        self._metrics.feedback(known, len(items))
+        self._metrics.add("feedback", len(items), model=known)
         if not self._labelled.offer((name, items), [item.text for item in items]):
-            self._metrics.dropped(known, "feedback", len(items))
+            self._metrics.add("comparisons_dropped", len(items), model=known, kind="feedback")
 
-    def _compare_shadows(self, jobs: list[tuple[Model, Model, list[str]]]) -> None:
-        batches: dict[tuple[Model, Model], list[str]] = defaultdict(list)
+    def _compare_shadows(self, jobs: list[tuple[Served, Model, list[str]]]) -> None:
+        batches: dict[tuple[Served, Model], list[str]] = defaultdict(list)
         for served, shadow, texts in jobs:
             batches[served, shadow] += texts
         for (served, shadow), texts in batches.items():
-            ours, theirs = ([path[-1:] for path in _paths(m, texts)] for m in (served, shadow))
-            series = served.name, served.version, shadow.version
-            self._metrics.shadowed(series, len(texts), sum(map(ne, ours, theirs)))
+            ours, theirs = (
+                [path[-1:] for path in _paths(m, texts)] for m in (served.model, shadow)
+            )
+            served.meter.shadowed(shadow.version, len(texts), sum(map(ne, ours, theirs)))
 
     def _compare_feedback(self, jobs: list[tuple[str, Sequence[Item]]]) -> None:
-        batches: dict[Model, list[Item]] = defaultdict(list)
+        batches: dict[Served, list[Item]] = defaultdict(list)
         for name, items in jobs:
             production = self._catalogue.production.get(name)
             for item in items:
                 if served := self._catalogue.loaded(Ref(name, item.version or "")) or production:
-                    batches[served.model].append(item)
-        for model, batch in batches.items():
-            paths = _paths(model, [item.text for item in batch])
+                    batches[served].append(item)
+        for served, batch in batches.items():
+            paths = _paths(served.model, [item.text for item in batch])
             agreed = sum(item.label in path for item, path in zip(batch, paths, strict=True))
-            self._metrics.agreement((model.name, model.version), len(batch), agreed)
+            served.meter.agreement(len(batch), agreed)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -16,18 +16,21 @@ from starlette.routing import Match
 from starlette.types import Message, Receive, Scope, Send
 
 from classmark.errors import ClassmarkError, LimitError
+from classmark_service import logs
 from classmark_service.access import Access, need_of
+from classmark_service.logs import ID_HEADER, is_sane_id, request_id
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY, parse
-from classmark_service.problems import StalledError, from_error
+from classmark_service.problems import from_error
 from classmark_service.schemas import Body
 from classmark_service.settings import ServiceSettings
+from classmark_service.shedding import PATIENCE_SECONDS, Load, Upload
 
 _JSON = (b"content-type", b"application/json")
 # Only so many bodies over this size are in memory. Others wait in their senders' buffers.
 _HUGE_BODY, _MOST_HUGE_BODIES = 1 << 20, 4
-_PATIENCE_SECONDS = 30
 _CLIENT_LEFT = 499
+_NOTHING_YET: Message = {"type": "http.request", "body": b"", "more_body": True}
 
 Reply = bytes | AsyncIterator[bytes]
 
@@ -46,6 +49,17 @@ class HotRoute:
     sample: Callable[[Any], None] | None = None
 
 
+def _marking(send: Send) -> Send:
+    """Adds the request's id to the reply."""
+
+    async def marked(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message.get("headers", ()), (ID_HEADER, request_id.get())]
+        await send(message)
+
+    return marked
+
+
 class Front:
     """The ASGI app. It hands whatever is not hot to `app`, and guards and measures both."""
 
@@ -59,31 +73,45 @@ class Front:
         pool: Executor,
     ) -> None:
         self._app, self._routes, self._settings = app, routes, settings
-        self._record, self._pool = metrics.request, pool
+        self._metrics, self._pool = metrics, pool
+        self._record = self._record_and_log if settings.access_log else metrics.request
+        self._load, self._ids = Load(settings, metrics), logs.new_ids()
         self._check = access.check
         self._needs = {path: need_of("POST", path) for path in routes}
         self._most_bytes = settings.max_request_bytes
+        self._most_at_once = min(self._most_bytes, SMALL_BODY)
         self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope.get("path", "")
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        began, path, given = perf_counter(), scope["path"], dict(scope["headers"])
+        mark = given.get(ID_HEADER)
+        if mark is None or not is_sane_id(mark):
+            mark = next(self._ids)
+        request_id.set(mark)
         route = self._routes.get(path)
         if route is None or scope["method"] != "POST":
-            await self._pass_on(scope, receive, send)
+            await self._pass_on(scope, receive, _marking(send), given)
             return
-        began = perf_counter()
-        held = None
+        load, held, admitted = self._load, None, False
         try:
             try:
-                given = dict(scope["headers"])
                 trusted = self._check(self._needs[path], given)
-                if int(given.get(b"content-length", 0)) > self._most_bytes:
+                declared = int(given.get(b"content-length", 0))
+                if declared > self._most_bytes:
                     raise self._too_large()
-                message = await receive()
+                message = await receive() if declared <= SMALL_BODY else _NOTHING_YET
                 body = message.get("body", b"")
-                if message.get("more_body", True) or len(body) > self._most_bytes:
+                if message.get("more_body", True) or len(body) > self._most_at_once:
                     held = AsyncExitStack()
-                    body = await self._read_on(message, receive, held)
+                    body = await self._read_on(message, receive, declared, held)
+                # Only now, so that slow senders take no places.
+                if load.requests >= load.most_requests:
+                    raise load.refusal()
+                load.requests += 1
+                admitted = True
                 if len(body) <= SMALL_BODY:
                     request = parse(body, route.request, self._settings)
                 else:
@@ -99,24 +127,34 @@ class Front:
             except Exception as error:
                 response = from_error(error)
                 self._record(path, response.status_code, perf_counter() - began)
-                await response(scope, receive, send)
+                await response(scope, receive, _marking(send))
                 return
             if not isinstance(reply, bytes):
-                await self._stream(path, began, reply, receive, send)
+                await self._stream(path, began, reply, receive, _marking(send))
                 return
             # Counted first, so that a scrape of any worker after the reply includes it.
             self._record(path, route.status, perf_counter() - began)
-            headers = [_JSON, (b"content-length", b"%d" % len(reply))]
+            headers = [_JSON, (b"content-length", b"%d" % len(reply)), (ID_HEADER, mark)]
             await send({"type": "http.response.start", "status": route.status, "headers": headers})
             await send({"type": "http.response.body", "body": reply})
         finally:
+            load.requests -= admitted
             if held:
                 await held.aclose()
+
+    def _record_and_log(self, route: str, status: int, seconds: float) -> None:
+        self._metrics.request(route, status, seconds)
+        logs.access(route, status, seconds)
 
     def _too_large(self) -> LimitError:
         return LimitError(f"The request is over {self._most_bytes:,} bytes. Send fewer texts.")
 
-    async def _read_on(self, message: Message, receive: Receive, held: AsyncExitStack) -> bytearray:
+    async def _read_on(
+        self, message: Message, receive: Receive, declared: int, held: AsyncExitStack
+    ) -> bytearray:
+        upload = held.enter_context(closing(Upload(self._load, receive)))
+        upload.hold(declared)
+        upload.note(message)
         body = bytearray()
         while message["type"] == "http.request":
             before = len(body)
@@ -127,11 +165,7 @@ class Front:
                 return body
             if before <= _HUGE_BODY < len(body):
                 await held.enter_async_context(self._huge_bodies)
-            try:
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    message = await receive()
-            except TimeoutError:
-                raise StalledError("The body stopped arriving. Send it again.") from None
+            message = await upload.receive()
         raise ClientDisconnect
 
     async def _stream(
@@ -145,7 +179,7 @@ class Front:
         try:
             async for part in parts:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_PATIENCE_SECONDS) as patience:
+                    async with asyncio.timeout(PATIENCE_SECONDS) as patience:
                         await send({"type": "http.response.body", "body": part, "more_body": True})
                 if left.done() or patience.expired():
                     outcome = _CLIENT_LEFT
@@ -163,10 +197,9 @@ class Front:
                 return route.path_format or "other"
         return None
 
-    async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-            return
+    async def _pass_on(
+        self, scope: Scope, receive: Receive, send: Send, given: dict[bytes, bytes]
+    ) -> None:
         began = perf_counter()
         method = scope["method"]
         template = self._template(scope)
@@ -179,11 +212,24 @@ class Front:
                 self._record(route, message["status"], perf_counter() - began)
             await send(message)
 
-        try:
-            if template is not None:
-                need = need_of("GET" if method == "HEAD" else method, template)
-                self._check(need, dict(scope["headers"]))
-        except ClassmarkError as error:
-            await from_error(error)(scope, receive, measured)
-        else:
+        need = need_of("GET" if method == "HEAD" else method, template) if template else "nothing"
+        if need == "nothing":  # Probes and scrapes are never shed.
             await self._app(scope, receive, measured)
+            return
+        load = self._load
+        with closing(Upload(load, receive)) as upload:
+            try:
+                self._check(need, given)
+                if load.requests >= load.most_requests:
+                    raise load.refusal()
+                # A size past the limit is for the route to refuse.
+                if (declared := int(given.get(b"content-length", 0))) <= self._most_bytes:
+                    upload.hold(declared)
+            except ClassmarkError as error:
+                await from_error(error)(scope, receive, measured)
+                return
+            load.requests += 1
+            try:
+                await self._app(scope, upload.receive, measured)
+            finally:
+                load.requests -= 1

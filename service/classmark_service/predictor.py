@@ -25,11 +25,11 @@ _OBJECTS = 1 << 13
 
 
 def predict(
-    served: Served, texts: list[str], options: Options, vectors: Vectors | None = None
+    served: Served, texts: list[str], options: Options, size: int, vectors: Vectors | None = None
 ) -> memoryview:
-    """A JSON list with a prediction for each text."""
-    replies, _ = served.model.answer(texts, options, vectors)
-    served.count(len(texts))
+    """A JSON list with a prediction for each text. `size` is as in `Meter.add`."""
+    replies, scores = served.model.answer(texts, options, vectors)
+    served.meter.add(scores, size)
     return replies
 
 
@@ -59,12 +59,14 @@ class Predictor:
 
     async def score(self, reference: str, texts: list[str]) -> tuple[Served, Scores]:
         """As `reply`, for protocols that write their own: the version, and its scores."""
-        served, parts = await self.catalogue.get(reference), []
+        parts: list[Scores] = []
+        served = await self.catalogue.get(reference)
         served = self._on_trial(reference, served, texts)
 
-        def finish(texts: list[str], vectors: Vectors | None = None) -> memoryview:
-            parts.append(served.model.kind_for(texts, vectors).score(texts))
-            served.count(len(texts))
+        def finish(some: list[str], vectors: Vectors | None = None) -> memoryview:
+            scores = served.model.kind_for(some, vectors).score(some)
+            served.meter.add(scores, -1 if parts else len(texts))
+            parts.append(scores)
             return memoryview(b"")
 
         encoder, size = served.model.encoder, _slice_size(served, Options())
@@ -83,7 +85,7 @@ class Predictor:
         if (canary := trials.canaries.get(reference)) and texts and canary.takes(texts[0]):
             served = canary.served
         if shadow := trials.shadows.get(reference):
-            self.comparisons.shadow(served.model, shadow.model, texts)
+            self.comparisons.shadow(served, shadow.model, texts)
         return served
 
     async def _apart(
@@ -107,21 +109,22 @@ class Predictor:
         size = _slice_size(served, options)
         if encoder := served.model.encoder:
             if batching.is_small(texts):
-                finish = partial(predict, served, texts, options)
+                finish = partial(predict, served, texts, options, len(texts))
                 replies = await self.batcher.share(encoder, texts, finish)
                 return b"".join((opening, replies, b"}"))
             size = min(size, batching.TEXTS)
         elif len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
-            return b"".join((opening, predict(served, texts, options), b"}"))
-        return self._parts(served, _slices(texts, size), options, opening)
+            return b"".join((opening, predict(served, texts, options, len(texts)), b"}"))
+        return self._parts(served, texts, size, options, opening)
 
     async def _parts(
-        self, served: Served, slices: Iterator[list[str]], options: Options, opening: bytes
+        self, served: Served, texts: list[str], size: int, options: Options, opening: bytes
     ) -> AsyncIterator[bytes]:
         """Each slice queues for the pool afresh, so large requests take turns."""
         before = opening + b"["
-        for texts in slices:
-            encoded = await self._apart(served, texts, partial(predict, served, texts, options))
+        for at, some in enumerate(_slices(texts, size)):
+            finish = partial(predict, served, some, options, -1 if at else len(texts))
+            encoded = await self._apart(served, some, finish)
             yield before + encoded[1:-1]
             before = b","
         yield b"]}"

@@ -23,6 +23,13 @@ class StalledError(errors.InputError):
     """A body that stopped arriving."""
 
 
+class LoadError(errors.UnavailableError):
+    """Its cause names files on the server, so that goes to the log and not to callers."""
+
+    def __init__(self, what: object) -> None:
+        super().__init__(f"{what} cannot be loaded. The service's log says why.")
+
+
 class UnauthorisedError(errors.ClassmarkError):
     """No key, or an unknown one."""
 
@@ -49,7 +56,7 @@ _MEANINGS = {
     409: "The id already belongs to another text.",
     413: "The request is past a limit.",
     422: "A field is missing, unknown or wrong.",
-    503: "A model is not loaded, or the feedback store cannot be reached.",
+    503: "The service is overloaded, or a model, the registry or the store is out of reach.",
 }
 _HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="classmark"'}}
 

@@ -1,6 +1,7 @@
 """The routes that FastAPI itself answers."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path
@@ -10,7 +11,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from classmark.artifact import CARD
 from classmark.errors import UnavailableError
 from classmark.model import Model
-from classmark.registry import Ref, Registry
+from classmark.registry import Ref
 from classmark_service.catalogue import Catalogue
 from classmark_service.metrics import Metrics
 from classmark_service.problems import documented
@@ -28,15 +29,16 @@ def _summary(model: Model) -> dict[str, Any]:
     }
 
 
-def _details(model: Model, registry: Registry) -> ModelDetails:
-    return ModelDetails(
-        **_summary(model),
-        production=registry.resolve(model.name).version,
-        candidate=registry.candidate(model.name),
-        versions=registry.versions(model.name),
-        manifest=model.manifest,
-        card=(registry.file(Ref(model.name, model.version), CARD) or b"").decode(),
-    )
+def _details(model: Model, catalogue: Catalogue) -> ModelDetails:
+    with catalogue.reading() as registry:
+        return ModelDetails(
+            **_summary(model),
+            production=registry.resolve(model.name).version,
+            candidate=registry.candidate(model.name),
+            versions=registry.versions(model.name),
+            manifest=model.manifest,
+            card=(registry.file(Ref(model.name, model.version), CARD) or b"").decode(),
+        )
 
 
 def model_routes(catalogue: Catalogue) -> APIRouter:
@@ -52,13 +54,14 @@ def model_routes(catalogue: Catalogue) -> APIRouter:
     async def show_model(name: Annotated[str, Path(examples=["joy"])]) -> ModelDetails:
         """A model's versions, with the manifest and card of the one that `name` refers to."""
         served = await catalogue.get(name)
-        return await asyncio.to_thread(_details, served.model, catalogue.registry)
+        return await asyncio.to_thread(_details, served.model, catalogue)
 
     return router
 
 
 def operation_routes(catalogue: Catalogue, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["operations"])
+    scraper = ThreadPoolExecutor(1, "scraper")  # Other threads may all be waiting on the registry.
 
     @router.get("/healthz")
     async def health() -> Status:
@@ -75,7 +78,7 @@ def operation_routes(catalogue: Catalogue, metrics: Metrics) -> APIRouter:
     @router.get("/metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:
         """Prometheus metrics, summed over the workers."""
-        text = await asyncio.to_thread(metrics.scrape)
+        text = await asyncio.wrap_future(scraper.submit(metrics.scrape))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/", include_in_schema=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from classmark.model import Model
-from classmark_service.metrics import Record
+from classmark_service.meters import Meter
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,5 +11,8 @@ class Served:
     """A warm version, with what its requests would otherwise each work out."""
 
     model: Model
-    count: Record
+    meter: Meter
     opening: bytes  # A reply, up to its list of predictions.
+
+    def count(self, texts: int) -> None:
+        self.meter.count(texts)

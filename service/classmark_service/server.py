@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -17,20 +18,13 @@ from uvicorn.supervisors import Multiprocess
 
 from classmark import cpus
 from classmark.errors import InputError, NotFoundError, UnavailableError
-from classmark_service.settings import ServiceSettings
+from classmark_service import logs
+from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
 _MOST_DEFAULT_WORKERS = 8
 _BACKLOG = 2048
-_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
-_LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s [%(process)d] %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"classmark_service": {"level": "INFO"}},
-}
+_CHECK_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +33,18 @@ def run(host: str, port: int, workers: int | None) -> None:
     """Serves until SIGTERM or SIGINT. A single worker runs in this process."""
     # Scoring uses no BLAS, which would start a thread for each of the host's processors.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _check_models(ServiceSettings.read())
+    settings = ServiceSettings.read()
+    _check_models(settings)
     workers = workers or min(cpus.available(), _MOST_DEFAULT_WORKERS)
     # uvicorn raises the signal again once it has stopped, which would count as a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address = f"[{host}]" if ":" in host else host
         bound, port = listener.getsockname()[:2]
-        config = _config(workers, bound)
+        config = _config(workers, bound, settings)
         log.info("Listening on http://%s:%d (workers: %d)", address, port, config.workers)
         if config.workers == 1:
-            os.environ.pop(_METRICS_FOLDER, None)
+            os.environ.pop(WORKERS_FOLDER, None)
             uvicorn.Server(config).run([listener])
         else:
             _supervise(config, listener)
@@ -57,7 +52,7 @@ def run(host: str, port: int, workers: int | None) -> None:
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     with TemporaryDirectory(prefix="classmark-metrics-") as folder:
-        os.environ[_METRICS_FOLDER] = folder
+        os.environ[WORKERS_FOLDER] = folder
         supervisor = Multiprocess(config, [listener])
         supervisor.run()
     if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
@@ -65,9 +60,22 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
 
 
 def _check_models(settings: ServiceSettings) -> None:
+    """Catches a mistyped name. A registry that is down or slow is left to the workers."""
     from classmark.registry import Registry
 
-    known = Registry(settings).names()
+    registry, answers = Registry(settings), []
+
+    def ask() -> None:
+        with suppress(UnavailableError):
+            answers.append(registry.names())
+
+    if settings.models:
+        asking = threading.Thread(target=ask, daemon=True)
+        asking.start()
+        asking.join(_CHECK_SECONDS)
+    if not answers:
+        return
+    known = answers[0]
     if missing := [name for name in settings.models if name not in known]:
         raise NotFoundError(
             f"CLASSMARK_MODELS names what the registry lacks: {', '.join(missing)}. "
@@ -89,10 +97,11 @@ def _app(address: str) -> ASGIApp:
     """Imports the app only in a worker, once the metrics' folder is settled."""
     from classmark_service.app import create_app
 
+    logs.capture()
     return create_app(address)
 
 
-def _config(workers: int, address: str) -> uvicorn.Config:
+def _config(workers: int, address: str, settings: ServiceSettings) -> uvicorn.Config:
     """Workers get the socket's own address as an argument, which no variable can override."""
     return uvicorn.Config(
         partial(_app, address),
@@ -102,7 +111,7 @@ def _config(workers: int, address: str) -> uvicorn.Config:
         http="httptools",
         ws="none",
         lifespan="on",
-        log_config=_LOGGING,
+        log_config=logs.configuration(settings),
         log_level="warning",
         access_log=False,
         proxy_headers=False,

@@ -1,7 +1,7 @@
 """What the service serves, to whom, and how much it takes at once."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr
 from pydantic_core import PydanticCustomError
@@ -10,6 +10,8 @@ from pydantic_settings import NoDecode
 from classmark.registry import Ref
 from classmark.settings import Settings
 
+# Names the folder in which workers sum their metrics. The server sets it for them.
+WORKERS_FOLDER = "_CLASSMARK_WORKERS_FOLDER"
 _CANARY = re.compile(r"([^@]+)@([1-9][0-9]{0,8})=(0|0?\.[0-9]+|1|1\.0+)")
 _SHADOW = re.compile(r"([^@]+)@([1-9][0-9]{0,8}|candidate)")
 
@@ -56,6 +58,10 @@ class ServiceSettings(Settings):
     max_request_bytes: PositiveInt = 32 << 20
     max_texts: PositiveInt = 10_000
     max_text_bytes: PositiveInt = 8 << 20
+    max_pending_requests: PositiveInt = 1024
+    max_pending_bytes: PositiveInt = 256 << 20
+    log_format: Literal["json", "text"] | None = None
+    access_log: bool = False
     poll_seconds: float = Field(1, ge=0.01, le=3600)
     canary: Annotated[dict[Ref, float], NoDecode, BeforeValidator(_canaries)] = Field({})
     shadow: Annotated[dict[str, str], NoDecode, BeforeValidator(_shadows)] = Field({})

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from classmark.errors import InputError
+from classmark.errors import InputError, UnavailableError
 from classmark.registry import Ref, Registry
+from classmark_service.problems import LoadError
 from classmark_service.served import Served
 from classmark_service.settings import ServiceSettings
 
@@ -41,7 +42,7 @@ class Trials:
         self._states: dict[str, str] = {}
 
     def update(self) -> None:
-        """Asks the registry afresh. Whatever cannot be confirmed stands down."""
+        """Asks the registry afresh. If it is out of reach, this raises and the trials go on."""
         states: dict[str, str] = {}
         self.canaries = {
             ref.name: Canary(served, share)
@@ -78,6 +79,8 @@ class Trials:
                 check(ref)
             served, state = self.loaded(ref) or self._load(ref), f"is on, as {ref}."
         except Exception as error:
+            if isinstance(error, UnavailableError) and not isinstance(error, LoadError):
+                raise
             state = f"is off. {error}"
         states[f"{role} {reference}"] = state
         return served

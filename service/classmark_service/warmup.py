@@ -6,12 +6,15 @@ import sys
 from classmark.kernels import linear, replies, tree
 from classmark.kernels.compiler import awaits_caching
 from classmark.model import Model
+from classmark_service import meters
+from classmark_service.boards import Boards
 from classmark_service.parsing import load_in_pieces
 
 
 def warm(model: Model) -> None:
     model.predict("A text to warm up with.")
     model.explain("A text to warm up with.")
+    meters.Meter(model, Boards(None))
     load_in_pieces(b"{}", 1)
 
 
@@ -20,7 +23,7 @@ def compile_elsewhere(reference: str, encoded: bool) -> None:
 
     If that fails, loading the model here meets the same fault, and reports it.
     """
-    kernels = [linear.attribute, replies.write, *([tree.calibrate] if encoded else [])]
+    kernels = [linear.attribute, replies.write, meters.add, *([tree.calibrate] if encoded else [])]
     if any(map(awaits_caching, kernels)):
         subprocess.run(
             [sys.executable, "-m", __name__, reference], capture_output=True, check=False

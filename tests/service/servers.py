@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from classmark.registry import Registry
@@ -115,6 +116,10 @@ def serving(home, *, workers=1, ready=True, command=COMMAND, **settings):
     finally:
         process.terminate()
         process.wait(90)
+
+
+def workers_of(server):
+    return [p for p in psutil.Process(server.process.pid).children() if p.net_connections()]
 
 
 def problem(response, status):

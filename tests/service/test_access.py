@@ -42,7 +42,7 @@ AS_IF_PUBLIC = """
 from classmark_cli.main import main
 from classmark_service import server
 config = server._config
-server._config = lambda workers, address: config(workers, "0.0.0.0")
+server._config = lambda workers, address, settings: config(workers, "0.0.0.0", settings)
 main()
 """
 

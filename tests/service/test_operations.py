@@ -7,7 +7,16 @@ import psutil
 import pytest
 
 from classmark.registry import Promotion
-from tests.service.servers import COMMAND, add_version, damage, environment, problem, serving, until
+from tests.service.servers import (
+    COMMAND,
+    add_version,
+    damage,
+    environment,
+    problem,
+    serving,
+    until,
+    workers_of,
+)
 
 
 def test_guessed_paths_and_names_add_no_series(server):
@@ -29,6 +38,29 @@ def test_one_worker_is_one_process(server):
     assert psutil.Process(server.process.pid).children() == []
 
 
+@pytest.mark.parametrize(("quota", "workers"), [("max", 8), ("200000", 2), ("50000", 1)])
+def test_workers_and_threads_follow_the_cpu_quota(tmp_path, quota, workers):
+    """On what looks like a machine of 64 processors, with the quota in its cgroup's file."""
+    script = f"""
+import builtins, io, os, sys, uvicorn
+from classmark_service import server
+LIMIT, real_open, real_exists = "/sys/fs/cgroup/cpu.max", open, os.path.exists
+builtins.open = lambda path, *more, **named: (
+    io.StringIO("{quota} 100000") if path == LIMIT else real_open(path, *more, **named)
+)
+os.path.exists = lambda path: path == LIMIT or real_exists(path)
+os.cpu_count, os.sched_getaffinity = lambda: 64, lambda _: set(range(64))
+def report(config, *_):
+    print(config.workers, os.environ["OPENBLAS_NUM_THREADS"])
+    sys.exit()
+server._supervise = uvicorn.Server = report
+server.run("127.0.0.1", 0, None)
+"""
+    variables = {k: v for k, v in environment(tmp_path).items() if k != "OPENBLAS_NUM_THREADS"}
+    output = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
+    assert output.split() == [str(workers), "1"]
+
+
 def test_serving_leaves_the_training_stack_unimported(tmp_path):
     script = (
         "import sys, classmark, classmark_service.app as app, classmark_service.server\n"
@@ -42,8 +74,13 @@ def test_serving_leaves_the_training_stack_unimported(tmp_path):
 def test_two_workers_share_metrics_and_finish_requests_on_sigterm(tmp_path):
     with serving(tmp_path, workers=2, models="joy") as server:
         body = json.dumps({"model": "joy", "text": "I love it"}).encode()
-        workers = [p for p in psutil.Process(server.process.pid).children() if p.net_connections()]
+        workers = workers_of(server)
         assert len(workers) == 2
+        weights = [[m for m in w.memory_maps() if m.path.endswith("weights.npy")] for w in workers]
+        assert weights[0][0].path == weights[1][0].path
+        for (mapping,) in weights:
+            assert mapping.shared_clean + mapping.shared_dirty > 0
+            assert mapping.anonymous == 0
         for resting in workers:  # The other worker then takes every connection.
             resting.suspend()
             try:

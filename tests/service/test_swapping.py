@@ -78,10 +78,11 @@ def test_swaps_under_load_lose_no_request_and_no_memory(tmp_path):
         for seen in swap_under_load(server, tmp_path, range(6, 6 + SWAPS), 100_000):
             assert seen == sorted(seen)
             assert len(seen) > SWAPS / 2
-        assert server.metric("classmark_predictions_total") > 105_000
+        assert server.metric("classmark_requests_total", status="200") > 105_000
         # A leak of 100 bytes a request would exceed this.
         assert process.memory_info().rss - memory < 8 << 20
         until(lambda: mapped(server) == {str(5 + SWAPS)}, 10)
+        assert len({s.labels["version"] for s in server.samples() if "version" in s.labels}) == 3
         until(lambda: process.num_fds() <= files, 10)
         assert "ERROR" not in server.log.read_text()
 

@@ -1,0 +1,169 @@
+"""Arrays of counts that a worker adds to in place, and that any worker can sum.
+
+prometheus-client's own shared counters cannot be written by a kernel, and are never removed.
+"""
+
+import mmap
+import os
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+Cells = NDArray[np.float64]
+# How many of a model's versions outlast their unloading, so that their last counts are scraped.
+_RETIRED = 2
+
+
+class Heading(NamedTuple):
+    """What a board counts. One with a `version` label goes some time after its last holder."""
+
+    kind: str
+    labels: dict[str, str]
+    shares: dict[str, float] | None = None
+
+
+class Board:
+    """It is held for as long as this object lives. Writers on several threads take `lock`."""
+
+    def __init__(self, stored: Cells) -> None:
+        self.cells, self.lock = stored[1:], threading.Lock()
+        _stamp(stored)
+        weakref.finalize(self, _stamp, stored)
+
+
+class Total(NamedTuple):
+    heading: Heading
+    cells: Cells
+    holders: int
+
+
+class _Slot(NamedTuple):
+    name: str
+    heading: bytes
+    stored: Cells  # When it was last taken or let go, then the cells.
+    held: bool
+
+
+def _stamp(stored: Cells) -> None:
+    stored[0] = time.time()
+
+
+class _Memory:
+    """The slots of a single worker."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, tuple[bytes, Cells, weakref.ref[Board]]] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._lock:
+            yield
+
+    def take(self, name: str, heading: bytes, size: int) -> Board | None:
+        _, stored, holder = self._slots.get(name, (heading, np.zeros(size), None))
+        if holder and holder():
+            return None
+        board = Board(stored)
+        self._slots[name] = heading, stored, weakref.ref(board)
+        return board
+
+    def slots(self) -> Iterator[_Slot]:
+        for name, (heading, stored, holder) in self._slots.items():
+            yield _Slot(name, heading, stored.copy(), holder() is not None)
+
+    def remove(self, name: str) -> None:
+        del self._slots[name]
+
+
+def _lock(descriptor: int, wait: bool = False) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    return True
+
+
+class _Folder:
+    """A file for each slot. Its holder's lock lasts as long as the mapping, or the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        descriptor = os.open(self._path, os.O_RDONLY)
+        try:
+            _lock(descriptor, wait=True)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def take(self, name: str, heading: bytes, size: int) -> Board | None:
+        path = self._path / f"{name}.counts"
+        line = heading + b" " * (7 - len(heading) % 8) + b"\n"
+        if not path.exists():
+            (self._path / "new").write_bytes(line + bytes(8 * size))
+            (self._path / "new").replace(path)
+        with path.open("r+b") as file:
+            if not _lock(file.fileno()):
+                return None
+            return Board(np.frombuffer(mmap.mmap(file.fileno(), 0), offset=len(line)))
+
+    def slots(self) -> Iterator[_Slot]:
+        for path in self._path.glob("*.counts"):
+            with path.open("rb") as file:
+                heading, stored = file.readline(), np.frombuffer(file.read())
+                held = not _lock(file.fileno())
+            yield _Slot(path.stem, heading, stored, held)
+
+    def remove(self, name: str) -> None:
+        (self._path / f"{name}.counts").unlink()
+
+
+class Boards:
+    def __init__(self, folder: str | None) -> None:
+        self._place = _Folder(Path(folder)) if folder else _Memory()
+
+    def open(self, heading: Heading, size: int) -> Board:
+        """Carries on from a board that was let go, if there is one: a dead worker's, say."""
+        encoded = orjson.dumps(tuple(heading))
+        name = sha256(encoded).hexdigest()[:32]
+        with self._place.locked():
+            boards = (self._place.take(f"{name}-{n}", encoded, 1 + size) for n in count())
+            board = next(filter(None, boards))
+        if "version" in heading.labels:
+            self.totals()  # Retires old versions, even if nobody scrapes.
+        return board
+
+    def totals(self) -> list[Total]:
+        """Each heading's sum over the workers, living or dead."""
+        groups: dict[bytes, list[_Slot]] = defaultdict(list)
+        retired: dict[tuple[str, str], int] = defaultdict(int)
+        totals = []
+        with self._place.locked():
+            for slot in sorted(self._place.slots(), key=lambda slot: -slot.stored[0]):
+                groups[slot.heading].append(slot)
+            for encoded, slots in groups.items():
+                heading, holders = Heading(*orjson.loads(encoded)), sum(s.held for s in slots)
+                if "version" in heading.labels and not holders:
+                    retired[family := (heading.kind, heading.labels["model"])] += 1
+                    if retired[family] > _RETIRED:
+                        for slot in slots:
+                            self._place.remove(slot.name)
+                        continue
+                totals.append(Total(heading, np.sum([s.stored[1:] for s in slots], 0), holders))
+        return totals

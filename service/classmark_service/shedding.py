@@ -1,0 +1,63 @@
+"""Bounds the work that a worker has taken on, whether it is running or waiting."""
+
+import asyncio
+
+from starlette.types import Message, Receive
+
+from classmark.errors import UnavailableError
+from classmark_service.metrics import Metrics
+from classmark_service.parsing import SMALL_BODY
+from classmark_service.problems import StalledError
+from classmark_service.settings import ServiceSettings
+
+PATIENCE_SECONDS = 30
+
+
+class Load:
+    """Used from the event loop only. Callers take off `requests` and `bytes` what they added."""
+
+    def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
+        self.requests = self.bytes = 0
+        self.most_requests = settings.max_pending_requests
+        self.most_bytes = settings.max_pending_bytes
+        self._metrics = metrics
+
+    def refusal(self) -> UnavailableError:
+        self._metrics.add("shed", 1)
+        return UnavailableError("The service is overloaded. Send the request again shortly.")
+
+
+class Upload:
+    """A body on its way in. A large one counts against the load until `close`."""
+
+    def __init__(self, load: Load, receive: Receive) -> None:
+        self._load, self._receive = load, receive
+        self._arrived = self._held = 0
+        self._complete = False
+
+    def hold(self, size: int) -> None:
+        """A body with no other beside it is always taken."""
+        load, more = self._load, size - self._held
+        if size > SMALL_BODY and more > 0:
+            if load.bytes > self._held and load.bytes + more > load.most_bytes:
+                raise load.refusal()
+            load.bytes += more
+            self._held = size
+
+    def note(self, message: Message) -> Message:
+        self._arrived += len(message.get("body", b""))
+        self._complete = not message.get("more_body")
+        self.hold(self._arrived)
+        return message
+
+    async def receive(self) -> Message:
+        if self._complete:
+            return await self._receive()
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return self.note(await self._receive())
+        except TimeoutError:
+            raise StalledError("The body stopped arriving. Send it again.") from None
+
+    def close(self) -> None:
+        self._load.bytes -= self._held
