@@ -31,7 +31,7 @@ class Parameters(Foreign):
     binary_data_output: bool = False
     binary_data_size: NonNegativeInt | None = None
     binary_data: bool | None = None
-    classification: Literal[0] = 0
+    classification: int = Field(0, ge=0, le=0, description="This extension is not offered.")
 
 
 class Input(Foreign):
