@@ -16,6 +16,7 @@ Headers = Mapping[bytes, bytes]
 
 _NEEDS: Mapping[tuple[str, str], Need] = {
     ("GET", "/"): "nothing",
+    ("GET", "/static/{name}"): "nothing",
     ("GET", "/docs"): "nothing",
     ("GET", "/openapi.json"): "nothing",
     ("GET", "/healthz"): "nothing",
@@ -26,6 +27,10 @@ _NEEDS: Mapping[tuple[str, str], Need] = {
     ("POST", "/estimate"): "predict",
     ("GET", "/models"): "predict",
     ("GET", "/models/{name}"): "predict",
+    ("GET", "/models/{name}/history"): "predict",
+    ("POST", "/sheets/columns"): "predict",
+    ("POST", "/sheets/code"): "predict",
+    ("POST", "/review"): "admin",
     ("POST", "/feedback"): "feedback",
     ("DELETE", "/feedback/{model}/{id}"): "feedback",
     ("GET", "/v2/health/live"): "nothing",

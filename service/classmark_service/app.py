@@ -20,11 +20,15 @@ from classmark_service.feedback import Feedback
 from classmark_service.hot import Front, HotRoute
 from classmark_service.metrics import Metrics
 from classmark_service.openapi import describe_access, describe_route
+from classmark_service.page import page_routes
 from classmark_service.predictor import Predictor
 from classmark_service.problems import from_error, problem
+from classmark_service.protocols.base import Service
+from classmark_service.records import Records
 from classmark_service.routes import model_routes, operation_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
 from classmark_service.settings import ServiceSettings
+from classmark_service.uploads import upload_routes
 
 # Workers fill the CPU quota. A second thread only keeps one long text from blocking the pool.
 _THREADS = 2
@@ -92,8 +96,8 @@ def create_app(address: str | None = None) -> Front:
         summary="Fast, exactly explained text classification.",
         version=version("classmark"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
@@ -106,7 +110,11 @@ def create_app(address: str | None = None) -> Front:
     routes["/feedback"] = feedback.route
     describe_route(app, "/feedback", feedback.route, 409)
     app.include_router(feedback.router)
-    app.include_router(protocols.router(predictor, feedback, catalogue, settings))
+    service = Service(predictor, feedback, catalogue, settings)
+    app.include_router(protocols.router(service))
+    app.include_router(Records(service).router)
+    app.include_router(upload_routes(service))
+    app.include_router(page_routes())
     app.include_router(model_routes(catalogue))
     app.include_router(operation_routes(catalogue, metrics))
     describe_access(app, access.keyed)

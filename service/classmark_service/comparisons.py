@@ -29,6 +29,12 @@ def _paths(model: Model, texts: list[str]) -> list[list[str]]:
     return [paths.get(node, []) for node in nodes]
 
 
+def agreements(model: Model, items: Sequence[Item]) -> int:
+    """How many of the items' labels the model predicts."""
+    paths = _paths(model, [item.text for item in items])
+    return sum(item.label in path for item, path in zip(items, paths, strict=True))
+
+
 class Comparisons:
     def __init__(self, catalogue: Catalogue, metrics: Metrics) -> None:
         self._catalogue, self._metrics = catalogue, metrics
@@ -75,6 +81,4 @@ class Comparisons:
                 if served := self._catalogue.loaded(Ref(name, item.version or "")) or production:
                     batches[served].append(item)
         for served, batch in batches.items():
-            paths = _paths(served.model, [item.text for item in batch])
-            agreed = sum(item.label in path for item, path in zip(batch, paths, strict=True))
-            served.meter.agreement(len(batch), agreed)
+            served.meter.agreement(len(batch), agreements(served.model, batch))

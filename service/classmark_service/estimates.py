@@ -13,7 +13,7 @@ from classmark.shares import Count, Estimate
 from classmark_service import batching
 from classmark_service.catalogue import Catalogue
 from classmark_service.hot import HotRoute
-from classmark_service.predictor import _slices
+from classmark_service.predictor import slices
 from classmark_service.schemas import Body, check_texts
 from classmark_service.served import Served
 from classmark_service.settings import ServiceSettings
@@ -73,7 +73,7 @@ class Estimator:
         model, run = served.model, partial(asyncio.get_running_loop().run_in_executor, self.pool)
         count = await asyncio.wrap_future(self.pool.submit(Count.of, model, request.level))
         size = batching.TEXTS if model.encoder else _CELLS // len(model.label_set)
-        for texts in _slices(request.texts, size) if request.texts else ():
+        for texts in slices(request.texts, size) if request.texts else ():
             add = partial(_add, served, count, texts)
             await (self.batcher.apart(model.encoder, texts, add) if model.encoder else run(add))
         return await asyncio.wrap_future(self.pool.submit(_encoded, served, count))

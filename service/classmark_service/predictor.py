@@ -40,7 +40,7 @@ def _slice_size(served: Served, options: Options) -> int:
     return _OBJECTS // (4 + min(options.top_k, labels) + spans + labels // 64) or 1
 
 
-def _slices(texts: list[str], size: int) -> Iterator[list[str]]:
+def slices(texts: list[str], size: int) -> Iterator[list[str]]:
     first = characters = 0
     for at, text in enumerate(texts):
         characters += len(text)
@@ -75,7 +75,7 @@ class Predictor:
         elif not encoder and len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
             finish(texts)
         else:
-            for some in _slices(texts, min(size, batching.TEXTS) if encoder else size):
+            for some in slices(texts, min(size, batching.TEXTS) if encoder else size):
                 await self._apart(served, some, partial(finish, some))
         return served, Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -122,7 +122,7 @@ class Predictor:
     ) -> AsyncIterator[bytes]:
         """Each slice queues for the pool afresh, so large requests take turns."""
         before = opening + b"["
-        for at, some in enumerate(_slices(texts, size)):
+        for at, some in enumerate(slices(texts, size)):
             finish = partial(predict, served, some, options, -1 if at else len(texts))
             encoded = await self._apart(served, some, finish)
             yield before + encoded[1:-1]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 
 from classmark.artifact import CARD
 from classmark.errors import UnavailableError
@@ -80,9 +80,5 @@ def operation_routes(catalogue: Catalogue, metrics: Metrics) -> APIRouter:
         """Prometheus metrics, summed over the workers."""
         text = await asyncio.wrap_future(scraper.submit(metrics.scrape))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    @router.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
 
     return router

@@ -65,6 +65,7 @@ class ServiceSettings(Settings):
     poll_seconds: float = Field(1, ge=0.01, le=3600)
     canary: Annotated[dict[Ref, float], NoDecode, BeforeValidator(_canaries)] = Field({})
     shadow: Annotated[dict[str, str], NoDecode, BeforeValidator(_shadows)] = Field({})
+    review_overlap: float = Field(0.1, ge=0, le=1)
     predict_keys: Keys = ()
     feedback_keys: Keys = ()
     admin_keys: Keys = ()

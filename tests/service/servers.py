@@ -91,13 +91,13 @@ class Server:
 
 
 @contextmanager
-def serving(home, *, workers=1, ready=True, command=COMMAND, **settings):
+def serving(home, *, workers=1, port=0, ready=True, command=COMMAND, **settings):
     """Starts a server on a free port. `settings` become CLASSMARK_ variables."""
     home.mkdir(exist_ok=True)
     log = home / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [*command, "--port", "0", "--workers", str(workers)],
+            [*command, "--port", str(port), "--workers", str(workers)],
             env=environment(home, **settings),
             stdout=output,
             stderr=output,

@@ -23,7 +23,7 @@ ROUTES = [
     ("POST", "/feedback", ITEM, "feedback"),
     ("DELETE", "/feedback/joy/access", None, "feedback"),
 ]
-PUBLIC = ["/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"]
+PUBLIC = ["/", "/static/app.js", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"]
 FOREIGN = [
     {"Host": "site.example"},
     {"Host": "localhost.site.example"},
@@ -119,6 +119,7 @@ def test_openapi_gives_each_route_its_scope(keyed):
                 assert "security" not in operation
             else:
                 need = "feedback" if path.startswith("/feedback") else "predict"
+                need = "admin" if path == "/review" else need
                 assert operation["security"] == [{"bearer": [need]}, {"header": [need]}]
                 assert {"401", "403"} <= operation["responses"].keys()
 

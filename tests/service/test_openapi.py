@@ -25,7 +25,6 @@ def test_the_documented_examples_work(server):
     for path, name in [("/predict", "PredictRequest"), ("/explain", "ExplainRequest")]:
         for example in schemas[name]["examples"]:
             assert server.predictions(path, **example)[0]["label"]
-    assert server.client.get("/", follow_redirects=True).url.path == "/docs"
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):

@@ -102,7 +102,7 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
             url, hide_parameters=True, pool_pre_ping=True, isolation_level="READ COMMITTED"
         )
     except ImportError:
-        raise InputError("PostgreSQL needs a driver: pip install 'classmark[postgres]'") from None
+        raise InputError("PostgreSQL needs a driver: pip install '.[postgres]'") from None
 
 
 def _revision(connection: sa.Connection) -> str | None:

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Self
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
 
@@ -10,8 +12,13 @@ from classmark.errors import ClassmarkError, ConflictError, InputError
 from classmark.feedback.database import Database
 from classmark.feedback.items import Item, Receipt, Selection, Submission
 from classmark.feedback.ledger import Ledger, identify
-from classmark.feedback.tables import POOLED, items, models, select_items
+from classmark.feedback.tables import POOLED, items, leases, models, select_items
 from classmark.settings import Settings
+
+if TYPE_CHECKING:
+    from classmark.feedback.review import Opening
+
+_LEASE = timedelta(minutes=30)
 
 
 class Store:
@@ -92,6 +99,24 @@ class Store:
             with self._database.writing() as connection:
                 connection.execute(counters.values(scrubbed=erased))
         return list(texts)
+
+    def lease(
+        self, model: str, coder: str, openings: Sequence["Opening"], count: int
+    ) -> list[Item]:
+        """The first `count` texts with a seat free, which are then held for this coder."""
+        now, holders = datetime.now(UTC), defaultdict(set)
+        mine = (leases.c.model == model) & (leases.c.coder == coder)
+        with self._database.writing() as connection:
+            connection.execute(leases.delete().where(leases.c.until < now))
+            for row in connection.execute(leases.select().where(leases.c.model == model, ~mine)):
+                holders[row.id].add(row.coder)
+            free = (o.item for o in openings if len(o.coders | holders[o.item.id]) < o.seats)
+            if handed := list(islice(free, count)):
+                ids = [item.id for item in handed]
+                connection.execute(leases.delete().where(mine, leases.c.id.in_(ids)))
+                held = {"model": model, "coder": coder, "until": now + _LEASE}
+                connection.execute(leases.insert(), [{**held, "id": key} for key in ids])
+        return handed
 
     def set_aside(self, model: str, selection: Selection) -> int:
         """Hides items from `items`, and so from training. Returns how many it hid."""

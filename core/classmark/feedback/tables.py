@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from classmark.feedback.items import Item
 
-REVISION = "1"
+REVISION = "2"
 VERSION_TABLE = "classmark_schema"
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
@@ -74,6 +74,15 @@ models = sa.Table(
     # How many erasures there have been, and how many of those have left the files too.
     sa.Column("erased", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("scrubbed", sa.BigInteger, nullable=False, server_default="0"),
+)
+
+leases = sa.Table(
+    "classmark_leases",
+    metadata,
+    sa.Column("model", Utf8, nullable=False),
+    sa.Column("id", Utf8, nullable=False),
+    sa.Column("coder", Utf8, nullable=False),
+    sa.Column("until", Instant, nullable=False),
 )
 
 ITEM_FIELDS = [field.name for field in fields(Item)]

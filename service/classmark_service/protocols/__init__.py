@@ -2,12 +2,8 @@
 
 from fastapi import APIRouter
 
-from classmark_service.catalogue import Catalogue
-from classmark_service.feedback import Feedback
-from classmark_service.predictor import Predictor
 from classmark_service.protocols import hugging_face, label_studio, open_inference
 from classmark_service.protocols.base import Service
-from classmark_service.settings import ServiceSettings
 
 PROTOCOLS = {
     "/v2": open_inference.routes,
@@ -16,10 +12,8 @@ PROTOCOLS = {
 }
 
 
-def router(
-    predictor: Predictor, feedback: Feedback, catalogue: Catalogue, settings: ServiceSettings
-) -> APIRouter:
-    service, everything = Service(predictor, feedback, catalogue, settings), APIRouter()
+def router(service: Service) -> APIRouter:
+    everything = APIRouter()
     for prefix, routes in PROTOCOLS.items():
         everything.include_router(routes(service), prefix=prefix, tags=["other protocols"])
     return everything
