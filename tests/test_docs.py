@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,9 @@ def test_the_readmes_first_request_and_its_loop(home):
             command = ["bash", "-ec", script.replace("localhost:8000", f"127.0.0.1:{server.port}")]
             return subprocess.check_output(command, cwd=ROOT, env=environment(home), text=True)
 
-        assert shell(request) == reply
+        # Processors may differ in the last digits.
+        digits = partial(re.sub, r"(\.\d{4})\d+", r"\1")
+        assert digits(shell(request)) == digits(reply)
         printed = shell(loop)
     answers = re.findall(r'"version":"(\d)","predictions":\[{"label":"(\w+)"', printed)
     assert answers == [("1", "not_joy"), ("2", "joy")]
@@ -36,13 +40,12 @@ def test_the_readmes_first_request_and_its_loop(home):
     assert "joy@1 is in production" in printed
 
 
-@pytest.mark.parametrize(
-    "code", [code for page in PAGES for code in blocks(page.read_text(), "python")]
-)
-def test_python_examples(code, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_python_examples(home, tmp_path):
     write_csv(tmp_path / "bills.csv", topic_rows())
-    exec(code, {})
+    with serving(home) as server:
+        for code in (code for page in PAGES for code in blocks(page.read_text(), "python")):
+            script = code.replace("localhost:8000", f"127.0.0.1:{server.port}")
+            subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
@@ -67,6 +68,8 @@ async def _handle(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = _ADVICE.get(error.status_code, error.detail)
         return problem(error.status_code, detail, error.headers)
+    if isinstance(error, RequestValidationError):  # FastAPI's own reply would repeat the values.
+        return problem(422, " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors()))
     return from_error(error)
 
 
@@ -100,7 +103,9 @@ def create_app(address: str | None = None) -> Front:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys([HTTPException, ClassmarkError, Exception], _handle),
+        exception_handlers=dict.fromkeys(
+            [HTTPException, RequestValidationError, ClassmarkError, Exception], _handle
+        ),
     )
     predictor = Predictor(catalogue, comparisons, pool, batcher)
     routes = _scoring_routes(predictor, feedback)
