@@ -102,8 +102,8 @@ def _options() -> Namespace:
     add("--embeddings", type=Path, help="the embedding cache (default: in the folder)")
     add("--only", nargs="+", choices=SETS, help="run these sets alone")
     add("--methods", nargs="+", choices=METHODS, default=METHODS, help="run these alone")
-    add("--counts", nargs="+", type=int, default=[200, 400, 1600], help="numbers of labels")
-    add("--peer-counts", nargs="*", type=int, default=[800, 3200], help="more, for the peers")
+    add("--counts", nargs="+", type=int, default=[200, 400], help="numbers of labels")
+    add("--peer-counts", nargs="*", type=int, default=[800, 1600, 3200], help="more, for the peers")
     add("--draws", type=int, default=3)
     add("--plot", type=Path, help="default: docs/labels.svg, once all four sets are in")
     mode = parser.add_mutually_exclusive_group().add_argument

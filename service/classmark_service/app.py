@@ -30,6 +30,7 @@ from classmark_service.routes import model_routes, operation_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
 from classmark_service.settings import ServiceSettings
 from classmark_service.uploads import upload_routes
+from classmark_service.warmup import start_numba_without_blas
 
 # Workers fill the CPU quota. A second thread only keeps one long text from blocking the pool.
 _THREADS = 2
@@ -75,6 +76,7 @@ async def _handle(_: Request, error: Exception) -> Response:
 
 def create_app(address: str | None = None) -> Front:
     """`address` is the one that the socket is bound to, if that is known."""
+    start_numba_without_blas()
     settings, metrics = ServiceSettings.read(), Metrics()
     catalogue = Catalogue(settings, metrics)
     access, comparisons = Access(settings, address), Comparisons(catalogue, metrics)
