@@ -81,7 +81,7 @@ def postgres():
             pytest.skip("PostgreSQL is not installed")
         pytest.importorskip("psycopg")
     except pytest.skip.Exception as reason:
-        if os.environ.get("CI"):
+        if os.environ.get("CLASSMARK_TEST_STRICT"):
             pytest.fail(str(reason))
         raise
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -30,7 +30,7 @@ def run(*command, **variables):
 
 
 def program(name):
-    if not os.environ.get("CI") and not shutil.which(name):
+    if not os.environ.get("CLASSMARK_TEST_STRICT") and not shutil.which(name):
         pytest.skip(f"{name} is not installed")
     return name
 

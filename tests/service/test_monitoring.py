@@ -18,7 +18,8 @@ from tests.service.servers import add_version, serving, until
 FOLDER = Path(__file__).parents[2] / "monitoring"
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("prometheus") or os.environ.get("CI")), reason="Prometheus is not installed."
+    not (shutil.which("prometheus") or os.environ.get("CLASSMARK_TEST_STRICT")),
+    reason="Prometheus is not installed.",
 )
 
 
