@@ -7,6 +7,8 @@ from sklearn.svm import LinearSVC
 from classmark_training.solver import Problem, solve
 
 
+# Newer versions of scikit-learn rename C, and older ones lack the new name.
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 @pytest.mark.parametrize(
     ("loss", "peer"),
     [

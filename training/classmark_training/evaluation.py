@@ -75,7 +75,9 @@ def calibration_error(found: Outcomes) -> float:
 def label_scores(
     truth: NDArray[Any], guess: NDArray[Any], names: NDArray[np.str_], wanted: NDArray[np.int64]
 ) -> dict[str, LabelScores]:
-    columns = precision_recall_fscore_support(truth, guess, labels=wanted, zero_division=0)
+    columns = precision_recall_fscore_support(
+        truth, guess, labels=wanted, average=None, zero_division=0
+    )
     return {
         str(name): LabelScores(precision=precision, recall=recall, f1=f1, support=support)
         for name, precision, recall, f1, support in zip(names[wanted], *columns, strict=True)

@@ -40,7 +40,7 @@ class _Cache:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self.path, _LOCK_SECONDS)) as database, database:
+            with closing(sqlite3.connect(self.path, timeout=_LOCK_SECONDS)) as database, database:
                 database.execute("PRAGMA synchronous = OFF")  # Every row has a checksum.
                 database.execute("CREATE TABLE IF NOT EXISTS vectors (key UNIQUE, vector, sum)")
                 yield database
