@@ -7,8 +7,8 @@ from sklearn.svm import LinearSVC
 from classmark_training.solver import Problem, solve
 
 
-# Newer versions of scikit-learn rename C, and older ones lack the new name.
-@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
+# scikit-learn 1.10 deprecates C and liblinear here. Only liblinear penalises the bias as we do.
+@pytest.mark.filterwarnings("ignore:.* was deprecated in version 1.10:FutureWarning")
 @pytest.mark.parametrize(
     ("loss", "peer"),
     [
