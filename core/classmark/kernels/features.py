@@ -253,11 +253,29 @@ def _count_terms(tokens: int, work: Workspace) -> int:
 
 
 @step
+def read_tokens(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int]:
+    """Fills `work` with one text's tokens. Returns their number and the next text's byte."""
+    count, at = fold(data, at, length, work.chars, work.origins, work.reaches)
+    return _tokenise(count, work), at
+
+
+@step
 def read_text(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int, int]:
     """Fills `work` from one text. Returns its tokens, distinct terms and the next text's byte."""
-    count, at = fold(data, at, length, work.chars, work.origins, work.reaches)
-    tokens = _tokenise(count, work)
+    tokens, at = read_tokens(data, at, length, work)
     return tokens, _count_terms(tokens, work), at
+
+
+@step
+def plain_key(token: int, work: Workspace) -> Any:
+    """The key that a token has where nothing negates it."""
+    if not work.tokens[token, FLAGS] & NEGATED:
+        return work.keys[SLOTS * token]
+    state = _START
+    for at in range(work.tokens[token, FIRST], work.tokens[token, END]):
+        if work.chars[at] & POINT != _APOSTROPHE:
+            state = absorb(state, work.chars[at] & POINT)
+    return finish(state)
 
 
 @step

@@ -61,6 +61,14 @@ def index_keys(keys: Any) -> Any:
     return places
 
 
+@kernel
+def rows_of(places: Any, keys: Any, wanted: Any) -> Any:
+    rows = np.empty(len(wanted), np.int64)
+    for at, key in enumerate(wanted):
+        rows[at] = places[probe(places, keys, key)]
+    return rows
+
+
 @step
 def _look_up(keys: Any, count: int, table: Table, rows: Any) -> None:
     for at in range(count):

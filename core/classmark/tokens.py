@@ -1,0 +1,90 @@
+"""Texts as the featuriser's tokens, for the kinds that read words in order, not n-grams."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.compiler import kernel
+from classmark.kernels.features import (
+    CONTENT,
+    END,
+    FIRST,
+    FLAGS,
+    plain_key,
+    read_tokens,
+    workspace,
+)
+from classmark.kernels.linear import index_keys, rows_of
+
+
+class Tokens(NamedTuple):
+    """A batch's tokens, end to end. Plain punctuation is no token."""
+
+    starts: NDArray[np.int64]  # Where each text's tokens start, then where the last ends.
+    keys: NDArray[np.uint64]  # Blind to letter case, normal form and negation.
+    spans: NDArray[np.int64]  # tokens x (start, end), in code points of its own text
+    content: NDArray[np.bool_]  # False for the likes of "!" and "$".
+
+    @property
+    def owners(self) -> NDArray[np.int64]:
+        """Each token's text."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def spellings(self, texts: Sequence[str], places: NDArray[np.int64]) -> list[str]:
+        """The tokens at these places, in lower case."""
+        owners = np.searchsorted(self.starts, places, "right") - 1
+        cuts = zip(owners.tolist(), self.spans[places].tolist(), strict=True)
+        return [unicodedata.normalize("NFKC", texts[at][a:b]).lower() for at, (a, b) in cuts]
+
+    def tallies(self, found: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """As `Scores` has them, given which tokens the model knows."""
+        words, known = (
+            np.diff(np.concatenate([[0], np.cumsum(counted)])[self.starts])
+            for counted in (self.content, self.content & found)
+        )
+        return np.column_stack((words, words - known, known)).astype(np.int32)
+
+
+class Index:
+    """Finds keys among a model's."""
+
+    def __init__(self, keys: NDArray[np.uint64]) -> None:
+        self.keys = np.array(keys if len(keys) else [0], np.uint64)  # No token has the key 0.
+        self.keys.flags.writeable = False
+        self.places = index_keys(self.keys)
+
+    def rows(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """Each key's place among the model's, or -1."""
+        return np.asarray(rows_of(self.places, self.keys, keys))
+
+
+def tokenise(texts: Sequence[str]) -> Tokens:
+    return Tokens._make(_tokenise(*pack(texts)))
+
+
+@kernel
+def _tokenise(data: bytes, sizes: bytes) -> Any:
+    lengths = np.frombuffer(sizes, np.int64)
+    longest = longest_folded(data, lengths)
+    work, starts = workspace(longest), np.zeros(len(lengths) + 1, np.int64)
+    room = longest + len(data) // 4
+    keys, spans = np.empty(room, np.uint64), np.empty((room, 2), np.int64)
+    content = np.empty(room, np.bool_)
+    at = filled = 0
+    for text, length in enumerate(lengths):
+        count, at = read_tokens(data, at, length, work)
+        if filled + count > len(keys):
+            keys, spans = np.concatenate((keys, keys)), np.concatenate((spans, spans))
+            content = np.concatenate((content, content))
+        for token in range(count):
+            keys[filled] = plain_key(token, work)
+            spans[filled, 0] = work.origins[work.tokens[token, FIRST]]
+            spans[filled, 1] = work.reaches[work.tokens[token, END] - 1]
+            content[filled] = work.tokens[token, FLAGS] & CONTENT > 0
+            filled += 1
+        starts[text + 1] = filled
+    return starts, keys[:filled], spans[:filled], content[:filled]
