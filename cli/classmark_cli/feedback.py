@@ -77,11 +77,12 @@ def export(name: str, output: Path, as_json: bool) -> None:
 def import_items(name: str, file: Path, as_json: bool, **layout: Any) -> None:
     """Store a table's rows as feedback, all or none. Rows without a label join the pool."""
     from classmark.feedback.files import Layout, read_submission
+    from classmark.model import Model
     from classmark.registry import Registry
 
     registry = Registry()
     ref = registry.resolve(name)
-    submission = read_submission(file, registry.manifest(ref), Layout(**layout))
+    submission = read_submission(file, Model(registry.artifact(ref)), Layout(**layout))
     registry.adopt(ref.name)
     with _store() as store:
         receipt = store.add(submission)

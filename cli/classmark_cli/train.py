@@ -35,9 +35,9 @@ _FOR_A_DICTIONARY = {
 @options.labels
 @click.option(
     "--learner",
-    type=click.Choice(["linear", "lexicon"]),
+    type=click.Choice(["linear", "lexicon", "decision-list", "autoencoder"]),
     default="linear",
-    help="Learn from labels, or serve a dictionary as it is.",
+    help="The kind of model. A lexicon serves a dictionary as it is.",
 )
 @click.option(
     "--lexicon",
@@ -127,7 +127,7 @@ def train(
             items = store.items(name)
     with open_cluster(scheduler) as cluster:
         artifact = train(name, dataset, settings, About(**given), cluster)
-    ref, promoted = publish(registry, artifact, dataset, items, promote)
+    ref, promoted = publish(registry, artifact, dataset.rows, items, promote)
     manifest = registry.manifest(ref)
     scores = manifest.scores
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
@@ -164,7 +164,7 @@ def _serve_dictionary(
     lexicon, settings = read_dictionaries(dictionaries or [data]), TrainOptions(**given)
     rows, settings = read_training(data, (), settings, True) if dictionaries else ([], settings)
     artifact, registry = build(name, lexicon, positive, rows, settings, About(**given)), Registry()
-    ref, promoted = publish(registry, artifact, None, [], promote)
+    ref, promoted = publish(registry, artifact, [], [], promote)
     manifest = registry.manifest(ref)
     chosen, (found, other) = manifest.chosen, (label.label for label in manifest.labels)
     lines = [

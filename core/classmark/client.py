@@ -39,6 +39,8 @@ class Item(TypedDict):
     text: str
     label: NotRequired[str | None]
     labels: NotRequired[list[str]]
+    uses: NotRequired[list[str | None]]
+    fields: NotRequired[dict[str, str | None]]
     id: NotRequired[str]
     source: NotRequired[str]
     version: NotRequired[str]

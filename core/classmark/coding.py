@@ -14,13 +14,12 @@ import numpy as np
 from classmark.artifact import Artifact
 from classmark.cluster import LOCAL, Cluster
 from classmark.errors import InputError
+from classmark.kinds.reader import Columns
 from classmark.model import Model
 from classmark.replies import USUAL, Rule
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
 from classmark.sheets.formats import format_of
 from classmark.texts import read_texts, text_indices
-
-Columns = dict[str, Sequence[Any]]
 
 
 def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -34,7 +33,8 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 
 def coded_columns(model: Model, texts: Sequence[str], rule: Rule = USUAL) -> Columns:
-    labels, scores = model.label_set, model.kind.score(texts)
+    reading = model.reader.read(texts) if model.reader else None
+    labels, scores = model.label_set, reading.scores if reading else model.kind.score(texts)
     nodes, shares, review = model.replies.decide(scores, rule)
 
     def if_known(values: Any) -> Any:
@@ -55,17 +55,9 @@ def coded_columns(model: Model, texts: Sequence[str], rule: Rule = USUAL) -> Col
         columns |= {
             f"share_{label}": if_known(rounded[:, at]) for at, label in enumerate(labels.ids)
         }
-    if model.extras:
-        columns |= _extra_columns(model.extras(texts, scores))
+    if reading:
+        columns = reading.columns(columns)
     return {**columns, "model_version": [model.version] * len(texts)}
-
-
-def _extra_columns(extras: list[dict[str, Any]]) -> Columns:
-    if "labels" in extras[0]:
-        joined = [";".join(extra["labels"]) for extra in extras]
-        return {"review": [extra["review"] for extra in extras], "predicted_labels": joined}
-    names = extras[0]["categories"]
-    return {f"share_{name}": [extra["categories"][name] for extra in extras] for name in names}
 
 
 @dataclass(frozen=True)

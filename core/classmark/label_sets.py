@@ -22,7 +22,10 @@ def as_list(cell: str) -> list[str] | None:
 
 
 def members(label: str, known: Container[str]) -> list[str]:
-    """The labels that a stored label stands for."""
+    """The labels that a stored answer names: itself, a JSON list's items or an object's keys."""
+    if label.startswith("{") and label not in known:
+        with suppress(orjson.JSONDecodeError):
+            return list(orjson.loads(label))
     listed = None if label in known else as_list(label)
     return [label] if listed is None else listed
 

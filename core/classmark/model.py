@@ -1,6 +1,6 @@
 """A loaded version of a model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -12,13 +12,13 @@ from classmark.artifact import Artifact
 from classmark.errors import InputError
 from classmark.kinds import load_kind
 from classmark.kinds.base import Kind, Scores
-from classmark.kinds.several import Several
+from classmark.kinds.reader import Reader, Reading
 from classmark.labels import LabelSet
 from classmark.promise import Promises
-from classmark.replies import USUAL, Explained, Prediction, Replies
+from classmark.replies import USUAL, Explained, Prediction, Replies, Rule
 
 if TYPE_CHECKING:
-    from classmark.encoder import Encoder
+    from classmark.encoder import Encoder, Vectors
     from classmark.kinds.accurate import Accurate
 
 Texts = str | Iterable[str]
@@ -47,16 +47,8 @@ class Model:
         self.name, self.version = self.manifest.name, self.manifest.version
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
-        self.kind: Kind
-        # What a kind or a task adds to each prediction.
-        self.extras: Callable[[Sequence[str], Scores], list[dict[str, Any]]] | None = None
-        if self.manifest.task == "labels":
-            several = self.kind = Several(artifact.arrays, self.label_set)
-            self.extras = lambda _, scores: several.decisions(scores)
-        else:
-            self.kind = load_kind(artifact, self.label_set)
-            if extras := getattr(self.kind, "extras", None):
-                self.extras = lambda texts, _: extras(texts)
+        self.kind = load_kind(artifact, self.label_set)
+        self.reader = self.kind if isinstance(self.kind, Reader) else None
         # `promise(0.95)` says what a target precision would mean for this version.
         self.promise = lru_cache(16)(Promises(artifact).at)
         self.encoder: Encoder | None = getattr(self.kind, "encoder", None)
@@ -83,36 +75,71 @@ class Model:
         """As `predict`, with the spans that make up the score of `label`, or of the best label."""
         return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
-    def kind_for(self, texts: Sequence[str], vectors: NDArray[np.float32] | None) -> Kind:
+    def kind_for(self, texts: Sequence[str], vectors: "Vectors | None") -> Kind:
         """What scores these texts. `vectors` are their embeddings, if the caller has them."""
         return cast("Accurate", self.kind).for_batch(texts, vectors) if self.encoder else self.kind
 
     def answer(
-        self, texts: Sequence[str], options: Options, vectors: NDArray[np.float32] | None = None
+        self, texts: Sequence[str], options: Options, vectors: "Vectors | None" = None
     ) -> tuple[memoryview, Scores]:
         """The one call behind every interface: the replies as JSON, and the arrays behind them."""
         if options.top_k < 1 or not 1 <= options.max_contributions <= MOST_CONTRIBUTIONS:
             raise InputError(
                 f"top_k must be at least 1, and max_contributions from 1 to {MOST_CONTRIBUTIONS:,}."
             )
-        kind = self.kind_for(texts, vectors) if self.encoder else self.kind
         target = options.target_precision
         rule = USUAL if target is None else self.promise(target).rule
+        if self.reader:
+            return self._answer_in_full(self.reader.read(texts), texts, options, rule)
+        kind = self.kind_for(texts, vectors) if self.encoder else self.kind
         scores, explained = kind.score(texts), None
         if options.explain:
-            if options.label is None:
-                nodes = self.replies.decide(scores, rule).nodes
-            else:
-                nodes = np.full(len(texts), self.label_set.node(options.label))
+            nodes = self._to_explain(scores, options, rule)
             found = kind.attribute(texts, nodes, options.max_contributions)
             explained = Explained(texts, nodes, found)
+        return self.replies.write(scores, options.top_k, rule, explained), scores
+
+    def _to_explain(self, scores: Scores, options: Options, rule: Rule) -> NDArray[np.int64]:
+        if options.label is None:
+            return self.replies.decide(scores, rule).nodes
+        return np.full(len(scores.tallies), self.label_set.node(options.label))
+
+    def _answer_in_full(
+        self, reading: Reading, texts: Sequence[str], options: Options, rule: Rule
+    ) -> tuple[memoryview, Scores]:
+        scores, extras, explained, details = reading.scores, reading.extras(), None, None
+        if options.explain:
+            nodes = self._to_explain(scores, options, rule)
+            explained = Explained(texts, nodes, reading.attribute(nodes, options.max_contributions))
+            details = reading.details(nodes)
         written = self.replies.write(scores, options.top_k, rule, explained)
-        if self.extras:
-            replies = orjson.loads(written)
-            for reply, extra in zip(replies, self.extras(texts, scores), strict=True):
-                reply |= extra | ({"review": True} if rule.note else {})
-            written = memoryview(orjson.dumps(replies))
-        return written, scores
+        if not extras and not details:
+            return written, scores
+        replies = orjson.loads(written)
+        for reply, extra in zip(replies, extras or (), strict=False):
+            # A kind's own doubts add to those of a promise, and never lift them.
+            doubted = options.target_precision is not None and reply["review"]
+            reply |= extra | ({"review": True} if doubted else {})
+        for reply, detail in zip(replies, details or (), strict=False):
+            if reply["explanation"]:
+                reply["explanation"] |= detail
+        return memoryview(orjson.dumps(replies)), scores
+
+    def spell(self, text: str, answer: Any) -> str:
+        """An answer that feedback gives, checked, and spelt as it is stored."""
+        return self.reader.spell(text, answer) if self.reader else str(answer)
+
+    def agrees(
+        self, texts: Sequence[str], answers: Sequence[str], vectors: "Vectors | None" = None
+    ) -> NDArray[np.bool_]:
+        """Whether each text gets a stored answer. For a label: whether its path holds it."""
+        reading = self.reader.read(texts) if self.reader else None
+        if reading and (found := reading.agrees(answers)) is not None:
+            return found
+        scores = reading.scores if reading else self.kind_for(texts, vectors).score(texts)
+        wanted = np.array([self.label_set.index.get(answer, -2) for answer in answers], np.int64)
+        paths = self.label_set.path_table[self.replies.decide(scores).nodes]
+        return np.asarray((paths == wanted[:, None]).any(axis=1) & scores.known)
 
     def _parsed(self, texts: Texts, options: Options) -> list[Prediction]:
         replies: list[Prediction] = orjson.loads(self.answer(_as_list(texts), options)[0])

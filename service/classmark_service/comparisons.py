@@ -6,8 +6,8 @@ from operator import ne
 
 import numpy as np
 
+from classmark.encoder import Vectors
 from classmark.feedback import Item
-from classmark.label_sets import encode
 from classmark.model import Model
 from classmark.registry import Ref
 from classmark_service.backlog import Backlog
@@ -18,21 +18,24 @@ from classmark_service.served import Served
 _SHADOW_CHARACTERS, _FEEDBACK_CHARACTERS = 1 << 18, 1 << 22
 
 
-def _paths(model: Model, texts: list[str]) -> list[list[str]]:
-    """Each text's predicted labels, from the top down. Empty where it gets no label."""
-    vectors = model.encoder.embed(texts, threads=1) if model.encoder else None
-    labels, scores = model.label_set, model.kind_for(texts, vectors).score(texts)
-    if model.manifest.task == "labels" and model.extras:
-        return [[encode(found["labels"])] for found in model.extras(texts, scores)]
-    nodes = np.where(scores.known, model.replies.decide(scores).nodes, -1).tolist()
-    paths = {n: [labels.ids[step] for step in labels.paths[n]] for n in set(nodes) if n >= 0}
-    return [paths.get(node, []) for node in nodes]
+def _vectors(model: Model, texts: list[str]) -> Vectors | None:
+    return model.encoder.embed(texts, threads=1) if model.encoder else None
+
+
+def _answers(model: Model, texts: list[str]) -> list[str]:
+    """Each text's predicted label, or whatever else its task asks for."""
+    reading = model.reader.read(texts) if model.reader else None
+    if reading and (answers := reading.answers()) is not None:
+        return answers
+    kind, ids = model.kind_for(texts, _vectors(model, texts)), [*model.label_set.ids, ""]
+    scores = reading.scores if reading else kind.score(texts)
+    return [ids[n] for n in np.where(scores.known, model.replies.decide(scores).nodes, -1).tolist()]
 
 
 def agreements(model: Model, items: Sequence[Item]) -> int:
     """How many of the items' labels the model predicts."""
-    paths = _paths(model, [item.text for item in items])
-    return sum(item.label in path for item, path in zip(items, paths, strict=True))
+    texts, answers = [item.text for item in items], [item.label or "" for item in items]
+    return int(model.agrees(texts, answers, _vectors(model, texts)).sum())
 
 
 class Comparisons:
@@ -68,9 +71,7 @@ class Comparisons:
         for served, shadow, texts in jobs:
             batches[served, shadow] += texts
         for (served, shadow), texts in batches.items():
-            ours, theirs = (
-                [path[-1:] for path in _paths(m, texts)] for m in (served.model, shadow)
-            )
+            ours, theirs = _answers(served.model, texts), _answers(shadow, texts)
             served.meter.shadowed(shadow.version, len(texts), sum(map(ne, ours, theirs)))
 
     def _compare_feedback(self, jobs: list[tuple[str, Sequence[Item]]]) -> None:

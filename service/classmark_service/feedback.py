@@ -74,8 +74,7 @@ class Feedback:
         """The one feedback call behind every route. It returns after the commit."""
         if model.name not in self._adopted:
             await self._adopt(model.name)
-        several = model.manifest.task == "labels"
-        submission = Submission(model.name, entries, model.label_set, several=several)
+        submission = Submission(model.name, entries, model.label_set, task=model.manifest.task)
         return await self._writer.add(submission)
 
     async def erase(self, name: str, ids: Sequence[str]) -> int:
@@ -85,8 +84,10 @@ class Feedback:
 
     async def _post(self, request: FeedbackRequest) -> bytes:
         model = (await self._catalogue.get(request.model)).model
-        several = model.manifest.task == "labels"
-        entries = request.entries(model.version if "@" in request.model else None, several)
+        if model.manifest.task in ("uses", "fields"):  # Checking those means reading each text.
+            entries = await asyncio.to_thread(request.entries, model)
+        else:
+            entries = request.entries(model)
         receipt = await self.add(model, entries)
         return orjson.dumps(
             {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}

@@ -1,12 +1,13 @@
 """What POST /feedback takes and gives."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.errors import InputError
-from classmark.feedback.items import MOST_CHARACTERS, Entry
-from classmark.label_sets import encode
+from classmark.feedback.items import ANSWERED, MOST_CHARACTERS, Entry
+from classmark.model import Model
 from classmark_service.schemas import Body, check_texts
 from classmark_service.settings import ServiceSettings
 
@@ -20,18 +21,25 @@ _ONE_OF: list[Any] = [
 class _Details(Body):
     label: Short | None = Field(None, description="The right label. With none, it joins the pool.")
     labels: list[Short] | None = Field(None, description="For a multi-label model: all of them.")
+    uses: list[Short | None] | None = Field(None, description="The sense of each use of a word.")
+    fields: dict[Short, str | None] | None = Field(None, description="A page's fields' values.")
     id: Short | None = Field(None, description="By default, derived from source, model and text.")
     source: str | None = Field(None, max_length=MOST_CHARACTERS, description="Who says so.")
     version: Short | None = Field(None, description="The version that predicted.")
     new_label: bool = Field(False, description="Declares a label that the model does not have.")
     parent: Short | None = Field(None, description="Where a new label goes in a hierarchy.")
 
-    def stored_label(self, several: bool) -> str | None:
-        if self.labels is None:
-            return encode([self.label]) if several and self.label else self.label
-        if self.label or not several:
-            raise InputError("Give labels only to a multi-label model, and then without label.")
-        return encode(self.labels)
+    @property
+    def answered(self) -> list[str]:
+        """The fields that hold an answer."""
+        return [name for name in ("label", *ANSWERED) if getattr(self, name) is not None]
+
+    def stored_label(self, model: Model, text: str) -> str | None:
+        task, given = model.manifest.task, self.answered
+        if given not in ([], ["label"], [task]):
+            own = f"either label or {task}" if task in ANSWERED else "label"
+            raise InputError(f"This model takes {own}, not {' with '.join(given)}.")
+        return model.spell(text, getattr(self, given[0])) if given else None
 
 
 class FeedbackItem(_Details):
@@ -55,31 +63,27 @@ class FeedbackRequest(_Details):
     text: str | None = None
     items: Annotated[list[FeedbackItem], Field(fail_fast=True)] | None = None
 
-    def _batch(self) -> "list[FeedbackItem] | list[FeedbackRequest]":
+    def _batch(self) -> "Sequence[FeedbackItem | FeedbackRequest]":
         return [self] if self.items is None else self.items
 
     def check(self, settings: ServiceSettings) -> None:
         if (self.text is None) == (self.items is None):
             raise InputError("Give either text or items.")
-        if self.text is None and (
-            self.label or self.labels is not None or self.id or self.new_label or self.parent
-        ):
+        if self.text is None and (self.answered or self.id or self.new_label or self.parent):
             raise InputError("With items, give label, id, new_label and parent in each item.")
         check_texts([item.text or "" for item in self._batch()], settings)
 
-    def entries(self, version: str | None, several: bool) -> list[Entry]:
-        return [
-            Entry(
-                item.text or "",
-                item.stored_label(several),
-                item.id,
-                item.source or self.source or "",
-                item.version or self.version or version,
-                item.new_label,
-                item.parent,
-            )
-            for item in self._batch()
-        ]
+    def entries(self, model: Model) -> list[Entry]:
+        version, entries = self.version or (model.version if "@" in self.model else None), []
+        for at, item in enumerate(self._batch()):
+            text, source = item.text or "", item.source or self.source or ""
+            try:
+                label = item.stored_label(model, text)
+            except InputError as error:
+                raise InputError(f"Item {at}: {error} Nothing was stored.") from None
+            details = item.id, source, item.version or version, item.new_label, item.parent
+            entries.append(Entry(text, label, *details))
+        return entries
 
 
 class FeedbackReceipt(BaseModel):

@@ -14,6 +14,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.kinds.base import lead
 from classmark.labels import Label
 from classmark_training.datasets import Dataset, assemble
 from classmark_training.distillation import from_the_top, lesson_for
@@ -55,8 +56,7 @@ def most_useful(
 
 
 def doubt(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
-    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    return np.asarray(1.001 - (first - second), np.float64) ** 1.5
+    return np.asarray(1.001 - lead(probabilities), np.float64) ** 1.5
 
 
 def ranking(

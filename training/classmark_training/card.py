@@ -1,7 +1,7 @@
 """A version's model card, in Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from classmark.manifest import Evaluation, Manifest
 
@@ -45,6 +45,12 @@ def _rule(manifest: Manifest) -> dict[str, str]:
         if scores
         else "None: the rule was not scored on labelled texts.",
     }
+
+
+# What a learner has to say in place of the usual sections.
+SECTIONS: dict[str, Callable[[Manifest], dict[str, str]]] = {
+    "lexicon": _rule,
+}
 
 
 def _methods(manifest: Manifest) -> str:
@@ -119,8 +125,8 @@ def card(manifest: Manifest) -> str:
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),
     }
-    if manifest.kind == "lexicon":
-        sections |= _rule(manifest)
+    if own := SECTIONS.get(manifest.settings["learner"]):
+        sections |= own(manifest)
     elif lexicon := manifest.settings.get("lexicon"):
         names = _plain(", ".join(name for name, _ in lexicon))
         sections["Training"] += f" Dictionary categories among its features: {names}."

@@ -63,6 +63,8 @@ class Examples:
     embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
     # What to solve, with costs of 1, where a row has more to say than its one node.
     problem: Problem | None = None
+    # The corpus's unlabelled rows, for a learner that uses them itself.
+    pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
 
     def with_lexicon(self, lexicon: Categories) -> "Examples":

@@ -9,22 +9,22 @@ from classmark.feedback import Item
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark_training.card import card
-from classmark_training.datasets import Dataset
 from classmark_training.retraining.intake import extended, usable
-from classmark_training.retraining.learners import Refitter
+from classmark_training.retraining.job import learner_for
 from classmark_training.retraining.records import USED, encode
 from classmark_training.snapshots import snapshot
+from classmark_training.tables import Row
 
 
 def publish(
     registry: Registry,
     artifact: Artifact,
-    dataset: Dataset | None,
+    rows: Sequence[Row],
     feedback: Sequence[Item],
     promote: bool,
 ) -> tuple[Ref, bool]:
     """Returns the version, and whether it went to production, as a name's first version does."""
-    rows, beside = dataset.rows if dataset else [], {}
+    beside = {}
     if artifact.manifest.settings["keep_rows"]:
         beside = snapshot(rows)
         if feedback:
@@ -32,7 +32,7 @@ def publish(
             intake = usable(registry, artifact.manifest.name, feedback, codebook).screened(
                 Model(artifact)
             )
-            attempt = next(Refitter(artifact, codebook, rows).attempts(intake.items))
+            attempt = next(learner_for(artifact, codebook, rows).attempts(intake.items))
             artifact = attempt.artifact().amended(feedback=intake.summary())
             beside[USED] = encode(intake.items)
     ref = registry.add(artifact, card, beside)

@@ -49,6 +49,8 @@ def _teachers(validation: CrossValidation) -> list[str]:
     options, dataset = validation.options, validation.dataset
     if options.method != "auto":
         return [options.method] if options.method != SUPERVISED else []
+    if options.learner != "linear":
+        return []
     if options.task != "label" or len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
         return []
     encoded = ["kernel-ridge"] if options.encoder != NO_ENCODER else []
@@ -61,7 +63,7 @@ def choose(
 ) -> tuple[Recipe, dict[str, float]]:
     """The recipe, and each method's held-out accuracy. A `tuning` that is given is kept."""
     teachers, dataset = _teachers(validation), validation.dataset
-    if not validation.folds:
+    if not validation.folds or validation.options.learner != "linear":
         return Recipe(teachers[0] if teachers else SUPERVISED), {}
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))

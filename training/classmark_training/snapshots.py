@@ -39,6 +39,7 @@ def snapshot(rows: Sequence[Row]) -> dict[str, bytes]:
         "path": pa.array([row.path for row in rows], strings),
         "origin": pa.array([row.origin for row in rows], pa.string()),
         "shares": pa.array([orjson.dumps(row.shares) for row in rows], pa.binary()),
+        "document": pa.array([row.document for row in rows], pa.large_string()),
     }
     return {ROWS: to_parquet(pa.table(columns))}
 
@@ -49,8 +50,11 @@ def restore(registry: Registry, ref: Ref) -> list[Row]:
     shares = (
         None if x is None else tuple(map(tuple, x)) for x in map(orjson.loads, columns["shares"])
     )
-    cells = zip(columns["views"], columns["path"], columns["origin"], shares, strict=True)
+    documents = columns.get("document") or [""] * len(columns["path"])
+    cells = zip(
+        columns["views"], columns["path"], columns["origin"], shares, documents, strict=True
+    )
     return [
-        Row(tuple(views), tuple(path), file, at, origin, shares=own)
-        for at, (views, path, origin, own) in enumerate(cells, 1)
+        Row(tuple(views), tuple(path), file, at, origin, shares=own, document=document)
+        for at, (views, path, origin, own, document) in enumerate(cells, 1)
     ]

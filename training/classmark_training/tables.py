@@ -35,6 +35,7 @@ class Row:
     correction: bool = False
     # Several labels, or shares of votes. `path` then holds the first of them, or "" for none.
     shares: tuple[tuple[str, float], ...] | None = None
+    document: str = ""  # Rows that share one are parts of one discourse.
 
     @property
     def text(self) -> str:

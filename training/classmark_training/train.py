@@ -12,7 +12,7 @@ from classmark.promise import CALIBRATE
 from classmark_training.datasets import Dataset
 from classmark_training.distillation import SUPERVISED
 from classmark_training.embedding import NO_ENCODER
-from classmark_training.linear import fit
+from classmark_training.learners import check, fit
 from classmark_training.options import TrainOptions
 from classmark_training.recalibration import assurances
 from classmark_training.search import choose
@@ -32,6 +32,7 @@ def train(
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
+    check(options, dataset.labels.depth)
     if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
     if options.lexicon and not options.keep_rows:
@@ -71,13 +72,13 @@ def finish(
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(
         name=name,
-        kind="accurate" if options.tier == "accurate" else "linear",
+        kind="accurate" if options.tier == "accurate" else options.learner,
         encoder=validation.encoder,
         task=options.task,
         about=about,
         labels=labels.nodes,
         settings=options.model_dump(mode="json"),
-        chosen=recipe.recorded(),
+        chosen=recipe.recorded() if options.learner == "linear" else {"method": recipe.method},
         methods=methods,
         seed=options.seed,
         data_hash=dataset.digest(),

@@ -11,7 +11,7 @@ from classmark.errors import InputError
 from classmark.feedback.items import Entry, Item, Submission
 from classmark.label_sets import encode, split_cells
 from classmark.labels import LabelSet
-from classmark.manifest import Manifest
+from classmark.model import Model
 from classmark.sheets import open_sheet, write_sheet
 from classmark.sheets.cells import as_texts
 from classmark.texts import read_texts, text_indices
@@ -37,8 +37,8 @@ def write_items(path: Path, items: Sequence[Item], ranking: Sequence[str] = ()) 
         writer.write([*cells, [None if item.label else ranks.get(item.id) for item in items]])
 
 
-def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submission:
-    labels = LabelSet(manifest.labels)
+def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
+    manifest, labels = model.manifest, model.label_set
     with open_sheet(path, [*(layout.text_columns or ["text"]), layout.label_column]) as sheet:
         texts = text_indices(sheet, layout.text_columns, manifest)
         indices = {name: at for name in _DETAILS if (at := sheet.find(name)) is not None}
@@ -46,8 +46,7 @@ def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submissio
         batch = sheet.read()
         columns = {name: batch.strings(at) for name, at in indices.items()}
         columns["text"] = read_texts(batch, texts)
-    several = manifest.task == "labels"
-    if several:
+    if manifest.task == "labels":
         given_labels = [cell.strip() for cell in columns["label"]]
         sets = zip(given_labels, split_cells(given_labels, labels.index), strict=True)
         columns["label"] = [cell and encode(own) for cell, own in sets]
@@ -55,9 +54,10 @@ def read_submission(path: Path, manifest: Manifest, layout: Layout) -> Submissio
     for row, *cells in zip(batch.rows, *columns.values(), strict=True):
         if any(map(str.strip, cells)):
             given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
-            entries.append(_entry({"text": "", "source": layout.source, **given}, labels, row))
+            entry = _entry({"text": "", "source": layout.source, **given}, labels, row)
+            entries.append(_spelt(entry, model, row))
             rows.append(row)
-    return Submission(manifest.name, entries, labels, rows, several)
+    return Submission(manifest.name, entries, labels, rows, manifest.task)
 
 
 def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
@@ -73,3 +73,12 @@ def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
     if entry.label and entry.label not in labels.index and not entry.new_label:
         entry = replace(entry, label=entry.label.strip() or None)
     return entry
+
+
+def _spelt(entry: Entry, model: Model, row: int) -> Entry:
+    if entry.label is None or model.manifest.task == "labels":
+        return entry
+    try:
+        return replace(entry, label=model.spell(entry.text, entry.label))
+    except InputError as error:
+        raise InputError(f"Row {row}: {error} Nothing was stored.") from None

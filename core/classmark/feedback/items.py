@@ -9,6 +9,9 @@ from classmark.labels import LabelSet
 
 # Of an id, label, source or version. At four bytes each, this fits in a PostgreSQL index.
 MOST_CHARACTERS = 500
+MOST_IN_ANSWER = 10_000
+# The tasks whose feedback has a field of their own name.
+ANSWERED = ("labels", "uses", "fields")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class Submission:
     entries: Sequence[Entry]
     labels: LabelSet | None = None
     rows: Sequence[int] | None = None  # Where the entries stand in a file, for messages.
-    several: bool = False  # Whether each label is a set, as `label_sets.encode` spells it.
+    task: str = "label"  # A task of `ANSWERED` stores more than one label: see `Reader.spell`.
 
 
 @dataclass(frozen=True, slots=True)

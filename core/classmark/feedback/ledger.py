@@ -8,7 +8,15 @@ from hashlib import blake2b
 import sqlalchemy as sa
 
 from classmark.errors import ConflictError, InputError
-from classmark.feedback.items import MOST_CHARACTERS, Entry, Item, Receipt, Submission
+from classmark.feedback.items import (
+    ANSWERED,
+    MOST_CHARACTERS,
+    MOST_IN_ANSWER,
+    Entry,
+    Item,
+    Receipt,
+    Submission,
+)
 from classmark.feedback.tables import DECLARED, ITEM_FIELDS, POOLED, items, models, select_items
 from classmark.label_sets import members
 from classmark.labels import LabelSet, nearest
@@ -38,7 +46,7 @@ def identify(model: str, entry: Entry) -> str:
     return blake2b(whole.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
-def _check(entry: Entry) -> None:
+def _check(entry: Entry, task: str) -> None:
     if not entry.text.strip():
         raise InputError("The text is blank. Leave the item out.")
     if entry.label is not None and not entry.label.strip():
@@ -48,8 +56,9 @@ def _check(entry: Entry) -> None:
     if entry.parent is not None and not entry.new_label:
         raise InputError("parent goes only with new_label.")
     for name in ("id", "label", "source", "version", "parent"):
-        if len(getattr(entry, name) or "") > MOST_CHARACTERS:
-            raise InputError(f"The {name} is over {MOST_CHARACTERS} characters. Shorten it.")
+        roomy = name == "label" and task in ANSWERED
+        if len(getattr(entry, name) or "") > (most := MOST_IN_ANSWER if roomy else MOST_CHARACTERS):
+            raise InputError(f"The {name} is over {most:,} characters. Shorten it.")
 
 
 class Ledger:
@@ -122,13 +131,15 @@ class Ledger:
         self, key: str, entry: Entry, old: Item | None, submission: Submission, parents: Parents
     ) -> Item | None:
         """The item that an entry makes, or None if it changes nothing."""
-        _check(entry)
+        _check(entry, submission.task)
         if old and old.text != entry.text:
             raise ConflictError("Its id belongs to another text. Use a new id, or delete that one.")
         named = [] if entry.label is None else [entry.label]
-        if submission.several and entry.label is not None:
-            named = members(entry.label, ())
+        if submission.task in ANSWERED and entry.label is not None:
+            named = members(entry.label, submission.labels.index if submission.labels else ())
         new_label = any([self._is_new(label, entry, submission.labels, parents) for label in named])  # noqa: C419
+        if new_label and len(entry.label or "") > MOST_CHARACTERS:  # It goes into an index.
+            raise InputError(f"With a new label, an answer takes {MOST_CHARACTERS} characters.")
         if old and entry.label in (None, old.label):
             return None
         self._revision += 1

@@ -8,6 +8,7 @@ from hashlib import blake2b
 import numpy as np
 
 from classmark.feedback.items import Item
+from classmark.kinds.base import lead
 from classmark.model import Model
 
 # The newest so many texts are ordered by doubt. An encoder takes a thousand times as long for each.
@@ -51,6 +52,5 @@ def by_use(found: Sequence[Opening], ranking: Sequence[str], model: Model) -> li
     )
     rest = [each for each in reversed(found) if each.item.id not in ranks]
     scored = rest[: _EMBEDDED if model.encoder else _SCORED]
-    best_two = np.sort(model.predict_proba([each.item.text for each in scored]), axis=1)[:, -2:]
-    order = np.argsort(best_two[:, 1] - best_two[:, 0], kind="stable")
+    order = np.argsort(lead(model.predict_proba([o.item.text for o in scored])), kind="stable")
     return [*ranked, *(scored[at] for at in order), *rest[len(scored) :]]

@@ -1,6 +1,7 @@
 """Model kinds. Each loads from an artifact, and scores and explains a batch as arrays."""
 
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any
 
 from classmark.artifact import Artifact
 from classmark.errors import ArtifactError
@@ -12,11 +13,16 @@ KINDS = {
     "accurate": "classmark.kinds.accurate:Accurate",
     "lexicon": "classmark.kinds.lexicon:Lexicon",
 }
+# Tasks that a kind serves with another class.
+_BY_TASK = {("linear", "labels"): "classmark.kinds.several:Several"}
+
+
+def kind_class(name: str, task: str = "label") -> Any:
+    if name not in KINDS:
+        raise ArtifactError(f"This release has no {name} models. Upgrade it.")
+    return resolve_name(_BY_TASK.get((name, task), KINDS[name]))
 
 
 def load_kind(artifact: Artifact, labels: LabelSet) -> Kind:
-    if artifact.manifest.kind not in KINDS:
-        raise ArtifactError(f"This release has no {artifact.manifest.kind} models. Upgrade it.")
-    module, _, name = KINDS[artifact.manifest.kind].partition(":")
-    kind: Kind = getattr(import_module(module), name).load(artifact, labels)
+    kind: Kind = kind_class(artifact.manifest.kind, artifact.manifest.task).load(artifact, labels)
     return kind

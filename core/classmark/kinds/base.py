@@ -37,3 +37,9 @@ class Kind(Protocol):
 
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
         """Splits each text's score for its node among at most `most` spans, strongest first."""
+
+
+def lead(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
+    """How far each row's best label is ahead of its second, or of nothing."""
+    best_two = np.partition(np.pad(probabilities, ((0, 0), (1, 0))), -2, axis=1)[:, -2:]
+    return np.asarray(best_two[:, 1] - best_two[:, 0])

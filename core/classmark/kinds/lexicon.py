@@ -4,7 +4,7 @@ score for the positive label = the words that the positive category matches - 1/
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,61 +26,59 @@ from classmark.kernels.lexicon import (
 )
 from classmark.kernels.linear import index_keys
 from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
 from classmark.labels import LabelSet
 
 _BIAS = -0.5
 
 
-class Lexicon:
+class Lexicon(Reader):
     def __init__(self, artifact: Artifact, labels: LabelSet) -> None:
         chosen, keys = artifact.manifest.chosen, checked(artifact.arrays, "keys", np.uint64, None)
         if not len(keys):
             raise ArtifactError("keys.npy is damaged: it is empty.")
-        self._entries, self._names = Entries(index_keys(keys), keys), chosen["categories"]
-        self._members = checked(artifact.arrays, "members", np.bool_, len(keys), len(self._names))
-        self._positive = self._members[:, self._names.index(chosen["positive"])]
-        self._node = labels.node(chosen["label"])
+        self._entries, self.names = Entries(index_keys(keys), keys), chosen["categories"]
+        self.members = checked(artifact.arrays, "members", np.bool_, len(keys), len(self.names))
+        self.positive = self.members[:, self.names.index(chosen["positive"])]
+        self.node = labels.node(chosen["label"])
 
     @classmethod
     def load(cls, artifact: Artifact, labels: LabelSet) -> Self:
         return cls(artifact, labels)
 
-    def _search(self, texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        found, words = search(*pack(texts), self._entries, SINGLES | PHRASES | LITERAL)
-        return found, words
+    def read(self, texts: Sequence[str]) -> Reading:
+        return _Matches(self, *search(*pack(texts), self._entries, SINGLES | PHRASES | LITERAL))
 
-    def score(self, texts: Sequence[str]) -> Scores:
-        found, words = self._search(texts)
-        probabilities = np.zeros((len(texts), 2), np.float32)
-        probabilities[found[self._positive[found[:, ROW]], TEXT], self._node] = 1
-        probabilities[:, 1 - self._node] = 1 - probabilities[:, self._node]
+
+class _Matches(Reading):
+    def __init__(self, kind: Lexicon, found: NDArray[np.int64], words: NDArray[np.int32]) -> None:
+        self._kind, self._found, self._words = kind, found, words
+        self._positive = found[kind.positive[found[:, ROW]]]
+        probabilities = np.zeros((len(words), 2), np.float32)
+        probabilities[self._positive[:, TEXT], kind.node] = 1
+        probabilities[:, 1 - kind.node] = 1 - probabilities[:, kind.node]
         probabilities[words == 0] = 0.5
-        unlisted = words - np.bincount(found[:, TEXT], found[:, WORDS], len(texts))
-        return Scores(probabilities, np.column_stack((words, unlisted, words)).astype(np.int32))
+        unlisted = words - np.bincount(found[:, TEXT], found[:, WORDS], len(words))
+        tallies = np.column_stack((words, unlisted, words)).astype(np.int32)
+        self.scores = Scores(probabilities, tallies)
 
-    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.score(texts).probabilities
-
-    def extras(self, texts: Sequence[str]) -> list[dict[str, Any]]:
-        """What each reply also holds: every category's share of the text's words, from 0 to 1."""
-        found, words = self._search(texts)
-        matches, categories = np.nonzero(self._members[found[:, ROW]])
-        counts = np.zeros((len(texts), len(self._names)))
+    def _shares(self) -> NDArray[np.float64]:
+        """Every category's share of each text's words, from 0 to 1."""
+        found, members = self._found, self._kind.members
+        matches, categories = np.nonzero(members[found[:, ROW]])
+        counts = np.zeros((len(self._words), members.shape[1]))
         np.add.at(counts, (found[matches, TEXT], categories), found[matches, WORDS])
-        shares = (counts / words.clip(1)[:, None]).round(6).tolist()
-        return [{"categories": dict(zip(self._names, row, strict=True))} for row in shares]
+        return np.asarray((counts / self._words.clip(1)[:, None]).round(6))
 
-    def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
-        found, signs = self._search(texts)[0], np.where(nodes == self._node, 1.0, -1.0)
-        found = found[self._positive[found[:, ROW]]]
-        found = found[np.lexsort((-found[:, WORDS], found[:, TEXT]))]
-        owners = found[:, TEXT]
-        weights = signs[owners] * found[:, WORDS]
-        shown = np.arange(len(found)) - np.searchsorted(owners, owners) < most
-        rest = np.bincount(owners[~shown], weights[~shown], len(texts))
-        return Attributions(
-            np.bincount(owners[shown], minlength=len(texts)).cumsum(),
-            np.ascontiguousarray(found[shown, START : STOP + 1]),
-            weights[shown],
-            np.column_stack((_BIAS * signs, rest)),
-        )
+    def extras(self) -> Additions:
+        rows, names = self._shares().tolist(), self._kind.names
+        return [{"categories": dict(zip(names, row, strict=True))} for row in rows]
+
+    def columns(self, usual: Columns) -> Columns:
+        columns = zip(self._kind.names, self._shares().T.tolist(), strict=True)
+        return usual | {f"share_{name}": shares for name, shares in columns}
+
+    def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
+        found, signs = self._positive, np.where(nodes == self._kind.node, 1.0, -1.0)
+        weights = signs[found[:, TEXT]] * found[:, WORDS]
+        return strongest(found[:, TEXT], found[:, START : STOP + 1], weights, _BIAS * signs, most)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from operator import eq
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, Artifact
+from classmark.artifact import Artifact
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 
@@ -36,18 +37,22 @@ class Reading(ABC):
         """What a coded sheet gains. A blank text gives the same names as any other."""
         return usual
 
+    def answers(self) -> list[str] | None:
+        """Each text's answer as feedback would store it. None if that is just its label."""
+        return None
+
     def agrees(self, answers: Sequence[str]) -> NDArray[np.bool_] | None:
         """Whether each text gets the answer that feedback stored. None if those are labels."""
-        return None
+        own = self.answers()
+        return None if own is None else np.array(list(map(eq, own, answers)), np.bool_)
 
 
 class Reader(ABC):
-    @abstractmethod
-    def __init__(self, arrays: Arrays, labels: LabelSet) -> None: ...
-
     @classmethod
-    def load(cls, artifact: Artifact, labels: LabelSet) -> Self:
-        return cls(artifact.arrays, labels)
+    def load(cls: Any, artifact: Artifact, labels: LabelSet) -> "Reader":
+        """Most need nothing but their arrays and labels."""
+        made: Reader = cls(artifact.arrays, labels)
+        return made
 
     @abstractmethod
     def read(self, texts: Sequence[str]) -> Reading: ...

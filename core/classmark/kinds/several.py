@@ -1,14 +1,17 @@
 """A linear model that gives a text any number of labels: each has a probability and a threshold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, checked
-from classmark.kinds.base import Scores
+from classmark.kinds.base import Attributions, Scores
 from classmark.kinds.linear import Linear
+from classmark.kinds.reader import Additions, Columns, Reader, Reading
+from classmark.label_sets import encode
 from classmark.labels import LabelSet
 from classmark.replies import USUAL
 
@@ -35,27 +38,52 @@ class Links:
         return np.asarray(chosen & scores.known[:, None])
 
 
-class Several:
+class Several(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
-        self._linear, self._ids = Linear(arrays, labels), labels.ids
-        self.links = Links(arrays, len(labels))
-        self.margins, self.attribute = self._linear.margins, self._linear.attribute
+        self.linear, self.ids = Linear(arrays, labels), labels.ids
+        self.links, self.margins = Links(arrays, len(labels)), self.linear.margins
 
-    def score(self, texts: Sequence[str]) -> Scores:
-        return self.links.calibrated(self.margins(texts))
+    def read(self, texts: Sequence[str]) -> Reading:
+        return _Sets(self, texts, self.links.calibrated(self.margins(texts)))
 
-    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.score(texts).probabilities
+    def spell(self, text: str, answer: Any) -> str:
+        return encode([answer] if isinstance(answer, str) else answer)
 
-    def decisions(self, scores: Scores) -> list[dict[str, Any]]:
-        """Each text's labels, most probable first. It is for review if the set is in doubt."""
-        chosen, probabilities = self.links.chosen(scores), scores.probabilities
-        sure = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1) >= USUAL.threshold
-        found: list[dict[str, Any]] = [
-            {"labels": [], "review": doubt} for doubt in (~(sure & scores.known)).tolist()
-        ]
-        texts, nodes = chosen.nonzero()
-        order = np.argsort(-probabilities[texts, nodes], kind="stable")
+    def nodes(self, scores: Scores) -> list[list[int]]:
+        """Each text's labels, most probable first."""
+        found: list[list[int]] = [[] for _ in scores.tallies]
+        texts, nodes = self.links.chosen(scores).nonzero()
+        order = np.argsort(-scores.probabilities[texts, nodes], kind="stable")
         for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
-            found[text]["labels"].append(self._ids[node])
+            found[text].append(node)
         return found
+
+
+@dataclass
+class _Sets(Reading):
+    kind: Several
+    texts: Sequence[str]
+    scores: Scores
+
+    def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
+        return self.kind.linear.attribute(self.texts, nodes, most)
+
+    def _labels(self) -> list[list[str]]:
+        return [[self.kind.ids[node] for node in own] for own in self.kind.nodes(self.scores)]
+
+    def _doubts(self) -> list[bool]:
+        """A text is for review if its set is in doubt."""
+        chosen, probabilities = self.kind.links.chosen(self.scores), self.scores.probabilities
+        sure = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1) >= USUAL.threshold
+        return list((~(sure & self.scores.known)).tolist())
+
+    def extras(self) -> Additions:
+        pairs = zip(self._labels(), self._doubts(), strict=True)
+        return [{"labels": labels, "review": doubt} for labels, doubt in pairs]
+
+    def columns(self, usual: Columns) -> Columns:
+        joined = list(map(";".join, self._labels()))
+        return {**usual, "review": self._doubts(), "predicted_labels": joined}
+
+    def answers(self) -> list[str]:
+        return list(map(encode, self._labels()))

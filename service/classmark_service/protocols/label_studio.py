@@ -13,6 +13,7 @@ from pydantic import Field
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
+from classmark.kinds.several import Several
 from classmark.model import Model
 from classmark_service.parsing import parse
 from classmark_service.protocols.base import Foreign, Route, Service, as_json
@@ -54,9 +55,8 @@ def _version(model: Model) -> dict[str, str]:
 
 def _chosen(model: Model, scores: Scores) -> list[list[int]]:
     """Each text's nodes, most probable first."""
-    if model.manifest.task == "labels" and model.extras:
-        index = model.label_set.index
-        return [[index[each] for each in extra["labels"]] for extra in model.extras((), scores)]
+    if isinstance(model.kind, Several):
+        return model.kind.nodes(scores)
     best = model.replies.decide(scores).nodes.tolist()
     return [[node] if known else [] for node, known in zip(best, scores.known, strict=True)]
 

@@ -1,10 +1,15 @@
 // A prediction and its reasons, as Try it and Review both show them.
 
 import { bars, h, percent, quiet } from "./dom.js";
+import { phraseTree } from "./tree.js";
 
 export const nameOf = (model, label) => model.byLabel.get(label)?.title ?? label;
-export const namesOf = (model, labels) => labels.map((label) => nameOf(model, label)).join(", ") || "no label";
 export const guessOf = (prediction) => prediction.labels ?? (prediction.label === null ? null : [prediction.label]);
+
+export function namesOf(model, answer) {
+  const names = Array.isArray(answer) ? answer.map((label) => nameOf(model, label)) : Object.values(answer).filter(Boolean);
+  return names.join(", ") || "no label";
+}
 
 // A multi-label model's choice is added to its guess, or taken out of it.
 export function withChoice(prediction, label) {
@@ -22,6 +27,7 @@ export function highlighted({ text, explanation }) {
   const parts = [];
   let at = 0;
   for (const { start, end, weight } of spans) {
+    if (start < at) continue; // A phrase may hold another.
     const side = weight > 0 ? "for" : "against";
     const mark = h("mark", { class: side, title: `${side}: ${weight.toFixed(2)}` }, points.slice(start, end).join(""));
     mark.style.setProperty("--strength", percent(0.12 + 0.3 * Math.abs(weight) / strongest));
@@ -37,8 +43,21 @@ function reasons({ contributions }, side, sign) {
   return words.length > 0 && h("span", {}, h("mark", { class: side.toLowerCase() }, side), " ", listed);
 }
 
+function showFields(prediction) {
+  const found = Object.entries(prediction.fields);
+  const rows = found.map(([name, field]) => ({ name: `${name}: ${field?.value ?? "not found"}`, value: field?.confidence ?? 0 }));
+  return [highlighted(prediction), bars(rows)];
+}
+
+function showUses(model, { text, uses }) {
+  const points = Array.from(text);
+  const around = ({ start, end }) => `…${points.slice(Math.max(0, start - 24), end + 24).join("")}…`;
+  return bars(uses.map((use) => ({ name: `${around(use)} ${nameOf(model, use.label) ?? ""}`, value: use.probability ?? 0 })));
+}
+
 export function showPrediction(model, prediction) {
-  const { label, path, top, explanation, review, labels } = prediction;
+  const { label, path, top, explanation, review, labels, uses } = prediction;
+  if (prediction.fields) return showFields(prediction);
   if (label === null) return [highlighted(prediction), h("h2", {}, "No label"), quiet(prediction.reason)];
   const step = (each) => h("li", {}, h("bdi", {}, each.name === each.label ? each.name : `${each.label} ${each.name}`), ` ${percent(each.probability)}`);
   return [
@@ -47,5 +66,7 @@ export function showPrediction(model, prediction) {
     h("h2", { class: "verdict" }, h("bdi", {}, namesOf(model, labels ?? [label])), review && h("span", { class: "badge" }, "unsure")),
     path && h("ol", { class: "path", "aria-label": "Topic path" }, path.map(step)),
     bars(top.map((each) => ({ name: nameOf(model, each.label), value: each.probability }))),
+    uses?.length > 1 && [h("h3", {}, "Each use"), showUses(model, prediction)],
+    explanation.tree && phraseTree(prediction, (each) => nameOf(model, each)),
   ];
 }

@@ -1,5 +1,6 @@
 import { explain, post, saveLabels, segment, send } from "./api.js";
 import { button, card, count, failure, fill, h, quiet } from "./dom.js";
+import { answerForm, isTyped } from "./form.js";
 import { pickLabel } from "./picker.js";
 import { guessOf, namesOf, showPrediction, withChoice } from "./prediction.js";
 
@@ -65,7 +66,8 @@ function session(model, coder, signal, leave) {
       if (queue.length) prediction = await explain(model, queue[0].text);
     } finally {
       fill(tally, `${labelled()} saved · ${count(waiting, "text")} waiting`);
-      fill(current, prediction ? showPrediction(model, prediction) : quiet("No text is loaded."), controls());
+      fill(current, prediction ? showPrediction(model, prediction) : quiet("No text is loaded."),
+        prediction && isTyped(model) && answerForm(model, prediction, save), controls());
     }
     if (!prediction) fill(current, nothingLeft(), controls());
   }
@@ -102,8 +104,8 @@ function session(model, coder, signal, leave) {
   }
 
   const actions = () => ({
-    A: prediction && guessOf(prediction) && ["Accept", () => save(guessOf(prediction))],
-    C: prediction && ["Choose…", async () => {
+    A: prediction && !isTyped(model) && guessOf(prediction) && ["Accept", () => save(guessOf(prediction))],
+    C: prediction && !isTyped(model) && ["Choose…", async () => {
       const label = busy ? undefined : await pickLabel(model, prediction);
       if (label !== undefined) save(withChoice(prediction, label));
     }],

@@ -1,5 +1,6 @@
 import { explain, saveLabels } from "./api.js";
 import { button, card, failure, fill, h } from "./dom.js";
+import { answerForm, isTyped } from "./form.js";
 import { pickLabel } from "./picker.js";
 import { guessOf, nameOf, namesOf, showPrediction, withChoice } from "./prediction.js";
 
@@ -51,6 +52,7 @@ export function tryIt(model) {
         () => fill(status, h("span", { class: "saved" }, "✓ Saved as ", h("bdi", {}, namesOf(model, labels)))),
         (error) => fill(status, failure(error, () => save(labels), "Not saved. ")));
     });
+    if (isTyped(model)) return [answerForm(model, prediction, save), status];
     const choose = (label) => label !== undefined && save(withChoice(prediction, label));
     const others = prediction.top.filter(({ label }) => !guess?.includes(label)).slice(0, 2);
     return [

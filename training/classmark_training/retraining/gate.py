@@ -95,6 +95,9 @@ class Gate:
             return attempt.credits
         model = Model(attempt.artifact())
         labels, task = model.label_set, model.manifest.task
+        if task not in TASKS:
+            texts, answers = [r.text for r in self.holdout], [r.path[-1] for r in self.holdout]
+            return model.agrees(texts, answers).astype(np.float64)
         known = np.flatnonzero(
             [task != "label" or row.path[-1] in labels.index for row in self.holdout]
         )

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 
+from classmark.artifact import Artifact
 from classmark.errors import ConflictError, InputError
 from classmark.feedback import Item
+from classmark.label_sets import members
+from classmark.labels import Label
 from classmark.model import Model
 from classmark.registry import INTRODUCED, REFUSED, Outcome, Promotion, Ref, Registry, check_name
 from classmark_training.card import card
@@ -33,6 +37,15 @@ from classmark_training.tables import Row
 from classmark_training.targets import read_for
 
 log = logging.getLogger(__name__)
+
+# The learners that `train` does not run, and what learns from their feedback.
+RELEARNERS: dict[str, str] = {}
+
+
+def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:
+    own = RELEARNERS.get(base.manifest.settings["learner"])
+    made: Learner = (resolve_name(own) if own else Refitter)(base, codebook, rows)
+    return made
 
 
 @dataclass(frozen=True)
@@ -227,7 +240,7 @@ class _Job:
             )
         codebook = extended(base.manifest.labels, self.items, self.production.manifest.labels)
         if base.manifest.settings["keep_rows"]:
-            return Refitter(base, codebook, restore(self.registry, self._base))
+            return learner_for(base, codebook, restore(self.registry, self._base))
         return Patcher(base, codebook)
 
     @cached_property
@@ -241,13 +254,10 @@ class _Job:
             return learner.repeat(kept, self.registry.manifest(self._best).chosen)
 
         if holdout is not None:
-            own = (
-                [row.text for row in learner.rows if row.path]
-                if isinstance(learner, Refitter)
-                else []
-            )
+            own = [row.text for row in getattr(learner, "rows", ()) if row.path]
             seen = [*own, *(item.text for item in self.items if item.label is not None)]
-            if not any(label in learner.codebook for row in holdout for label in row.path):
+            given = (label for row in holdout for label in row.path)
+            if not any(learner.codebook.keys() & members(x, learner.codebook) for x in given):
                 raise InputError("No row of the --holdout file has one of the model's labels.")
             holdout = unseen_rows([row for row in holdout if row.path], seen)
         return Gate(self.production, self._best.version, best, holdout)

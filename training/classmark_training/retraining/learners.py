@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
 from classmark.feedback import Item
-from classmark.label_sets import encode, members
+from classmark.label_sets import members
 from classmark.labels import Label, LabelSet
 from classmark.manifest import now
 from classmark.model import Model
 from classmark.promise import CALIBRATE
 from classmark_training.datasets import assemble
 from classmark_training.embedding import Embedder
-from classmark_training.evaluation import agreement
 from classmark_training.options import TrainOptions
 from classmark_training.retraining.patching import patch
 from classmark_training.search import choose
@@ -46,14 +45,7 @@ class Attempt:
 
 
 def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
-    if model.manifest.task == "labels":
-        replies = model.predict([item.text for item in items])
-        pairs = zip(replies, items, strict=True)
-        return np.array([encode(reply["labels"]) == item.label for reply, item in pairs], np.bool_)
-    index = model.label_set.index
-    nodes = np.array([index.get(item.label or "", 0) for item in items], np.int64)
-    found = agreement(model.kind.score([item.text for item in items]), nodes, model.label_set)
-    return found & np.array([item.label in index for item in items], np.bool_)
+    return model.agrees([item.text for item in items], [item.label or "" for item in items])
 
 
 @dataclass(frozen=True)
