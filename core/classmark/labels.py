@@ -62,6 +62,7 @@ class LabelSet:
             raise InputError("The labels do not form a tree: each needs one way up to the top.")
         self.groups = np.array(groups, np.int64)
         self.leaves = np.setdiff1d(np.arange(len(self.nodes)), self.groups[:, 0])
+        self.depths = np.array(list(map(len, self.paths)))  # The top level is 1.
         self.depth = len(self.paths[-1])
         self.ids = [label.label for label in self.nodes]
         self.names = [label.name for label in self.nodes]

@@ -1,4 +1,4 @@
-"""Which columns of a sheet hold a row's text."""
+"""A row's text: which columns of a sheet hold it, and when two are the same."""
 
 from collections.abc import Sequence
 
@@ -24,3 +24,8 @@ def join_views(views: Sequence[list[str]]) -> list[str]:
 
 def read_texts(batch: Batch, indices: Sequence[int]) -> list[str]:
     return join_views([batch.strings(index) for index in indices])
+
+
+def plain(text: str) -> str:
+    """The form in which texts or labels that differ only in case and spacing are equal."""
+    return " ".join(text.casefold().split())

@@ -24,10 +24,10 @@ from classmark_service.openapi import describe_access, describe_route
 from classmark_service.page import page_routes
 from classmark_service.predictor import Predictor
 from classmark_service.problems import from_error, problem
-from classmark_service.protocols.base import Service
 from classmark_service.records import Records
 from classmark_service.routes import model_routes, operation_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
+from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 from classmark_service.uploads import upload_routes
 from classmark_service.warmup import start_numba_without_blas

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 from starlette.types import Message, Receive, Scope, Send
 
-from classmark.errors import ClassmarkError, LimitError
+from classmark.errors import ClassmarkError
 from classmark_service import logs
 from classmark_service.access import Access, need_of
 from classmark_service.logs import ID_HEADER, is_sane_id, request_id
@@ -78,8 +78,7 @@ class Front:
         self._load, self._ids = Load(settings, metrics), logs.new_ids()
         self._check = access.check
         self._needs = {path: need_of("POST", path) for path in routes}
-        self._most_bytes = settings.max_request_bytes
-        self._most_at_once = min(self._most_bytes, SMALL_BODY)
+        self._most_at_once = min(settings.max_request_bytes, SMALL_BODY)
         self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -100,9 +99,7 @@ class Front:
             try:
                 trusted = self._check(self._needs[path], given)
                 declared = int(given.get(b"content-length", 0))
-                if declared > self._most_bytes:
-                    raise self._too_large()
-                message = await receive() if declared <= SMALL_BODY else _NOTHING_YET
+                message = await receive() if declared <= self._most_at_once else _NOTHING_YET
                 body = message.get("body", b"")
                 if message.get("more_body", True) or len(body) > self._most_at_once:
                     held = AsyncExitStack()
@@ -146,21 +143,15 @@ class Front:
         self._metrics.request(route, status, seconds)
         logs.access(route, status, seconds)
 
-    def _too_large(self) -> LimitError:
-        return LimitError(f"The request is over {self._most_bytes:,} bytes. Send fewer texts.")
-
     async def _read_on(
         self, message: Message, receive: Receive, declared: int, held: AsyncExitStack
     ) -> bytearray:
-        upload = held.enter_context(closing(Upload(self._load, receive)))
-        upload.hold(declared)
+        upload = held.enter_context(closing(Upload(self._load, receive, declared)))
         upload.note(message)
         body = bytearray()
         while message["type"] == "http.request":
             before = len(body)
             body += message["body"]
-            if len(body) > self._most_bytes:
-                raise self._too_large()
             if not message["more_body"]:
                 return body
             if before <= _HUGE_BODY < len(body):
@@ -217,19 +208,17 @@ class Front:
             await self._app(scope, receive, measured)
             return
         load = self._load
-        with closing(Upload(load, receive)) as upload:
-            try:
-                self._check(need, given)
-                if load.requests >= load.most_requests:
-                    raise load.refusal()
-                # A size past the limit is for the route to refuse.
-                if (declared := int(given.get(b"content-length", 0))) <= self._most_bytes:
-                    upload.hold(declared)
-            except ClassmarkError as error:
-                await from_error(error)(scope, receive, measured)
-                return
-            load.requests += 1
-            try:
-                await self._app(scope, upload.receive, measured)
-            finally:
-                load.requests -= 1
+        try:
+            self._check(need, given)
+            if load.requests >= load.most_requests:
+                raise load.refusal()
+            upload = Upload(load, receive, int(given.get(b"content-length", 0)))
+        except ClassmarkError as error:
+            await from_error(error)(scope, receive, measured)
+            return
+        load.requests += 1
+        try:
+            await self._app(scope, upload.receive, measured)
+        finally:
+            load.requests -= 1
+            upload.close()

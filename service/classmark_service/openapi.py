@@ -1,10 +1,13 @@
 """The parts of the OpenAPI description that FastAPI cannot work out."""
 
+from typing import Any
+
 from fastapi import FastAPI
 
 from classmark_service.access import need_of
 from classmark_service.hot import HotRoute
 from classmark_service.problems import documented
+from classmark_service.schemas import Body
 
 _SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
@@ -46,3 +49,21 @@ def describe_access(app: FastAPI, keyed: bool) -> None:
         return document
 
     app.openapi = with_access  # type: ignore[method-assign]
+
+
+def takes(schema: type[Body]) -> dict[str, Any]:
+    """The OpenAPI entry for a body that a route reads itself."""
+    whole = schema.model_json_schema()
+    parts = whole.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inline(parts[node["$ref"].rpartition("/")[2]])
+        return {key: inline(item) for key, item in node.items()}
+
+    content = {"application/json": {"schema": inline(whole)}}
+    return {"requestBody": {"required": True, "content": content}}

@@ -17,10 +17,11 @@ from classmark.model import Model
 from classmark.registry import Promotion, Ref
 from classmark_service.comparisons import agreements
 from classmark_service.feedback_schemas import Short
+from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import documented
-from classmark_service.protocols.base import Service, takes
 from classmark_service.schemas import Body
+from classmark_service.service import Service
 
 if TYPE_CHECKING:
     from classmark.feedback.store import Store

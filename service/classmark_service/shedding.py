@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.types import Message, Receive
 
-from classmark.errors import UnavailableError
+from classmark.errors import LimitError, UnavailableError
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY
 from classmark_service.problems import StalledError
@@ -20,6 +20,7 @@ class Load:
         self.requests = self.bytes = 0
         self.most_requests = settings.max_pending_requests
         self.most_bytes = settings.max_pending_bytes
+        self.most_in_body = settings.max_request_bytes
         self._metrics = metrics
 
     def refusal(self) -> UnavailableError:
@@ -30,12 +31,19 @@ class Load:
 class Upload:
     """A body on its way in. A large one counts against the load until `close`."""
 
-    def __init__(self, load: Load, receive: Receive) -> None:
-        self._load, self._receive = load, receive
+    def __init__(self, load: Load, receive: Receive, declared: int) -> None:
+        """A body that is too large is refused as it is read, so that its route words the reply."""
+        self._load, self._receive, self._declared = load, receive, declared
         self._arrived = self._held = 0
         self._complete = False
+        if declared <= load.most_in_body:
+            self._hold(declared)
 
-    def hold(self, size: int) -> None:
+    def _check_size(self) -> None:
+        if max(self._declared, self._arrived) > (most := self._load.most_in_body):
+            raise LimitError(f"The request is over {most:,} bytes. Send fewer texts.")
+
+    def _hold(self, size: int) -> None:
         """A body with no other beside it is always taken."""
         load, more = self._load, size - self._held
         if size > SMALL_BODY and more > 0:
@@ -47,12 +55,14 @@ class Upload:
     def note(self, message: Message) -> Message:
         self._arrived += len(message.get("body", b""))
         self._complete = not message.get("more_body")
-        self.hold(self._arrived)
+        self._check_size()
+        self._hold(self._arrived)
         return message
 
     async def receive(self) -> Message:
         if self._complete:
             return await self._receive()
+        self._check_size()
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 return self.note(await self._receive())

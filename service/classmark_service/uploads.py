@@ -17,7 +17,7 @@ from starlette.responses import StreamingResponse
 from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.sheets.formats import format_of
 from classmark_service.problems import documented
-from classmark_service.protocols.base import Service
+from classmark_service.service import Service
 
 _AT_ONCE, _LONGEST_LINE = 2, 1 << 24
 _SUFFIX = re.compile(r"(\.\w{1,8}(\.gz)?)\Z", re.ASCII)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from classmark.kinds.base import lead
 from classmark.labels import Label
+from classmark.texts import plain
 from classmark_training.datasets import Dataset, assemble
 from classmark_training.distillation import from_the_top, lesson_for
 from classmark_training.embedding import Embedder
@@ -65,12 +66,12 @@ def ranking(
     """The pool's rows, most useful first. Near-duplicates come last, and duplicates never."""
     count, groups = len(dataset.labelled), dataset.corpus.groups
     done = np.flatnonzero(dataset.origins != "description")
-    plain = [" ".join(text.casefold().split()) for text in dataset.texts]
-    seen_texts, seen_groups, deferred = {plain[row] for row in done}, set(groups[done]), []
+    forms = list(map(plain, dataset.texts))
+    seen_texts, seen_groups, deferred = {forms[row] for row in done}, set(groups[done]), []
     for row in _cover(views, np.concatenate([np.zeros(count), doubts]), done, count, seed):
-        if plain[row] in seen_texts:
+        if forms[row] in seen_texts:
             continue
-        seen_texts.add(plain[row])
+        seen_texts.add(forms[row])
         if groups[row] in seen_groups:
             deferred.append(row - count)
         else:

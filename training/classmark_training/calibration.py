@@ -52,5 +52,5 @@ def at_depth_of(
     nodes: NDArray[np.int64], leaves: NDArray[np.int64], labels: LabelSet
 ) -> NDArray[np.int64]:
     """Each leaf's ancestor at the depth of the matching node, or the leaf if it is not as deep."""
-    depths = (labels.path_table >= 0).sum(axis=1) - 1
+    depths = labels.depths - 1
     return np.asarray(labels.path_table[leaves, np.minimum(depths[nodes], depths[leaves])])

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from classmark.errors import InputError, LimitError
 from classmark.labels import Label, LabelSet, nearest
 from classmark.manifest import DataSummary
+from classmark.texts import plain
 from classmark_training.corpus import Corpus, featurise
 from classmark_training.descriptions import description_rows
 from classmark_training.tables import Row
@@ -75,7 +76,7 @@ class Dataset:
         return digest.hexdigest()
 
     def summary(self) -> DataSummary:
-        distinct = len({" ".join(row.text.casefold().split()) for row in self.rows})
+        distinct = len({plain(row.text) for row in self.rows})
         groups = np.delete(self.corpus.groups, np.flatnonzero(self.origins == "description"))
         leaves = (self.labels.nodes[leaf] for leaf in self.labels.leaves)
         return DataSummary(
@@ -167,7 +168,7 @@ def _check_spellings(examples: Sequence[Row]) -> None:
     seen: dict[str, tuple[str, Row]] = {}
     for row in examples:
         for label in row.path:
-            other, first = seen.setdefault(" ".join(label.casefold().split()), (label, row))
+            other, first = seen.setdefault(plain(label), (label, row))
             if other != label:
                 raise InputError(
                     f"{row.where} has the label {label!r}, and {first.where} has {other!r}. "

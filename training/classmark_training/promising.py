@@ -22,8 +22,7 @@ def fit_promise(
 
     Answers go only as deep as most rows are labelled, since no deeper one could be checked.
     """
-    depths = (labels.path_table >= 0).sum(axis=1)
-    reach = np.where(np.isin(nodes, labels.leaves), labels.depth, depths[nodes])
+    reach = np.where(np.isin(nodes, labels.leaves), labels.depth, labels.depths[nodes])
     depth = int(np.sort(reach)[len(reach) // 2])
     rows = np.flatnonzero(reach >= depth)
     scores, truth, replies = scores.take(rows), labels.path_table[nodes[rows]], Replies(labels)

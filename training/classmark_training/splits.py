@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.errors import InputError
+from classmark.texts import plain
 from classmark_training.datasets import Dataset
 from classmark_training.options import TrainOptions
 from classmark_training.tables import Row, open_table, strings_or_blank
@@ -101,7 +102,7 @@ def units_of(dataset: Dataset, design: Design, seed: int) -> NDArray[np.uint64]:
     if design.groups:
         for at, row in enumerate((*dataset.labelled, *dataset.pool)):
             if row.origin != "description":
-                names[at] = " ".join(design.groups[row].text.casefold().split())
+                names[at] = plain(design.groups[row].text)
     return _hashes(names, seed)
 
 

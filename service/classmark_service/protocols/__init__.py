@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from classmark_service.protocols import hugging_face, label_studio, open_inference
-from classmark_service.protocols.base import Service
+from classmark_service.service import Service
 
 PROTOCOLS = {
     "/v2": open_inference.routes,

@@ -9,9 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.kinds.base import Scores
 from classmark.model import Model
+from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import documented
-from classmark_service.protocols.base import Foreign, Name, Route, Service, takes
+from classmark_service.protocols.base import Foreign, Name, Route
+from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
 

@@ -16,9 +16,10 @@ from classmark.kinds.base import Scores
 from classmark.kinds.several import Several
 from classmark.model import Model
 from classmark_service.parsing import parse
-from classmark_service.protocols.base import Foreign, Route, Service, as_json
+from classmark_service.protocols.base import Foreign, Route, as_json
 from classmark_service.protocols.label_studio_events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio_form import Form, read_form
+from classmark_service.service import Service
 
 # Label Studio waits a second for its webhook, and never sends an event again.
 _ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 0.4, 1, 600

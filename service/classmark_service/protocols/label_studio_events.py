@@ -9,9 +9,10 @@ from classmark.errors import ConflictError, InputError
 from classmark.feedback import Entry
 from classmark.label_sets import encode
 from classmark.model import Model
-from classmark_service.protocols.base import Foreign, Service
+from classmark_service.protocols.base import Foreign
 from classmark_service.protocols.label_studio_form import Form, read_form
 from classmark_service.schemas import check_texts
+from classmark_service.service import Service
 
 _UPDATED, _DELETED = "ANNOTATION_UPDATED", "ANNOTATIONS_DELETED"
 ACTIONS = {"ANNOTATION_CREATED", "ANNOTATIONS_CREATED", _UPDATED, _DELETED}

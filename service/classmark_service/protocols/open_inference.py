@@ -14,9 +14,11 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.model import Model
+from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import MalformedError, documented
-from classmark_service.protocols.base import Foreign, Name, Route, Service, as_json, takes
+from classmark_service.protocols.base import Foreign, Name, Route, as_json
+from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 
 HEADER = "Inference-Header-Content-Length"

@@ -55,6 +55,16 @@ class Trial:
     verdict: Verdict
 
 
+def _only_if_proven(trial: Trial, screened: Intake) -> Trial:
+    """For a trial that includes what the screen would set aside."""
+    if trial.verdict.proven:
+        return trial
+    suspects = screened.set_aside[len(trial.intake.set_aside) :]
+    reason = f"has {' and '.join(suspects)}, with no proof of a gain from them"
+    reason += "" if trial.verdict.passed else f", and {trial.verdict.reason}"
+    return replace(trial, verdict=replace(trial.verdict, passed=False, reason=reason))
+
+
 def retrain(
     registry: Registry,
     name: str,
@@ -110,10 +120,10 @@ class _Job:
         screened = every.screened(Model(self._learner.base))
         first = self._try(every if self._is_learnt(screened) else screened)
         if first.intake is not screened:
-            first = self._only_if_proven(first)
+            first = _only_if_proven(first, screened)
         elif screened is not every and self._measurable:
             # The screen only suspects. Held-out rows can clear what it set aside.
-            whole = self._only_if_proven(self._try(every))
+            whole = _only_if_proven(self._try(every), screened)
             if whole.verdict.passed and whole.verdict.gain >= first.verdict.gain:
                 return whole
         if first.verdict.passed:
@@ -129,18 +139,6 @@ class _Job:
                 if trial.verdict.passed:
                     return trial
         return first
-
-    def _only_if_proven(self, trial: Trial) -> Trial:
-        if trial.verdict.proven:
-            return trial
-        suspects = trial.intake.screened(Model(self._learner.base)).set_aside[
-            len(trial.intake.set_aside) :
-        ]
-        reason = f"has {' and '.join(suspects)}, with no proof of a gain from them"
-        reason += "" if trial.verdict.passed else f", and {trial.verdict.reason}"
-        return Trial(
-            trial.intake, trial.attempt, replace(trial.verdict, passed=False, reason=reason)
-        )
 
     def _try(self, intake: Intake) -> Trial:
         """The first attempt that passes the gate, or else the last."""

@@ -55,8 +55,7 @@ def _log_likelihoods(model: Model, items: Sequence[Item]) -> NDArray[np.float64]
     labels = model.label_set
     nodes = np.array([labels.index[item.label or ""] for item in items])
     scores = model.kind.score([item.text for item in items])
-    depths = (labels.path_table >= 0).sum(axis=1)
-    chance = 1 / np.maximum(2, np.bincount(depths))[depths[nodes]]
+    chance = 1 / np.maximum(2, np.bincount(labels.depths))[labels.depths[nodes]]
     belief = 0.95 * scores.probabilities[np.arange(len(nodes)), nodes] + 0.05 * chance
     wrong = ~agreement(scores, nodes, labels)
     errors = np.clip(
