@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -55,6 +56,32 @@ def show(model: str, as_json: bool) -> None:
     report(
         as_json, {**dict(manifest), "card": card, "promotions": history, "retraining": last}, lines
     )
+
+
+@models.command()
+@click.argument("model")
+@click.option("--output", type=options.FILE, help="Write the rules to this table.")
+@click.option("--top", type=click.IntRange(1), help="Only so many of the strongest.")
+@options.as_json
+def rules(model: str, output: Path | None, top: int | None, as_json: bool) -> None:
+    """Show a decision list's rules, strongest first."""
+    from classmark.errors import InputError
+    from classmark.kinds.decision_list import DecisionList
+    from classmark.model import Model
+    from classmark.sheets import write_sheet
+
+    registry = _registry()
+    ref = registry.resolve(model)
+    kind = Model(registry.artifact(ref)).kind
+    if not isinstance(kind, DecisionList):
+        raise InputError(f"{ref} has no rules. `senses` and `--learner decision-list` make those.")
+    columns = {name: list(cells[:top]) for name, cells in kind.table().items()}
+    rows = list(zip(*columns.values(), strict=True))
+    if output:
+        with write_sheet(output, list(columns)) as writer:
+            writer.write(list(columns.values()))
+    lines = [f"Wrote {len(rows):,} rules to {output}"] if output else table(list(columns), rows)
+    report(as_json, {"rules": [dict(zip(columns, row, strict=True)) for row in rows]}, lines)
 
 
 @models.command()

@@ -51,6 +51,18 @@ _FOR_A_DICTIONARY = {
     metavar="CATEGORY[=LABEL]",
     help="For --learner lexicon: the category whose words decide the label.",
 )
+@click.option(
+    "--vectors",
+    metavar="random|pool|FILE",
+    help="For --learner autoencoder: where word vectors start. The default is random.",
+)
+@click.option(
+    "--word",
+    "words",
+    multiple=True,
+    metavar="WORD",
+    help="For --learner decision-list: the labels are this word's senses.",
+)
 @options.unlabelled
 @options.method
 @click.option(
@@ -114,6 +126,7 @@ def train(
         raise InputError("--positive goes with --learner lexicon alone.")
     if data.suffix.lower() == ".dic":
         raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
+    given |= _word_vectors(given)
     settings = TrainOptions(**given, task=task, lexicon=read_dictionaries(dictionaries))
     registry = Registry()
     # A misspelt --label-column must not leave a model to learn from the codebook alone.
@@ -133,6 +146,19 @@ def train(
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
     result = {**dict(manifest), "promoted": promoted, "expected": estimate}
     report(as_json, result, [*_summary(manifest), *estimate.lines(), standing(ref, promoted)])
+
+
+def _word_vectors(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that stand for --vectors FILE."""
+    if "vectors" in given and given["learner"] != "autoencoder":
+        raise InputError("--vectors goes with --learner autoencoder alone.")
+    if given.get("vectors", "random") in ("random", "pool"):
+        return {}
+    from classmark_training.learners.word_vectors import read_vectors
+
+    if not (file := Path(given["vectors"])).is_file():
+        raise InputError(f"--vectors takes random, pool or a file, and there is no file {file}.")
+    return {"vectors": "file", "file_vectors": read_vectors(file)}
 
 
 def _refuse_learning_options() -> None:

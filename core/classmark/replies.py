@@ -47,6 +47,36 @@ class Contribution(TypedDict):
     weight: float
 
 
+class Phrase(TypedDict):
+    """A node of an autoencoder's tree. Children are places in the list, and the root is last."""
+
+    start: int
+    end: int
+    children: list[int]
+    label: str
+    probabilities: dict[str, float]
+
+
+class Use(TypedDict):
+    """One use of a model's word, in code points, and its sense."""
+
+    start: int
+    end: int
+    label: str
+    probability: float
+
+
+class FiredRule(TypedDict):
+    """The rule of a decision list that decided, and what it matched. The default has no span."""
+
+    rule: str
+    rank: int
+    label: str
+    log_ratio: float
+    start: int | None
+    end: int | None
+
+
 class Explanation(TypedDict):
     """bias + rest + the contributions' weights = score, before calibration.
 
@@ -59,6 +89,9 @@ class Explanation(TypedDict):
     rest: float
     encoder: NotRequired[float]
     contributions: list[Contribution]
+    rule: NotRequired[FiredRule]
+    uses: NotRequired[list[FiredRule]]
+    tree: NotRequired[list[Phrase]]
 
 
 class Prediction(TypedDict):
@@ -71,6 +104,7 @@ class Prediction(TypedDict):
     top: list[Choice]
     labels: NotRequired[list[str]]
     categories: NotRequired[dict[str, float]]
+    uses: NotRequired[list[Use]]
     path: NotRequired[list[Step]]
     reason: NotRequired[str]
     explanation: NotRequired[Explanation | None]

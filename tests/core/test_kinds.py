@@ -30,6 +30,11 @@ def with_categories():
     return models.artifact(topic_rows(), lexicon=LEXICON)
 
 
+@cache
+def decision_list():
+    return models.artifact(topic_rows(), learner="decision-list")
+
+
 ARTIFACTS = [
     models.flat,
     models.tree,
@@ -37,6 +42,7 @@ ARTIFACTS = [
     encoders.accurate_tree,
     lexicon,
     with_categories,
+    decision_list,
 ]
 TEXTS = [text for text, _ in topic_rows(30, seed=1)]
 

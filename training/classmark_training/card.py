@@ -47,9 +47,24 @@ def _rule(manifest: Manifest) -> dict[str, str]:
     }
 
 
+def _senses(manifest: Manifest) -> dict[str, str]:
+    data, settings, scores = manifest.data, manifest.settings, manifest.scores
+    cues = ", ".join(f"{cue} for {sense}" for sense, cue in settings["cues"])
+    return {
+        "Data": f"{data.labelled + data.unlabelled:,} texts with the word "
+        f"{_plain(settings['words'][0])}. A label's rows are the uses that training gave it.",
+        "Training": f"A decision list, bootstrapped from the cues: {_plain(cues)}.",
+        "Scores": f"On {scores.n:,} tagged texts, whose tags training never read: accuracy "
+        f"{scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}."
+        if scores
+        else "None: no text was tagged with one of its senses.",
+    }
+
+
 # What a learner has to say in place of the usual sections.
 SECTIONS: dict[str, Callable[[Manifest], dict[str, str]]] = {
     "lexicon": _rule,
+    "senses": _senses,
 }
 
 

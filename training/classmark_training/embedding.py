@@ -31,9 +31,9 @@ class Embedder:
         erasable = {
             row.text for row in (*dataset.labelled, *dataset.pool) if row.origin == "feedback"
         }
-        return Views(dataset, lambda texts: self._embed(texts, erasable))
+        return Views(dataset, lambda texts: self.embed(texts, erasable))
 
-    def _embed(self, texts: Sequence[str], erasable: set[str]) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], erasable: set[str]) -> NDArray[np.float32]:
         self.encoder = self.encoder or open_encoder(self.spec)
         if new := [text for text in dict.fromkeys(texts) if text not in self._seen]:
             log.info("Embedding %s texts", f"{len(new):,}")

@@ -1,12 +1,14 @@
 """What a user can ask of training. A version records these, and retraining reuses them."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 Loss = Literal["svm", "logistic"]
 # Each category's name and entries, as `dictionaries.read_dictionaries` spells them.
 Categories = tuple[tuple[str, tuple[str, ...]], ...]
+FILE_VECTORS = "file_vectors"
 
 
 class TrainOptions(BaseModel, frozen=True):
@@ -18,6 +20,7 @@ class TrainOptions(BaseModel, frozen=True):
     skewed: bool = False  # The labelled rows are known not to be a random sample.
     learner: str = "linear"  # Or one of `LEARNERS`, "lexicon", or a command's own.
     lexicon: Categories = ()  # Features of a linear model.
+    words: tuple[str, ...] = ()  # The word whose uses a decision list labels, then its other forms.
     method: str = "auto"
     tier: Literal["fast", "accurate"] = "fast"
     encoder: str = "default"  # Or "none", a hub name or a folder.
@@ -25,3 +28,11 @@ class TrainOptions(BaseModel, frozen=True):
     seed: int = 0
     max_features: int | None = None
     keep_rows: bool = True
+    vectors: Literal["random", "pool", "file"] = "random"  # Where the autoencoder's words start.
+    # Too large for a manifest, so a version keeps it as an array of this name.
+    file_vectors: bytes = Field(b"", exclude=True, repr=False)
+
+    @classmethod
+    def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+        """The options with which a version was trained."""
+        return cls(**settings, file_vectors=bytes(arrays.get(FILE_VECTORS, b"")))

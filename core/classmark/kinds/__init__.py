@@ -12,6 +12,8 @@ KINDS = {
     "linear": "classmark.kinds.linear:Linear",
     "accurate": "classmark.kinds.accurate:Accurate",
     "lexicon": "classmark.kinds.lexicon:Lexicon",
+    "decision-list": "classmark.kinds.decision_list:DecisionList",
+    "autoencoder": "classmark.kinds.autoencoder:Autoencoder",
 }
 # Tasks that a kind serves with another class.
 _BY_TASK = {("linear", "labels"): "classmark.kinds.several:Several"}

@@ -21,13 +21,20 @@ class Learner:
     rows_to_score: int = 50_000  # Folds are run until they have held out this many.
 
 
-LEARNERS: dict[str, Learner] = {}
+LEARNERS: dict[str, Learner] = {
+    "decision-list": Learner("classmark_training.learners.decision_list:fit"),
+    "autoencoder": Learner(
+        "classmark_training.learners.autoencoder:fit", ("label", "distribution"), 1500
+    ),
+}
 # These need the linear model.
 _LINEAR_ONLY = ("tier", "loss", "lexicon", "max_features", "keep_rows")
 
 
 def check(options: TrainOptions, depth: int) -> None:
     """Refuses what a learner would otherwise pass over in silence."""
+    if options.words and options.learner != "decision-list":
+        raise InputError("--word goes with --learner decision-list alone.")
     if not (learner := LEARNERS.get(options.learner)):
         return
     start, plain = f"--learner {options.learner} takes no", TrainOptions()

@@ -39,7 +39,8 @@ from classmark_training.targets import read_for
 log = logging.getLogger(__name__)
 
 # The learners that `train` does not run, and what learns from their feedback.
-RELEARNERS: dict[str, str] = {}
+RELEARNERS: dict[str, str] = {
+    "senses": "classmark_training.retraining.senses:SenseLearner",}
 
 
 def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:

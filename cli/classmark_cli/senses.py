@@ -1,0 +1,111 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from classmark_cli import options
+from classmark_cli.printing import report, score_lines, standing, table
+
+if TYPE_CHECKING:
+    from classmark.manifest import Manifest
+    from classmark_training.senses.building import Discourse
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@click.option("--name", required=True, help="The model's name.")
+@click.option(
+    "--word",
+    "words",
+    multiple=True,
+    required=True,
+    metavar="WORD",
+    help="The ambiguous word. Repeat it for forms other than its regular plural.",
+)
+@click.option(
+    "--cue",
+    "cues",
+    multiple=True,
+    required=True,
+    metavar="SENSE=WORD",
+    help="A word that signals a sense. Give one or more for each sense.",
+)
+@options.text_columns
+@click.option("--document-column", metavar="COLUMN", help="Apply one sense per discourse.")
+@click.option(
+    "--label-column",
+    metavar="COLUMN",
+    help="Tagged senses, if any. They score the model, and never teach it.  [default: label]",
+)
+@options.encoder
+@options.seed
+@click.option("--feedback/--no-feedback", default=True, help="Include the name's feedback.")
+@click.option("--promote", is_flag=True, help="Put this version in production.")
+@options.as_json
+def senses(
+    data: Path,
+    name: str,
+    cues: tuple[str, ...],
+    label_column: str | None,
+    feedback: bool,
+    promote: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Learn a word's senses from a cue word for each and untagged texts."""
+    from classmark.feedback import open_store
+    from classmark.registry import Registry, check_name
+    from classmark.settings import Settings
+    from classmark_training.publishing import publish
+    from classmark_training.senses import building
+    from classmark_training.senses.bootstrap import SenseOptions
+
+    check_name(name)
+    named = {key: value for key, value in given.items() if value != ()}
+    settings = SenseOptions(
+        **named,
+        cues=building.read_cues(cues, given["words"]),
+        label_columns=(label_column or "label",),
+    )
+    every = building.read_texts(data, given["text_columns"], label_column, settings.document_column)
+    rows, registry, items = building.with_word(every, settings.words), Registry(), []
+    if feedback and registry.production(name):
+        with open_store(Settings.read()) as store:
+            items = store.items(name)
+    artifact = building.build(name, rows, len(every), settings)
+    ref, promoted = publish(registry, artifact, rows, items, promote)
+    manifest, discourse = registry.manifest(ref), building.discourse(rows)
+    lines = _summary(manifest)
+    if strange := sorted({row.path[-1] for row in rows if row.path} - {*dict(settings.cues)}):
+        effect = "count as wrong" if manifest.scores else "leave it unscored"
+        lines.append(f"Tags that are no sense of a --cue {effect}: {', '.join(strange[:10])}")
+    if settings.document_column:
+        lines.append(_discourse_line(discourse))
+    result = {**dict(manifest), "promoted": promoted, "discourse": discourse}
+    report(as_json, result, [*lines, standing(ref, promoted)])
+
+
+def _summary(manifest: "Manifest") -> list[str]:
+    data, chosen = manifest.data, manifest.chosen
+    rows = ((x.label, f"{chosen['seeds'][x.label]:,}", f"{x.rows:,}") for x in manifest.labels)
+    lines = [
+        f"Read {data.rows:,} rows, of which {data.labelled + data.unlabelled:,} have the word. "
+        f"Learnt from {chosen['uses']:,} uses.",
+        *table(("Sense", "Seeds", "Uses"), rows),
+    ]
+    if use := manifest.feedback:
+        lines.append(f"These include feedback: {use.labelled:,} labelled, {use.pool:,} unlabelled")
+    if manifest.scores is None:
+        return lines
+    first, *others = score_lines(manifest.scores)
+    return [*lines, f"Against the tags, {first}", *others]
+
+
+def _discourse_line(found: "Discourse | None") -> str:
+    if found is None:
+        return "One sense per discourse was applied. Measuring it takes tagged rows with documents."
+    accuracy = "unknown" if found.accuracy is None else f"{found.accuracy:.1%}"
+    return (
+        f"One sense per discourse, on {found.rows:,} tagged rows: accuracy {accuracy}, "
+        f"applicability {found.applicability:.1%}"
+    )

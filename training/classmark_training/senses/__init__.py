@@ -1,0 +1,1 @@
+"""Decision lists, and word senses from a few cue words."""
