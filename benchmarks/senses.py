@@ -47,7 +47,7 @@ def _splits(word: str) -> tuple[data.Rows, data.Rows]:
 
 def _senses(file: Path, name: str, word: str, cues: dict[str, str], *options: str) -> str:
     given = [f"--cue={sense}={cue}" for sense, cue in cues.items()]
-    command = "senses", file, "--name", name, "--word", word, *given, *options
+    command = "senses", str(file), "--name", name, "--word", word, *given, *options
     return run.call(run.CLASSMARK, *command, "--json")
 
 

@@ -46,7 +46,8 @@ def evaluate(
     if page and suspects and page.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
     found = loaded.kind.score([row.text for row in rows])
-    scores = TASKS[task].evaluate(found, rows, loaded.arrays, labels)
+    # A model of senses is scored on the first use in each text.
+    scores = TASKS["label" if task == "uses" else task].evaluate(found, rows, loaded.arrays, labels)
     notes = []
     if target_precision is not None:
         promise = loaded.promise(target_precision)

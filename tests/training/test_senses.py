@@ -9,6 +9,10 @@ import classmark
 from classmark.artifact import Artifact
 from classmark.errors import ArtifactError
 from classmark.model import Model
+from classmark.registry import Registry
+from classmark_training.retraining.intake import extended
+from classmark_training.retraining.job import learner_for
+from classmark_training.snapshots import restore
 from tests.service.servers import problem, serving, until
 
 WORDS = {
@@ -150,6 +154,20 @@ def test_the_gate_refuses_contrary_feedback(run, senses, tmp_path):
     wrong = [(text, "spy") for text, sense in rows[:60] if sense != "spy"]
     run("feedback", "import", "plant", sheet(tmp_path / "wrong.csv", wrong))
     assert not run("retrain", "plant", "--json")["promoted"]
+
+
+def test_erased_feedback_leaves_a_version_that_was_trained_with_it(run, senses, tmp_path):
+    senses(sentences(300))
+    text = "a zither plant with roots and leaves"
+    run("feedback", "import", "plant", sheet(tmp_path / "told.csv", [(text, "spy")]))
+    senses(sentences(300), "--promote")
+    assert classmark.load("plant").predict(text)[0]["label"] == "spy"
+    registry = Registry()
+    base = registry.artifact(ref := registry.resolve("plant"))
+    learner = learner_for(base, extended(base.manifest.labels, []), restore(registry, ref))
+    for attempt in learner.attempts([]):
+        assert b"zither" not in attempt.artifact().arrays["wording"].tobytes()
+        assert Model(attempt.artifact()).predict(text)[0]["label"] == "living"
 
 
 @pytest.mark.parametrize("tagged", [True, False])

@@ -56,9 +56,9 @@ class SenseLearner(Learner):
         contexts = Contexts.find([item.text for item in items], self._options.words)
         nodes = answered(contexts, [item.label or "" for item in items], labels)
         told = np.flatnonzero(nodes >= 0)
-        arrays = rules.widen(self.base.arrays, self._model.label_set, labels)
+        arrays = rules.widen(self._plain.arrays, LabelSet(self._plain.manifest.labels), labels)
         arrays = rules.pin(arrays, labels, contexts.take(told), nodes[told])
-        chosen = {**self.base.manifest.chosen, _PINNED: True}
+        chosen = {**self._plain.manifest.chosen, _PINNED: True}
         return Artifact(self.base.manifest, arrays).amended(labels=labels.nodes, chosen=chosen)
 
     def _measured(self, made: Artifact, seen: set[str]) -> Attempt:
@@ -74,6 +74,11 @@ class SenseLearner(Learner):
         answers = [base.labels[node] for node in before.argmax(axis=1).tolist()]
         changed = ~model.agrees(texts, answers)[before.max(axis=1) >= USUAL.threshold]
         return Attempt(lambda: made, drift=float(changed.sum() / max(1, len(changed))))
+
+    @cached_property
+    def _plain(self) -> Artifact:
+        """The base version without the feedback that it was trained with, which may be erased."""
+        return self._taught([], self._model.label_set) if self.base.manifest.feedback else self.base
 
     @cached_property
     def _model(self) -> Model:

@@ -95,7 +95,7 @@ class Bootstrap:
     def seeds(self) -> Shares:
         """The uses that have the cues of one sense alone."""
         cued, word = self._cued(self.contexts), self.contexts.word
-        for (_, cue), found in zip(self.options.cues, cued.any(axis=0), strict=True):
+        for (_, cue), found in zip(self.options.cues, cued.sum(axis=0), strict=True):
             if not found:
                 raise InputError(
                     f"The cue {cue!r} never occurs within {WINDOW} words of {word!r}. "
@@ -104,7 +104,7 @@ class Bootstrap:
         nodes = np.array([self.labels.index[sense] for sense, _ in self.options.cues])
         seeds = np.sign(cued @ one_hot(nodes, len(self.labels)))
         seeds[seeds.sum(axis=1) > 1] = 0
-        for node in nodes[~seeds.any(axis=0)[nodes]]:
+        for node in nodes[seeds.sum(axis=0)[nodes] == 0]:
             raise InputError(
                 f"The cues of {self.labels.ids[node]!r} only occur beside another sense's cues. "
                 "Give it a cue of its own."

@@ -91,7 +91,7 @@ def export(
         f'"{words}"{near if single else ""}'
         for words, single in zip(contexts.spellings(columns), alone, strict=True)
     ]
-    rules = {
+    rules: Arrays = {
         "forms": contexts.forms,
         "calibration": usual(labels),
         "keys": found.keys[columns],

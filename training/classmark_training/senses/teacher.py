@@ -33,7 +33,7 @@ _TINY = 1e-12
 
 
 def one_hot(nodes: NDArray[np.int64], size: int) -> Shares:
-    return (nodes[:, None] == np.arange(size)).astype(np.float64)
+    return np.asarray(nodes[:, None] == np.arange(size), np.float64)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Teacher:
         walks = start = seeds / (seeds * degrees).sum(axis=0).clip(_TINY)
         for _ in range(_STEPS):
             walks = _ONWARD * (self._graph @ walks) / degrees + (1 - _ONWARD) * start
-        return walks
+        return np.asarray(walks)
 
     def _bayes(self, shares: Shares) -> Shares:
         """Log-likelihoods after a few rounds of EM. No use's own words vouch for its own label."""
