@@ -91,7 +91,7 @@ class Refitter(Learner):
         return self._attempt(self._validation(items, weight), Recipe.restore(chosen), {}, weight)
 
     def _validation(self, items: Sequence[Item], weight: float) -> CrossValidation:
-        options = TrainOptions(**self.base.manifest.settings)
+        options = TrainOptions.restore(self.base.manifest.settings, self.base.arrays)
         blanks = ("",) * (len(options.text_columns) - 1)
         # Only a few corrections may leave their rare words in the model.
         corrections = ~agrees(self._model, items) & (weight > 1)
