@@ -20,8 +20,8 @@ class Rows:
         )
 
 
-def path(name: str, split: str) -> Path:
-    found = Path(os.environ.get("CLASSMARK_DATA", ""), name, f"{split}.csv.gz")
+def path(name: str, split: str, suffix: str = "csv.gz") -> Path:
+    found = Path(os.environ.get("CLASSMARK_DATA", ""), name, f"{split}.{suffix}")
     if not found.is_file():
         raise SystemExit(f"Set CLASSMARK_DATA to the folder that holds {name}/{found.name}.")
     return found

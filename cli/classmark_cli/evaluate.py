@@ -15,6 +15,9 @@ from classmark_cli.printing import label_table, report, score_lines
 @click.option("--target-precision", type=float, metavar="P", help="Check this promise too.")
 @click.option("--report", "page", type=options.FILE, help="Write a report, as one HTML file.")
 @click.option("--suspects", type=options.FILE, help="Write the rows whose label is probably wrong.")
+@click.option(
+    "--pages", type=options.FILE, help="For an extractor: the pages that DATA names by id."
+)
 @options.as_json
 def evaluate(
     model: str,
@@ -24,9 +27,11 @@ def evaluate(
     target_precision: float | None,
     page: Path | None,
     suspects: Path | None,
+    pages: Path | None,
     as_json: bool,
 ) -> None:
     """Score a model against a sheet of labelled texts."""
+    from classmark.label_sets import members
     from classmark.model import Model
     from classmark.registry import Registry
     from classmark_training.evaluation import delivered
@@ -37,14 +42,26 @@ def evaluate(
     ref = registry.resolve(model)
     loaded = Model(registry.artifact(ref))
     labels, task = loaded.label_set, loaded.manifest.task
-    every = read_for(loaded.manifest, data, text_columns, label_columns)
+    every = read_for(loaded.manifest, data, text_columns, label_columns, pages)
     rows = [row for row in every if row.path]
-    if not any(label in labels.index for row in rows for label in row.path):
+    if not any(
+        name in labels.index for row in rows for x in row.path for name in members(x, labels.index)
+    ):
         raise InputError(f"No row of {data} has one of {ref.name}'s labels. Check --label-column.")
     if (page or suspects) and task != "label":
         raise InputError("--report and --suspects take a model of one label a text.")
     if page and suspects and page.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
+    if task == "fields":
+        from classmark_training.extraction.scoring import evaluate as score_fields
+
+        if target_precision is not None:
+            raise InputError("An extractor promises no precision. Leave --target-precision out.")
+        scores = score_fields(loaded, rows)
+        lines = [*score_lines(scores), "  A page is right if every field is", ""]
+        result = {"model": ref.name, "version": ref.version, **dict(scores)}
+        report(as_json, result, [*lines, *label_table(scores)])
+        return
     found = loaded.kind.score([row.text for row in rows])
     # A model of senses is scored on the first use in each text.
     scores = TASKS["label" if task == "uses" else task].evaluate(found, rows, loaded.arrays, labels)

@@ -11,6 +11,7 @@ from classmark_cli.calibrate import calibrate
 from classmark_cli.compare import compare
 from classmark_cli.estimate import estimate
 from classmark_cli.evaluate import evaluate
+from classmark_cli.extractor import extractor
 from classmark_cli.feedback import feedback
 from classmark_cli.models import models
 from classmark_cli.predict import predict
@@ -51,6 +52,7 @@ class _Progress(logging.Handler):
         agreement,
         suggest,
         transduce,
+        extractor,
         senses,
         retrain,
         feedback,

@@ -66,6 +66,15 @@ class Use(TypedDict):
     probability: float
 
 
+class FieldValue(TypedDict):
+    """A field's value as a reader sees it, and where it is in the HTML, in code points."""
+
+    value: str
+    start: int
+    end: int
+    confidence: float
+
+
 class FiredRule(TypedDict):
     """The rule of a decision list that decided, and what it matched. The default has no span."""
 
@@ -105,6 +114,7 @@ class Prediction(TypedDict):
     labels: NotRequired[list[str]]
     categories: NotRequired[dict[str, float]]
     uses: NotRequired[list[Use]]
+    fields: NotRequired[dict[str, FieldValue | None]]
     path: NotRequired[list[Step]]
     reason: NotRequired[str]
     explanation: NotRequired[Explanation | None]

@@ -64,7 +64,8 @@ def model(artifact):
 
 
 def test_every_kind_is_under_contract():
-    assert {make().manifest.kind for make in ARTIFACTS} == set(KINDS)
+    # An extractor's fields are not rival labels. Its own tests hold it to the rest.
+    assert {make().manifest.kind for make in ARTIFACTS} == set(KINDS) - {"extractor"}
 
 
 def test_the_top_score_names_the_predicted_label(model):

@@ -61,8 +61,19 @@ def _senses(manifest: Manifest) -> dict[str, str]:
     }
 
 
+def _extractor(manifest: Manifest) -> dict[str, str]:
+    settings = manifest.settings
+    return {
+        "Training": f"An extractor, of the variant {settings['variant']}. Its fields, the easiest "
+        f"first: {_plain(', '.join(settings['fields']))}.",
+        "Scores": "None: seeds are too few to hold out. Run `classmark evaluate` on other pages.",
+        "Labels": _table(("Field", "Known values"), ((x.label, x.rows) for x in manifest.labels)),
+    }
+
+
 # What a learner has to say in place of the usual sections.
 SECTIONS: dict[str, Callable[[Manifest], dict[str, str]]] = {
+    "extractor": _extractor,
     "lexicon": _rule,
     "senses": _senses,
 }

@@ -10,6 +10,7 @@ from classmark.label_sets import as_list, split_cells
 from classmark.manifest import Manifest
 from classmark.sheets import open_sheet
 from classmark.texts import text_indices
+from classmark_training.extraction.inputs import read_answers, read_pages
 from classmark_training.options import TrainOptions
 from classmark_training.rounds import read_master
 from classmark_training.tables import Row, read_rows
@@ -37,8 +38,17 @@ def read_for(
     file: Path,
     text_columns: Sequence[str] = (),
     label_columns: Sequence[str] = (),
+    pages: Path | None = None,
 ) -> list[Row]:
-    """Rows to check a model against."""
+    """Rows to check a model against. For an extractor, they may name `pages` by id."""
+    if manifest.task == "fields":
+        if label_columns or len(text_columns) > 1:
+            raise InputError("An extractor takes one --text-column, and no --label-column.")
+        column = (text_columns or manifest.settings["text_columns"])[0]
+        named = read_pages(pages, column if text_columns else None)[0] if pages else None
+        return read_answers(file, manifest.settings["fields"], column, named)
+    if pages:
+        raise InputError("--pages goes with an extractor alone.")
     if manifest.task == "distribution" and not label_columns:
         return _read_shares(file, text_columns, manifest.settings["share_columns"], manifest)
     rows = read_rows(file, text_columns, label_columns, manifest)

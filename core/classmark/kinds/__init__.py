@@ -11,6 +11,7 @@ from classmark.labels import LabelSet
 KINDS = {
     "linear": "classmark.kinds.linear:Linear",
     "accurate": "classmark.kinds.accurate:Accurate",
+    "extractor": "classmark.kinds.extractor:Extractor",
     "lexicon": "classmark.kinds.lexicon:Lexicon",
     "decision-list": "classmark.kinds.decision_list:DecisionList",
     "autoencoder": "classmark.kinds.autoencoder:Autoencoder",

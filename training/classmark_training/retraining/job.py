@@ -40,7 +40,9 @@ log = logging.getLogger(__name__)
 
 # The learners that `train` does not run, and what learns from their feedback.
 RELEARNERS: dict[str, str] = {
-    "senses": "classmark_training.retraining.senses:SenseLearner",}
+    "extractor": "classmark_training.retraining.extractor:Relearner",
+    "senses": "classmark_training.retraining.senses:SenseLearner",
+}
 
 
 def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:

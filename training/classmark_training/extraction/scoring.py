@@ -1,0 +1,72 @@
+"""Scores extracted values against accepted spellings: as whole phrases, and word by word."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from classmark.intervals import wilson
+from classmark.kinds.extractor import Extractor
+from classmark.manifest import Evaluation, LabelScores
+from classmark.model import Model
+from classmark.pages.answers import decode, matches
+from classmark.tokens import tokenise
+from classmark_training.tables import Row
+
+Values = Sequence[str | None]
+Truths = Sequence[Sequence[str]]
+_BINS = 10
+
+
+def _scores(right: int, found: int, wanted: int) -> LabelScores:
+    return LabelScores(
+        precision=right / max(1, found),
+        recall=right / max(1, wanted),
+        f1=2 * right / max(1, found + wanted),
+        support=wanted,
+    )
+
+
+def phrase_scores(values: Values, truths: Truths) -> LabelScores:
+    found = [(value, own) for value, own in zip(values, truths, strict=True) if value is not None]
+    return _scores(sum(matches(*pair) for pair in found), len(found), sum(map(bool, truths)))
+
+
+def word_scores(values: Values, truths: Truths) -> LabelScores:
+    """Each value is held against the spelling that it is most like."""
+    totals = np.zeros(3, np.int64)
+    for value, spellings in zip(values, truths, strict=True):
+        own, *bags = (
+            Counter(tokenise([text]).keys.tolist()) for text in (value or "", *(spellings or [""]))
+        )
+        counts = [((own & bag).total(), own.total(), bag.total()) for bag in bags]
+        totals += max(counts, key=lambda three: _scores(*three).f1)
+    return _scores(*totals.tolist())
+
+
+def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
+    """Accuracy is the share of pages with every field right."""
+    kind, stored = cast(Extractor, model.kind), [row.path[-1] for row in rows]
+    reading, answers = kind.read([row.text for row in rows]), list(map(decode, stored))
+    per_label, given = {}, []
+    for name, node in kind.nodes.items():
+        values, truths = reading.values(name), [answer[name] for answer in answers]
+        per_label[name] = phrase_scores(values, truths)
+        cases = zip(values, truths, reading.scores.probabilities[:, node], strict=True)
+        given += [(sure, matches(value, own)) for value, own, sure in cases if value is not None]
+    sure, right = np.array(given, np.float64).reshape(-1, 2).T
+    errors = np.bincount((sure * _BINS).astype(int).clip(0, _BINS - 1), sure - right)
+    accuracy = float(reading.agrees(stored).mean())
+    low, high = wilson(accuracy, len(rows))
+    return Evaluation(
+        n=len(rows),
+        accuracy=accuracy,
+        accuracy_low=low,
+        accuracy_high=high,
+        macro_f1=float(np.mean([own.f1 for own in per_label.values()])),
+        ece=float(np.abs(errors).sum() / max(1, len(given))),
+        no_label=0,
+        levels=[],
+        per_label=per_label,
+    )
