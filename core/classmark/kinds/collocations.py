@@ -25,7 +25,7 @@ SHAPE, FROM, TO = range(3)
 
 _ADJACENT = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2))  # Tokens to the left, and to the right.
 # What a rule's strength counts for if its word belongs to another use: local evidence wins.
-_BORROWED = 0.4
+_BORROWED = 0.2
 _BREAK = re.compile(r"[.!?;]\W{0,3}\s|\n")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
