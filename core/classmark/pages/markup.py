@@ -99,6 +99,18 @@ class _Open:
                 break
 
 
+def _runs(token: Token, html: str) -> list[tuple[str, int, int]]:
+    """A token's text, where it starts, and its length in the HTML if it is a reference."""
+    text, start, source = token.data or "", token.col, token.source or ""
+    if token.type == TokenType.TEXT:
+        return [(html[start : start + len(text)], start, 0)]
+    # With no semicolon, a reference is one character, and its token holds the letters after it.
+    if len(text) > 1 and source.endswith(text[1:]):
+        written = len(source) - len(text) + 1
+        return [(text[0], start, written), (text[1:], start + written, 0)]
+    return [(text, start, len(source))]
+
+
 def read_markup(html: str) -> Markup:
     """A block's edge or a <br> counts as a space, and any other tag as nothing."""
     flat = html
@@ -115,22 +127,18 @@ def read_markup(html: str) -> Markup:
             elif tag not in _VOID and (tag in _UNSEEN or not token.self_closing):
                 opened.enter(tag, token)
         elif kind in (TokenType.TEXT, TokenType.CHARACTER_REFERENCE):
-            text, start, element = token.data or "", token.col, opened.stack[-1]
-            if element.style.tag in _UNSEEN:
-                continue
-            if kind == TokenType.TEXT:
-                text = html[start : start + len(text)]
-            if not text.strip():
-                spaced = "\n" if "\n" in text else spaced or " "
-                continue
-            written = 0 if kind == TokenType.TEXT else len(token.source or "")
-            if spaced or gap >= LINE:
-                parts.append(spaced or " ")
-                length += 1
-            parts.append(text)
-            pieces.append((length, start, written, gap))
-            elements.append(element)
-            length, gap, spaced = length + len(text), GLUED, ""
+            element = opened.stack[-1]
+            for text, start, written in () if element.style.tag in _UNSEEN else _runs(token, html):
+                if not text.strip():
+                    spaced = "\n" if "\n" in text else spaced or " "
+                    continue
+                if spaced or gap >= LINE:
+                    parts.append(spaced or " ")
+                    length += 1
+                parts.append(text)
+                pieces.append((length, start, written, gap))
+                elements.append(element)
+                length, gap, spaced = length + len(text), GLUED, ""
             if length > MOST_CHARACTERS:
                 break
     seen = "".join(parts)[: MOST_CHARACTERS + 1]
