@@ -10,7 +10,8 @@ from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from classmark.sheets import write_sheet
 
-# The cues were fixed before any score was seen. No setting was chosen on the last five words.
+# The cues were fixed before any score was seen. Settings were chosen on training splits, and on
+# none of the last five words.
 CUES = {
     "plant": {"living": "life", "factory": "manufacturing"},
     "tank": {"vehicle": "army", "container": "water"},
@@ -72,7 +73,7 @@ def _discourse(folder: Path) -> None:
     texts, senses, documents = map(list, zip(*rows, strict=True))
     file = _write(folder / "semcor.csv", text=texts, label=senses, document=documents)
     # The rule's figures come from the tags alone, whatever the cues.
-    cues = {"living": "growth", "factory": "equipment"}
+    cues = {"living": "animal", "factory": "industrial"}
     options = "--document-column", "document", "--encoder", "none"
     found = orjson.loads(_senses(file, "semcor", "plant", cues, *options))["discourse"]
     shares = (f"{100 * found[name]:.1f}" for name in ("accuracy", "applicability"))

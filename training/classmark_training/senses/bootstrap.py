@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 MOST_USES = 30_000  # More are sampled, which bounds time and memory.
 _FEW_ITEMS = 12  # Only a few items of feedback may leave their rare words in the list.
 _LEANING = 0.75  # How far a word's vector tilts its smoothing, for each standard deviation.
+_LEANING_WEIGHT = 2  # Smoothing that is tilted so deserves to count for more.
 
 
 class SenseOptions(TrainOptions, frozen=True):
@@ -152,7 +153,7 @@ class Bootstrap:
             centres = normalize(one_hot(self.nodes, size).T @ vectors)
             cosines = (own - own.mean(axis=0)) @ (centres - centres.mean(axis=0)).T
             scores[short] = _LEANING * cosines / max(cosines.std(), 1e-6)
-        return np.asarray(softmax(scores, axis=1))
+        return np.asarray(softmax(scores, axis=1) * (1 if vectors is None else _LEANING_WEIGHT))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         (contexts, given), nodes, labels = self._found, self.nodes, self.labels
