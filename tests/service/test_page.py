@@ -9,7 +9,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from classmark.feedback import open_store
+from classmark.registry import Registry
 from classmark.settings import Settings
+from classmark_training.card import card
+from tests import shop
 from tests.samples import read_csv, topic_rows, write_csv
 from tests.service.servers import problem, serving
 
@@ -215,3 +218,39 @@ def test_the_docs_need_no_network(page, site):
     page.goto(f"{site.url}/docs")
     expect(page.locator(".opblock-summary-path", has_text="/explain")).to_be_visible()
     assert "unsafe" not in site.client.get("/").headers["content-security-policy"]
+
+
+def test_an_autoencoder_s_tree_is_drawn(page, run, home, tmp_path):
+    data = write_csv(tmp_path / "rows.csv", topic_rows())
+    run("train", data, "--name", "phrases", "--learner", "autoencoder")
+    with serving(home, models="phrases") as server:
+        page.goto(server.url)
+        text = "annual wheat funds <b>for</b> dairy cattle"
+        page.get_by_label("Type or paste a text").fill(text)
+        expect(page.locator(".text")).to_have_text(text)
+        (reply,) = server.predictions("/explain", model="phrases", text=text)
+        tree = reply["explanation"]["tree"]
+        expect(page.locator(".phrase")).to_have_count(len(tree))
+        words = [text[node["start"] : node["end"]] for node in tree if not node["children"]]
+        assert page.locator(".phrase bdi").all_text_contents() == words
+        share = tree[-1]["probabilities"][reply["label"]]
+        expect(page.locator(".phrase > span").first).to_have_text(f"{share:.0%}")
+        fits(page, "tree")
+
+
+def test_a_page_s_fields_are_shown_and_corrected(page, home):
+    Registry().promote(Registry().add(shop.artifact(), card, {}), "For the test.")
+    product = shop.NEW[0]
+    with serving(home, models="shop") as server:
+        page.goto(server.url)
+        page.get_by_label("Type or paste a text").fill(product["html"])
+        expect(page.get_by_label("code", exact=True)).to_have_value(product["code"])
+        fits(page, "fields")
+        page.get_by_label("item").fill("not on the page")
+        click(page, "Save these")
+        expect(page.get_by_role("alert")).to_contain_text("Not saved")
+        page.get_by_label("item").fill("")
+        click(page, "Save these")
+        expect(page.get_by_role("status")).to_contain_text(f"Saved as {product['code']}")
+    ((_, answer, _),) = stored(home, "shop")
+    assert product["code"] in answer

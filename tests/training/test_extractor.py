@@ -2,10 +2,7 @@
 
 import html
 import json
-import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,35 +13,15 @@ import classmark
 from classmark.artifact import Artifact
 from classmark.errors import ArtifactError, InputError
 from classmark.model import Model
-from classmark.pages.answers import encode, matches
+from classmark.pages.answers import matches
 from classmark.pages.markup import MOST_CHARACTERS
 from classmark.pages.page import read_page
 from classmark_training.extraction.em import two_means
 from classmark_training.extraction.scoring import phrase_scores, word_scores
-from classmark_training.extraction.training import ExtractorOptions, gather, train
-from classmark_training.tables import Row
 from tests.service.servers import problem, serving
+from tests.shop import NEW, PAGES, artifact
 
-WORDS = ["Oak", "Pine", "Desk", "Chair", "Lamp", "Shelf", "Café", "Folding", "Round", "Tall", "Red"]
-LAYOUTS = [
-    "<title>Shop</title>\r\n<h1>{code}: {item}</h1><p>Aisle B 12<p>Sold by <b>{maker}</b>",
-    "<script>let a = '<h1>ZZ 1'</script><p>Open 9 to 5</p><h2>{code}<br>{item}</h2><i>{maker}</i>",
-    "<div>😀 Sale</div><ul><li><b>{code}</b> - {item}<li>Made by {maker}<li>Call 555 0100</ul>",
-]
 FIELDS = ["--field", "code", "--field", "item"]
-
-
-def product(number):
-    rng = random.Random(number)
-    code = f"{''.join(rng.choices('ABCDEFG', k=3))} {rng.randrange(100, 999)}"
-    item, maker = " ".join(rng.sample(WORDS, rng.randint(2, 3))), f"Maker{number} Ltd"
-    page = LAYOUTS[number % 3].format(code=code, item=item.replace("é", "&eacute;"), maker=maker)
-    if number % 10 == 9:
-        page, code, item = f"<title>Shop</title><p>closed for {number} days</p>", None, None
-    return {"id": f"p{number}", "html": page, "code": code, "item": item}
-
-
-PAGES, NEW = [product(n) for n in range(60)], [product(n) for n in range(100, 130)]
 
 
 def write(file, records, *keys):
@@ -58,19 +35,6 @@ def command(tmp_path):
     pages = write(tmp_path / "pages.jsonl", PAGES, "id", "html")
     known = write(tmp_path / "seeds.jsonl", seeds, "id", "code", "item")
     return ["extractor", pages, "--name", "shop", "--seeds", known, *FIELDS]
-
-
-@cache
-def artifact(variant="intimate"):
-    def row(page, known):
-        answer = encode({name: [page[name]] * bool(page[name]) for name in ("code", "item")})
-        return Row((page["html"],), (answer,) * known, Path("pages"), 1)
-
-    options = ExtractorOptions(fields=("code", "item"), variant=variant)
-    pool = [row(page, False) for page in PAGES]
-    return train(
-        "shop", gather([row(p, True) for p in PAGES[:10]], pool, [], options), pool, options
-    )
 
 
 def values(reply):

@@ -144,7 +144,7 @@ def card(manifest: Manifest) -> str:
         )
         + f". {about.credit}",
         "Licence": about.licence,
-        "Training": f"A {manifest.kind} model. Chosen: {chosen}. Seed {manifest.seed}.",
+        "Training": f"Kind: {manifest.kind}. Chosen: {chosen}. Seed {manifest.seed}.",
         "Methods": _methods(manifest),
         "Feedback": _feedback(manifest),
         "Scores": _scores(manifest.scores),

@@ -23,11 +23,16 @@ export function highlighted({ text, explanation }) {
   const points = Array.from(text);
   const all = explanation?.contributions ?? [];
   const strongest = Math.max(...all.map(({ weight }) => Math.abs(weight)));
-  const spans = all.filter(({ weight }) => Math.abs(weight) >= 0.08 * strongest).sort((a, b) => a.start - b.start);
+  // Phrases can nest. They come strongest first, and the strongest is the one to show.
+  const spans = [];
+  for (const span of all) {
+    const free = spans.every(({ start, end }) => end <= span.start || span.end <= start);
+    if (free && Math.abs(span.weight) >= 0.08 * strongest) spans.push(span);
+  }
+  spans.sort((a, b) => a.start - b.start);
   const parts = [];
   let at = 0;
   for (const { start, end, weight } of spans) {
-    if (start < at) continue; // A phrase may hold another.
     const side = weight > 0 ? "for" : "against";
     const mark = h("mark", { class: side, title: `${side}: ${weight.toFixed(2)}` }, points.slice(start, end).join(""));
     mark.style.setProperty("--strength", percent(0.12 + 0.3 * Math.abs(weight) / strongest));

@@ -14,17 +14,17 @@ from classmark_training.options import TrainOptions
 
 @dataclass(frozen=True)
 class Learner:
-    """Its name is also its kind's."""
-
+    kind: str
     fit: str  # A function of examples and options, which gives an artifact's arrays.
     tasks: tuple[str, ...] = ("label",)
     rows_to_score: int = 50_000  # Folds are run until they have held out this many.
 
 
+_HERE = "classmark_training.learners"
 LEARNERS: dict[str, Learner] = {
-    "decision-list": Learner("classmark_training.learners.decision_list:fit"),
+    "decision-list": Learner("decision-list", f"{_HERE}.decision_list:fit"),
     "autoencoder": Learner(
-        "classmark_training.learners.autoencoder:fit", ("label", "distribution"), 1500
+        "autoencoder", f"{_HERE}.autoencoder:fit", ("label", "distribution"), 1500
     ),
 }
 # These need the linear model.
