@@ -1,0 +1,1 @@
+"""What a corpus is about, before anyone has labelled it."""
