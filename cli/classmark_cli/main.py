@@ -16,6 +16,7 @@ from classmark_cli.feedback import feedback
 from classmark_cli.models import models
 from classmark_cli.predict import predict
 from classmark_cli.retrain import retrain
+from classmark_cli.roles import roles
 from classmark_cli.senses import senses
 from classmark_cli.serve import serve
 from classmark_cli.suggest import suggest
@@ -52,6 +53,7 @@ class _Progress(logging.Handler):
         agreement,
         suggest,
         transduce,
+        roles,
         extractor,
         senses,
         retrain,
