@@ -8,6 +8,7 @@ from classmark.model import Model
 from classmark_training.datasets import assemble
 from classmark_training.options import TrainOptions
 from classmark_training.tables import Row
+from classmark_training.targets import with_value
 from classmark_training.train import train
 from tests.samples import topic_rows, tree_rows
 
@@ -40,3 +41,10 @@ def tree():
 
 def model(rows, **options):
     return Model(artifact(rows, **options))
+
+
+def regression(cells):
+    """Of each label's length."""
+    valued = [with_value(row, "size", len(row.path[0])) for row in rows(cells)]
+    options = TrainOptions(learner="kernel", task="value", value_column="size")
+    return train("test", assemble(valued, fewest_labels=1), options, About())

@@ -32,11 +32,11 @@ def evaluate(
 ) -> None:
     """Score a model against a sheet of labelled texts."""
     from classmark.label_sets import members
+    from classmark.manifest import Evaluation
     from classmark.model import Model
     from classmark.registry import Registry
-    from classmark_training.evaluation import delivered
+    from classmark_training.checking import check
     from classmark_training.targets import read_for
-    from classmark_training.tasks import TASKS
 
     registry = Registry()
     ref = registry.resolve(model)
@@ -44,36 +44,22 @@ def evaluate(
     labels, task = loaded.label_set, loaded.manifest.task
     every = read_for(loaded.manifest, data, text_columns, label_columns, pages)
     rows = [row for row in every if row.path]
-    if not any(
-        name in labels.index for row in rows for x in row.path for name in members(x, labels.index)
-    ):
+    named = {name for row in rows for x, _ in row.targets for name in members(x, labels.index)}
+    if not any(label in labels.index for label in {*named, *(x for row in rows for x in row.path)}):
         raise InputError(f"No row of {data} has one of {ref.name}'s labels. Check --label-column.")
     if (page or suspects) and task != "label":
         raise InputError("--report and --suspects take a model of one label a text.")
     if page and suspects and page.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
-    if task == "fields":
-        from classmark_training.extraction.scoring import evaluate as score_fields
-
-        if target_precision is not None:
-            raise InputError("An extractor promises no precision. Leave --target-precision out.")
-        scores = score_fields(loaded, rows)
-        lines = [*score_lines(scores), "  A page is right if every field is", ""]
-        result = {"model": ref.name, "version": ref.version, **dict(scores)}
-        report(as_json, result, [*lines, *label_table(scores)])
-        return
-    found = loaded.kind.score([row.text for row in rows])
-    # A model of senses is scored on the first use in each text.
-    scores = TASKS["label" if task == "uses" else task].evaluate(found, rows, loaded.arrays, labels)
-    notes = []
-    if target_precision is not None:
-        promise = loaded.promise(target_precision)
-        kept = delivered(found, [row.path for row in rows], labels, promise.rule)
-        scores = scores.model_copy(update={"promise": kept})
-        notes += [promise.reason] if promise.reason else []
+    if target_precision is not None and task in ("fields", "value"):
+        raise InputError("Only labels come with a promise. Leave --target-precision out.")
+    scores = check(loaded, rows, target_precision)
+    notes = ["A page is right if every field is"] if task == "fields" else []
+    if target_precision is not None and (reason := loaded.promise(target_precision).reason):
+        notes.append(reason)
     if len(every) > len(rows):
         notes.append(f"{len(every) - len(rows):,} more rows are unlabelled, and were left out")
-    if unknown := sorted({label for row in rows for label, _ in row.targets} - labels.index.keys()):
+    if unknown := sorted(named - labels.index.keys()):
         notes.append(f"Labels that the model lacks count as wrong: {', '.join(unknown)}")
     if page or suspects:
         from classmark_training.report import write_report, write_suspects
@@ -85,5 +71,6 @@ def evaluate(
                 f"{write_suspects(loaded, rows, suspects, [data]):,} rows are in {suspects}"
             )
     result = {"model": ref.name, "version": ref.version, **dict(scores), "unknown_labels": unknown}
-    lines = [*score_lines(scores), *(f"  {note}" for note in notes), "", *label_table(scores)]
-    report(as_json, result, lines)
+    lines = [*score_lines(scores), *(f"  {note}" for note in notes)]
+    by_label = ["", *label_table(scores)] if isinstance(scores, Evaluation) else []
+    report(as_json, result, [*lines, *by_label])

@@ -15,6 +15,7 @@ METHODS = (
     "kernel-ridge",
     "ngram-ridge",
 )
+PROJECTIONS = ("pca", "svd", "ica", "cca", "topics", "kernel-pca", "kernel-cca", "fisher", "hidden")
 
 
 class Share(click.FloatRange):

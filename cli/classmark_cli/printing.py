@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from classmark.manifest import Evaluation
+    from classmark.manifest import Errors, Evaluation
 
 
 def report(as_json: bool, result: object, lines: Iterable[str]) -> None:
@@ -29,7 +29,11 @@ def standing(version: object, promoted: bool) -> str:
     )
 
 
-def score_lines(scores: "Evaluation") -> list[str]:
+def score_lines(scores: "Evaluation | Errors") -> list[str]:
+    from classmark.manifest import Errors
+
+    if isinstance(scores, Errors):
+        return [scores.summary]
     lines = [
         f"{scores.n:,} rows: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, "
         f"calibration error {scores.ece:.3f}"

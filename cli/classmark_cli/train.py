@@ -30,12 +30,13 @@ _FOR_A_DICTIONARY = {
     metavar="COLUMN",
     help="A label's votes or share. Repeat it for each label.",
 )
+@click.option("--value-column", metavar="COLUMN", help="For --learner kernel: a number to predict.")
 @click.option("--skewed", is_flag=True, help="The rows are no random sample: promise nothing.")
 @options.codebook
 @options.labels
 @click.option(
     "--learner",
-    type=click.Choice(["linear", "lexicon", "decision-list", "autoencoder"]),
+    type=click.Choice(["linear", "lexicon", "decision-list", "autoencoder", "kernel"]),
     default="linear",
     help="The kind of model. A lexicon serves a dictionary as it is.",
 )
@@ -63,6 +64,10 @@ _FOR_A_DICTIONARY = {
     metavar="WORD",
     help="For --learner decision-list: the labels are this word's senses.",
 )
+@click.option(
+    "--projection", type=click.Choice(options.PROJECTIONS), help="Learn from this, not n-grams."
+)
+@click.option("--dimensions", type=click.IntRange(1, 1000), help="The projection's size.")
 @options.unlabelled
 @options.method
 @click.option(
@@ -117,7 +122,8 @@ def train(
 
     check_name(name)
     given = {key: value for key, value in given.items() if value not in (None, ())}
-    task = "labels" if multi_label else "distribution" if "share_columns" in given else "label"
+    task = "distribution" if "share_columns" in given else "label"
+    task = "labels" if multi_label else "value" if "value_column" in given else task
     if given["learner"] == "lexicon":
         _refuse_learning_options()
         _serve_dictionary(name, data, dictionaries, positive, promote, as_json, given)
@@ -133,7 +139,7 @@ def train(
     need_labels = not sheets and (not codebook or "label_columns" in given)
     rows, settings = read_training(data, sheets, settings, need_labels)
     rows += [row for file in unlabelled for row in read_unlabelled(file, settings.text_columns)]
-    dataset = assemble(rows, read_codebook(codebook) if codebook else None)
+    dataset = assemble(rows, read_codebook(codebook) if codebook else None, settings.fewest_labels)
     items = []
     if feedback and registry.production(name):
         with open_store(Settings.read()) as store:
@@ -144,8 +150,9 @@ def train(
     manifest = registry.manifest(ref)
     scores = manifest.scores
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
+    outlook = [] if manifest.task == "value" else estimate.lines()
     result = {**dict(manifest), "promoted": promoted, "expected": estimate}
-    report(as_json, result, [*_summary(manifest), *estimate.lines(), standing(ref, promoted)])
+    report(as_json, result, [*_summary(manifest), *outlook, standing(ref, promoted)])
 
 
 def _word_vectors(given: dict[str, Any]) -> dict[str, Any]:
@@ -217,7 +224,7 @@ def _summary(manifest: "Manifest") -> list[str]:
     if len(manifest.methods) > 1:
         tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
         lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")
-    if manifest.scores is None:
+    if not (scores := manifest.scores or manifest.errors):
         return lines
-    first, *others = score_lines(manifest.scores)
+    first, *others = score_lines(scores)
     return [*lines, f"Held out, {first}", *others]

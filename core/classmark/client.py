@@ -41,6 +41,7 @@ class Item(TypedDict):
     labels: NotRequired[list[str]]
     uses: NotRequired[list[str | None]]
     fields: NotRequired[dict[str, str | None]]
+    value: NotRequired[float]
     id: NotRequired[str]
     source: NotRequired[str]
     version: NotRequired[str]

@@ -69,6 +69,23 @@ class Evaluation(BaseModel, frozen=True):
     per_label: dict[str, LabelScores]
 
 
+class Errors(BaseModel, frozen=True):
+    """How near a model's values come to the true ones."""
+
+    n: int
+    correlation: float | None = Field(description="Pearson's. None if either side is constant.")
+    rmse: float
+    rmse_of_mean: float = Field(description="Of always giving the rows' mean.")
+
+    @property
+    def summary(self) -> str:
+        correlation = "none" if self.correlation is None else f"{self.correlation:.3f}"
+        return (
+            f"{self.n:,} rows: correlation {correlation}, root mean square error {self.rmse:.4g} "
+            f"(the mean value: {self.rmse_of_mean:.4g})"
+        )
+
+
 class About(BaseModel, frozen=True):
     """What only a model's maker can say. It goes on the card."""
 
@@ -107,6 +124,7 @@ class Manifest(BaseModel, frozen=True):
     data_hash: str
     data: DataSummary
     scores: Evaluation | None = Field(description="From cross-validation.")
+    errors: Errors | None = Field(None, description="In their place, for a model of a value.")
     calibrated: bool = Field(False, description="Whether the scores are a user's own sample's.")
     no_promise: str | None = Field(None, description="Why no precision is promised.")
     feedback: FeedbackUse | None = None

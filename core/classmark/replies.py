@@ -115,6 +115,7 @@ class Prediction(TypedDict):
     categories: NotRequired[dict[str, float]]
     uses: NotRequired[list[Use]]
     fields: NotRequired[dict[str, FieldValue | None]]
+    value: NotRequired[float | None]
     path: NotRequired[list[Step]]
     reason: NotRequired[str]
     explanation: NotRequired[Explanation | None]

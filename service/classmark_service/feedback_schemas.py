@@ -23,6 +23,7 @@ class _Details(Body):
     labels: list[Short] | None = Field(None, description="For a multi-label model: all of them.")
     uses: list[Short | None] | None = Field(None, description="The sense of each use of a word.")
     fields: dict[Short, str | None] | None = Field(None, description="A page's fields' values.")
+    value: float | None = Field(None, description="For a model of a value: the right one.")
     id: Short | None = Field(None, description="By default, derived from source, model and text.")
     source: str | None = Field(None, max_length=MOST_CHARACTERS, description="Who says so.")
     version: Short | None = Field(None, description="The version that predicted.")

@@ -14,8 +14,8 @@ from classmark.manifest import About
 from classmark.model import Model
 from classmark_training.lexicon import build
 from classmark_training.options import TrainOptions
-from tests import encoders, models
-from tests.samples import TOPICS, topic_rows
+from tests import encoders, models, shop
+from tests.samples import TOPICS, topic_rows, tree_rows
 
 LEXICON = tuple((name, (*words.split(), "annual rep*")) for name, words in TOPICS.items())
 
@@ -40,7 +40,30 @@ def autoencoder():
     return models.artifact(topic_rows(), learner="autoencoder")
 
 
+@cache
+def kernel():
+    return models.artifact(tree_rows(), learner="kernel")
+
+
+@cache
+def network():
+    return models.artifact(topic_rows(), projection="hidden", dimensions=16)
+
+
+@cache
+def projected():
+    return models.artifact(topic_rows(), projection="fisher")
+
+
+@cache
+def regression():
+    return models.regression(topic_rows())
+
+
 ARTIFACTS = [
+    kernel,
+    network,
+    projected,
     autoencoder,
     models.flat,
     models.tree,
@@ -63,9 +86,18 @@ def model(artifact):
     return Model(artifact)
 
 
+# These answer with something other than a choice among labels.
+OTHER_TASKS = {regression: TEXTS, shop.artifact: [page["html"] for page in shop.NEW]}
+
+
+@pytest.fixture(params=[*ARTIFACTS, *OTHER_TASKS])
+def any_task(request):
+    """An artifact, and texts that suit it."""
+    return request.param(), OTHER_TASKS.get(request.param, TEXTS)
+
+
 def test_every_kind_is_under_contract():
-    # An extractor's fields are not rival labels. Its own tests hold it to the rest.
-    assert {make().manifest.kind for make in ARTIFACTS} == set(KINDS) - {"extractor"}
+    assert {make().manifest.kind for make in [*ARTIFACTS, *OTHER_TASKS]} == set(KINDS)
 
 
 def test_the_top_score_names_the_predicted_label(model):
@@ -78,28 +110,34 @@ def test_the_top_score_names_the_predicted_label(model):
         assert reply["review"] == (reply["probability"] < 0.7)
 
 
-def test_a_text_scores_alike_alone_in_a_batch_and_on_threads(model):
+def test_a_text_scores_alike_alone_in_a_batch_and_on_threads(any_task):
+    model, texts = Model(any_task[0]), any_task[1]
     with ThreadPoolExecutor(4) as threads:
-        alone = [replies[0] for replies in threads.map(model.explain, TEXTS)]
-    assert alone == model.explain(iter(TEXTS))
+        alone = [replies[0] for replies in threads.map(model.explain, texts)]
+    assert alone == model.explain(iter(texts))
     assert model.predict([]) == model.explain([]) == []
 
 
-def test_stored_files_give_the_same_answers(artifact, model, tmp_path):
+def test_stored_files_give_the_same_answers(any_task, tmp_path):
+    artifact, texts = any_task
     for name, data in to_files(artifact, "card").items():
         (tmp_path / name).write_bytes(data)
-    assert Model(read_artifact(tmp_path)).explain(TEXTS) == model.explain(TEXTS)
+    assert Model(read_artifact(tmp_path)).explain(texts) == Model(artifact).explain(texts)
 
 
-def test_explanations_are_exact_spans_of_the_text(model):
-    text = "😀👍🏽 " + TEXTS[0].upper()
+def test_explanations_are_exact_spans_of_the_text(any_task):
+    model, text = Model(any_task[0]), "😀👍🏽 " + any_task[1][0].upper()
     found = model.explain(text)[0]["explanation"]
     weights = [span["weight"] for span in found["contributions"]]
     assert found["bias"] + found["rest"] + sum(weights) == pytest.approx(found["score"])
     assert weights == sorted(weights, key=abs, reverse=True)
     assert all(text[s["start"] : s["end"]] == s["text"] for s in found["contributions"])
-    with pytest.raises(InputError, match="nearest: 'farm'"):
-        model.explain(text, "farms")
+    if model.manifest.kind in ("linear", "accurate", "kernel", "autoencoder"):
+        path = list(model.label_set.paths[model.label_set.node(found["label"])])
+        margin = model.kind.margins([text]).probabilities[0, path].sum()
+        assert found["score"] == pytest.approx(margin, abs=1e-4)
+    with pytest.raises(InputError, match=f"nearest: '{model.label_set.ids[0]}'"):
+        model.explain(text, model.label_set.ids[0] + "s")
 
 
 def test_every_kind_of_space_scores_alike(model):
@@ -137,6 +175,7 @@ def test_evidence_at_the_end_of_a_long_text_counts(model):
     assert [label.split("-")[0] for label in labels] == [other, "farm"]
 
 
-def test_a_value_that_is_not_text_is_named(model):
+def test_a_value_that_is_not_text_is_named(any_task):
+    model = Model(any_task[0])
     with pytest.raises(InputError, match="Text 1 is a float"):
         model.predict(["fine", float("nan")])

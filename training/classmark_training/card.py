@@ -147,7 +147,9 @@ def card(manifest: Manifest) -> str:
         "Training": f"Kind: {manifest.kind}. Chosen: {chosen}. Seed {manifest.seed}.",
         "Methods": _methods(manifest),
         "Feedback": _feedback(manifest),
-        "Scores": _scores(manifest.scores),
+        "Scores": f"Held out, {manifest.errors.summary}."
+        if manifest.errors
+        else _scores(manifest.scores),
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),
     }

@@ -38,6 +38,10 @@ class Dataset:
         return [row.text for row in (*self.labelled, *self.pool)]
 
     @cached_property
+    def views(self) -> list[tuple[str, ...]]:
+        return [row.views for row in (*self.labelled, *self.pool)]
+
+    @cached_property
     def nodes(self) -> NDArray[np.int64]:
         """Each labelled row's deepest label."""
         return np.array([self.labels.index.get(row.path[-1], 0) for row in self.labelled], np.int64)

@@ -71,4 +71,6 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         weights = np.concatenate([lead * weights, _TAUGHT_WEIGHT * confidence])
         exempt = np.concatenate([exempt, np.zeros(len(kept), np.bool_)])
     pool = np.setdiff1d(lesson.unlabelled, rows)
-    return Examples(dataset.corpus, labels, rows, nodes, weights, exempt, pool=pool)
+    return Examples(
+        dataset.corpus, labels, rows, nodes, weights, exempt, pool=pool, views=dataset.views
+    )

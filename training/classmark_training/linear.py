@@ -1,5 +1,6 @@
 """Fits the linear model, and exports it as the arrays that are served."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -65,6 +66,7 @@ class Examples:
     problem: Problem | None = None
     # The corpus's unlabelled rows, for a learner that uses them itself.
     pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    views: Sequence[tuple[str, ...]] = ()  # The text columns of each of the corpus's rows.
     _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
 
     def with_lexicon(self, lexicon: Categories) -> "Examples":
@@ -108,6 +110,11 @@ def pose(
     return Problem(sign_table(labels)[nodes], costs * scale, boosts, loss=loss)
 
 
+def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
+    problem = pose(examples.labels, examples.nodes, examples.weights * cost, loss)
+    return replace(examples.problem or problem, costs=problem.costs, loss=loss)
+
+
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     """An artifact's arrays, not yet calibrated."""
     examples = examples.with_lexicon(options.lexicon)
@@ -115,9 +122,7 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
     emphasis = (
         tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
     )
-    problem = pose(labels, examples.nodes, examples.weights * tuning.cost, options.loss)
-    if examples.problem:
-        problem = replace(examples.problem, costs=problem.costs, loss=problem.loss)
+    problem = problem_of(examples, tuning.cost, options.loss)
     most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
     embeddings = examples.embeddings
     dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]
@@ -157,11 +162,12 @@ def export(
     rows: NDArray[np.floating],
     norms: NDArray[np.floating],
     bias: NDArray[np.floating],
+    integer: type[np.integer] = np.int8,
 ) -> dict[str, NDArray[Any]]:
     if not len(keys):  # A table needs a row. No feature has this key.
         keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
-    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
-    weights = np.zeros((len(keys), padded(len(bias))), np.int8)
+    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / np.iinfo(integer).max
+    weights = np.zeros((len(keys), padded(len(bias))), integer)
     weights[:, : len(bias)] = np.rint(rows / scales[:, None])
     return {
         "keys": keys,

@@ -15,12 +15,15 @@ class TrainOptions(BaseModel, frozen=True):
     text_columns: tuple[str, ...] = ("text",)
     label_columns: tuple[str, ...] = ("label",)
     # With several labels a text, or with each label's share of the votes in a column of its own.
-    task: Literal["label", "labels", "distribution"] = "label"
+    task: Literal["label", "labels", "distribution", "value"] = "label"
     share_columns: tuple[str, ...] = ()
+    value_column: str | None = None
     skewed: bool = False  # The labelled rows are known not to be a random sample.
     learner: str = "linear"  # Or one of `LEARNERS`, "lexicon", or a command's own.
     lexicon: Categories = ()  # Features of a linear model.
     words: tuple[str, ...] = ()  # The word whose uses a decision list labels, then its other forms.
+    projection: str | None = None  # Learn from this, in place of the n-grams.
+    dimensions: int | None = None
     method: str = "auto"
     tier: Literal["fast", "accurate"] = "fast"
     encoder: str = "default"  # Or "none", a hub name or a folder.
@@ -31,6 +34,10 @@ class TrainOptions(BaseModel, frozen=True):
     vectors: Literal["random", "pool", "file"] = "random"  # Where the autoencoder's words start.
     # Too large for a manifest, so a version keeps it as an array of this name.
     file_vectors: bytes = Field(b"", exclude=True, repr=False)
+
+    @property
+    def fewest_labels(self) -> int:
+        return 1 if self.task == "value" else 2
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:

@@ -9,6 +9,7 @@ from classmark_training.calibration import calibrated, usual
 from classmark_training.distillation import SUPERVISED
 from classmark_training.embedding import NO_ENCODER
 from classmark_training.evaluation import agreement
+from classmark_training.learners import learner_of
 from classmark_training.linear import Tuning
 from classmark_training.validation import ROWS_TO_TUNE, CrossValidation, Recipe
 
@@ -49,7 +50,7 @@ def _teachers(validation: CrossValidation) -> list[str]:
     options, dataset = validation.options, validation.dataset
     if options.method != "auto":
         return [options.method] if options.method != SUPERVISED else []
-    if options.learner != "linear":
+    if learner_of(options):
         return []
     if options.task != "label" or len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
         return []
@@ -63,7 +64,7 @@ def choose(
 ) -> tuple[Recipe, dict[str, float]]:
     """The recipe, and each method's held-out accuracy. A `tuning` that is given is kept."""
     teachers, dataset = _teachers(validation), validation.dataset
-    if not validation.folds or validation.options.learner != "linear":
+    if not validation.folds or learner_of(validation.options):
         return Recipe(teachers[0] if teachers else SUPERVISED), {}
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))

@@ -7,12 +7,12 @@ import numpy as np
 from classmark.artifact import Artifact
 from classmark.cluster import LOCAL, Cluster
 from classmark.errors import InputError
-from classmark.manifest import About, Manifest
+from classmark.manifest import About, Errors, Evaluation, Manifest
 from classmark.promise import CALIBRATE
 from classmark_training.datasets import Dataset
 from classmark_training.distillation import SUPERVISED
 from classmark_training.embedding import NO_ENCODER
-from classmark_training.learners import check, fit
+from classmark_training.learners import check, fit, kind_of, learner_of
 from classmark_training.options import TrainOptions
 from classmark_training.recalibration import assurances
 from classmark_training.search import choose
@@ -39,7 +39,9 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         raise InputError("A model with a --lexicon needs its rows to retrain. Drop --no-rows.")
     plain = options.tier == "fast" and options.loss == "svm" and options.keep_rows
     if options.task != "label" and not (plain and options.method in ("auto", SUPERVISED)):
-        raise InputError("Several labels or shares take no --method, --tier, --loss or --no-rows.")
+        raise InputError(
+            "Several labels, shares or values take no --method, --tier, --loss or --no-rows."
+        )
     if options.task != "label" and dataset.labels.depth > 1:
         raise InputError("Several labels or shares cannot form a hierarchy. Drop the parents.")
 
@@ -72,18 +74,19 @@ def finish(
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(
         name=name,
-        kind="accurate" if options.tier == "accurate" else options.learner,
+        kind=kind_of(options),
         encoder=validation.encoder,
         task=options.task,
         about=about,
         labels=labels.nodes,
         settings=options.model_dump(mode="json"),
-        chosen=recipe.recorded() if options.learner == "linear" else {"method": recipe.method},
+        chosen={"method": recipe.method} if learner_of(options) else recipe.recorded(),
         methods=methods,
         seed=options.seed,
         data_hash=dataset.digest(),
         data=dataset.summary(),
-        scores=scores,
+        scores=scores if isinstance(scores, Evaluation) else None,
+        errors=scores if isinstance(scores, Errors) else None,
         no_promise=no_promise,
     )
     return Artifact(manifest, arrays | fitted)

@@ -20,7 +20,7 @@ from classmark_training.datasets import Dataset
 from classmark_training.distillation import SUPERVISED, examples_for, lesson_for
 from classmark_training.embedding import Embedder
 from classmark_training.groups import held_out_folds
-from classmark_training.learners import LEARNERS, fit
+from classmark_training.learners import fit, kind_of, learner_of
 from classmark_training.linear import Examples, Tuning
 from classmark_training.options import TrainOptions
 from classmark_training.tasks import TASKS
@@ -115,7 +115,7 @@ class CrossValidation:
             width = len(self.dataset.labels)
             nothing = Scores(np.empty((0, width), np.float32), np.empty((0, 3), np.int32))
             return HeldOut(np.empty(0, np.int64), nothing)
-        if learner := LEARNERS.get(self.options.learner):
+        if learner := learner_of(self.options):
             enough = min(enough, learner.rows_to_score)
         sizes = np.cumsum([len(fold) for fold in self.folds])
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
@@ -151,7 +151,7 @@ def _fit_and_score(
     arrays, vectors = fit(examples, tuning, options), examples.embeddings
     texts = [examples.corpus.texts[row] for row in held.tolist()]
     if vectors is None:
-        found: Scores = kind_class(options.learner)(arrays, examples.labels).margins(texts)
+        found: Scores = kind_class(kind_of(options))(arrays, examples.labels).margins(texts)
         return found
     opened = open_encoder(encoder) if encoder else None
     return Accurate(arrays, examples.labels, lambda _: vectors[held], opened).margins(texts)

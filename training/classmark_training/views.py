@@ -51,9 +51,8 @@ class Views:
     @property
     def columns(self) -> list[csr_array]:
         """The n-grams of each text column on its own."""
-        rows = [*self._dataset.labelled, *self._dataset.pool]
-        texts = zip(*(row.views for row in rows), strict=True)
-        if len(rows[0].views) == 1:
+        texts = zip(*self._dataset.views, strict=True)
+        if len(self._dataset.views[0]) == 1:
             return [self.ngrams]
         return self.shared("columns", lambda: [ngram_matrix(featurise(own)) for own in texts])
 

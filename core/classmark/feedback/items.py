@@ -11,7 +11,7 @@ from classmark.labels import LabelSet
 MOST_CHARACTERS = 500
 MOST_IN_ANSWER = 10_000
 # The tasks whose feedback has a field of their own name.
-ANSWERED = ("labels", "uses", "fields")
+ANSWERED = ("labels", "uses", "fields", "value")
 
 
 @dataclass(frozen=True, slots=True)

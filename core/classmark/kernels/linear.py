@@ -10,6 +10,8 @@ phrase is one more term, with f = 1, each time it occurs.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from classmark.kernels.characters import longest_folded
 from classmark.kernels.compiler import kernel, step
@@ -45,7 +47,7 @@ class Table(NamedTuple):
     places: Any  # A row's number, or -1. Its length is a power of two.
     keys: Any
     factors: Any
-    weights: Any  # int8, in units of the row's scale.
+    weights: Any  # Integers, in units of the row's scale.
     bias: Any
     listed: int  # The kinds of dictionary entry that have rows: SINGLES, PHRASES, both or none.
 
@@ -182,13 +184,33 @@ def score(
             tallies[text, EVIDENCE] = evidence
 
 
+def _along(values: Any, row: int, path: Any) -> Any:
+    """A row's sum over a path's nodes. A path of floats gives every column's multiplier."""
+    raise NotImplementedError
+
+
+@overload(_along, jit_options={"_nrt": False, "fastmath": True, "forceinline": True})  # type: ignore[untyped-decorator]
+def _compile_along(values: Any, row: Any, path: Any) -> Any:
+    def over_nodes(values: Any, row: Any, path: Any) -> Any:
+        total = 0.0
+        for node in path:
+            total += values[row, node] if node >= 0 else 0
+        return total
+
+    def over_columns(values: Any, row: Any, path: Any) -> Any:
+        total = 0.0
+        for column in range(len(path)):
+            total += values[row, column] * path[column]
+        return total
+
+    return over_columns if isinstance(path.dtype, types.Float) else over_nodes
+
+
 @step
 def _row_weight(row: int, path: Any, table: Table) -> tuple[float, float]:
     if row < 0:
         return 0.0, 0.0
-    total = 0
-    for node in path:
-        total += table.weights[row, node] if node >= 0 else 0
+    total = _along(table.weights, row, path)
     return total * np.float64(table.factors[row, SCALE]), np.float64(table.factors[row, NORM])
 
 
@@ -284,7 +306,7 @@ def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> A
     room = min(most * len(lengths), len(data))
     spans, weights = np.empty((room, 2), np.int64), np.empty(room)
     ends, totals = np.empty(len(lengths), np.int64), np.zeros((len(lengths), 2))
-    at = filled = 0
+    bias, at, filled = table.bias.reshape(1, -1), 0, 0
     for text, length in enumerate(lengths):
         tokens, distinct, at = read_text(data, at, length, work)
         norm = _weigh_phrases(tokens, paths[text], work, table, token_weights)
@@ -292,7 +314,7 @@ def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> A
         _weigh_tokens(tokens, scale, work, shares, token_weights)
         own_spans, own_weights = spans[filled : filled + most], weights[filled : filled + most]
         kept = first = 0
-        weight = total = bias = 0.0
+        weight = total = 0.0
         for token in range(tokens):
             weight += token_weights[token]
             size = token + 1 - first
@@ -302,9 +324,7 @@ def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> A
                     span = work.origins[start], work.reaches[last]
                     kept = _offer(span, weight, own_spans, own_weights, kept)
                 first, weight, total = token + 1, 0.0, total + weight
-        for node in paths[text]:
-            bias += table.bias[node] if node >= 0 else 0
-        totals[text] = bias, total - own_weights[:kept].sum()
+        totals[text] = _along(bias, 0, paths[text]), total - own_weights[:kept].sum()
         filled += kept
         ends[text] = filled
     return ends, spans[:filled], weights[:filled], totals

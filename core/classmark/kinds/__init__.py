@@ -12,12 +12,16 @@ KINDS = {
     "linear": "classmark.kinds.linear:Linear",
     "accurate": "classmark.kinds.accurate:Accurate",
     "extractor": "classmark.kinds.extractor:Extractor",
+    "kernel": "classmark.kinds.kernel:Kernel",
     "lexicon": "classmark.kinds.lexicon:Lexicon",
     "decision-list": "classmark.kinds.decision_list:DecisionList",
     "autoencoder": "classmark.kinds.autoencoder:Autoencoder",
 }
 # Tasks that a kind serves with another class.
-_BY_TASK = {("linear", "labels"): "classmark.kinds.several:Several"}
+_BY_TASK = {
+    ("linear", "labels"): "classmark.kinds.several:Several",
+    ("kernel", "value"): "classmark.kinds.kernel:Regression",
+}
 
 
 def kind_class(name: str, task: str = "label") -> Any:

@@ -1,7 +1,7 @@
 """The linear model over n-grams."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,26 +16,31 @@ from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
 from classmark.kernels.tree import Tree
 from classmark.kinds.base import Attributions, Scores
-from classmark.labels import LabelSet
+from classmark.labels import Label, LabelSet
 
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
 _NO_TALLIES = np.empty((0, 3), _INT)
 
 
+def _table(arrays: Arrays, width: int) -> linear.Table:
+    keys = checked(arrays, "keys", np.uint64, None)
+    if not len(keys):
+        raise ArtifactError("keys.npy is damaged: it is empty.")
+    fine = "weights" in arrays and arrays["weights"].dtype == np.int16
+    return linear.Table(
+        linear.index_keys(keys),
+        keys,
+        checked(arrays, "factors", np.float32, len(keys), 2),
+        checked(arrays, "weights", np.int16 if fine else np.int8, len(keys), padded(width)),
+        checked(arrays, "bias", np.float32, width),
+        # No feature has a key this small: a row with one says what to search for.
+        sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
+    )
+
+
 class Linear:
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
-        keys = checked(arrays, "keys", np.uint64, None)
-        if not len(keys):
-            raise ArtifactError("keys.npy is damaged: it is empty.")
-        self.table = linear.Table(
-            linear.index_keys(keys),
-            keys,
-            checked(arrays, "factors", np.float32, len(keys), 2),
-            checked(arrays, "weights", np.int8, len(keys), padded(len(labels))),
-            checked(arrays, "bias", np.float32, len(labels)),
-            # No feature has a key this small: a row with one says what to search for.
-            sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
-        )
+        self.table = _table(arrays, len(labels))
         calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
         self._paths, self._width = labels.path_table, len(labels)
         self.tree = Tree(labels.groups, labels.leaves, calibration)
@@ -65,5 +70,23 @@ class Linear:
         return self.score(texts, calibrated=False)
 
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
-        paths = self._paths.take(nodes, axis=0)
+        return self.split(texts, self._paths.take(nodes, axis=0), most)
+
+    def split(self, texts: Sequence[str], paths: NDArray[Any], most: int) -> Attributions:
+        """The first call fixes the type of `paths`."""
         return Attributions._make(self._attribute.call(*pack(texts), self._model, paths, most))
+
+
+class Projector:
+    """The same sums as coordinates, for a kind that makes more of them."""
+
+    def __init__(self, arrays: Arrays, width: int) -> None:
+        labels = LabelSet([Label(label=str(column), name="") for column in range(width)])
+        self._linear = Linear({**arrays, "calibration": np.zeros((1, 3), _FLOAT)}, labels)
+        self.project = self._linear.margins
+
+    def attribute(
+        self, texts: Sequence[str], mixes: NDArray[np.float64], most: int
+    ) -> Attributions:
+        """Splits each text's coordinates, times its row of `mixes`."""
+        return self._linear.split(texts, mixes, most)

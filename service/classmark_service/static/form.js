@@ -1,17 +1,19 @@
-// Answers that are typed, not chosen from the labels: a page's fields.
+// Answers that are typed, not chosen from the labels: a page's fields, or a value.
 
 import { h } from "./dom.js";
 
-export const isTyped = (model) => model.task === "fields";
+export const isTyped = (model) => ["fields", "value"].includes(model.task);
 
 // `save` gets what /feedback takes for the model's task.
 export function answerForm(model, prediction, save) {
-  const inputs = model.labels.map((name) => h("input", { name, dir: "auto", value: prediction.fields?.[name]?.value }));
+  const numeric = model.task === "value";
+  const shape = (name) => numeric ? { type: "number", step: "any", required: true, value: prediction.value } : { value: prediction.fields?.[name]?.value };
+  const inputs = model.labels.map((name) => h("input", { name, dir: "auto", ...shape(name) }));
   const onsubmit = (event) => {
     event.preventDefault();
-    save(Object.fromEntries(inputs.map(({ name, value }) => [name, value.trim() || null])));
+    save(numeric ? inputs[0].valueAsNumber : Object.fromEntries(inputs.map(({ name, value }) => [name, value.trim() || null])));
   };
   return h("form", { class: "answer", onsubmit },
     inputs.map((input) => h("label", {}, h("bdi", {}, input.name), input)),
-    h("button", { class: "primary" }, "Save these"));
+    h("button", { class: "primary" }, numeric ? "Save this" : "Save these"));
 }

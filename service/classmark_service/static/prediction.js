@@ -7,6 +7,7 @@ export const nameOf = (model, label) => model.byLabel.get(label)?.title ?? label
 export const guessOf = (prediction) => prediction.labels ?? (prediction.label === null ? null : [prediction.label]);
 
 export function namesOf(model, answer) {
+  if (typeof answer === "number") return String(answer);
   const names = Array.isArray(answer) ? answer.map((label) => nameOf(model, label)) : Object.values(answer).filter(Boolean);
   return names.join(", ") || "no label";
 }
@@ -63,6 +64,7 @@ function showUses(model, { text, uses }) {
 export function showPrediction(model, prediction) {
   const { label, path, top, explanation, review, labels, uses } = prediction;
   if (prediction.fields) return showFields(prediction);
+  if (prediction.value != null) return [highlighted(prediction), h("h2", { class: "verdict" }, prediction.value.toLocaleString("en"))];
   if (label === null) return [highlighted(prediction), h("h2", {}, "No label"), quiet(prediction.reason)];
   const step = (each) => h("li", {}, h("bdi", {}, each.name === each.label ? each.name : `${each.label} ${each.name}`), ` ${percent(each.probability)}`);
   return [

@@ -16,7 +16,7 @@ from classmark_training.corpus import featurise
 from classmark_training.datasets import assemble
 from classmark_training.embedding import Embedder
 from classmark_training.evaluation import outcomes
-from classmark_training.linear import fit
+from classmark_training.learners import fit
 from classmark_training.options import TrainOptions
 from classmark_training.report.scored import Rate, Scored, rate
 from classmark_training.report.words import NGRAM_KINDS

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
@@ -22,7 +23,7 @@ from classmark_training.options import TrainOptions
 from classmark_training.retraining.patching import patch
 from classmark_training.search import choose
 from classmark_training.tables import Row
-from classmark_training.targets import with_set
+from classmark_training.targets import with_set, with_value
 from classmark_training.train import finish
 from classmark_training.validation import CrossValidation, Recipe
 
@@ -109,9 +110,12 @@ class Refitter(Learner):
         ]
         if options.task == "labels":
             added = [with_set(r, members(r.path[0], self.codebook)) if r.path else r for r in added]
-        return CrossValidation(
-            assemble([*self.rows, *added], self.codebook), options, self._embedder
-        )
+        if options.task == "value":
+            added = [
+                with_value(r, *orjson.loads(r.path[0]).popitem()) if r.path else r for r in added
+            ]
+        dataset = assemble([*self.rows, *added], self.codebook, options.fewest_labels)
+        return CrossValidation(dataset, options, self._embedder)
 
     def _attempt(
         self, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], weight: float

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from classmark.artifact import Arrays
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Evaluation
+from classmark.manifest import Errors, Evaluation
 from classmark_training.solver import Problem
 from classmark_training.tables import Row
 
@@ -33,7 +33,7 @@ class Task(Protocol):
 
     def evaluate(
         self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet
-    ) -> Evaluation: ...
+    ) -> Evaluation | Errors: ...
 
 
 def nodes_of(rows: Rows, labels: LabelSet) -> NDArray[np.int64]:
