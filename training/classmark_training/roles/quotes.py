@@ -6,7 +6,7 @@ _FROM, _SENT = "from|von|de|van|da", "sent|date|to|subject|gesendet|envoyé|envi
 # Everything after one of these lines is someone else's. Lengths are bounded to keep it linear.
 _REST = re.compile(
     rf"""
-    -{{3}}\ ?(?:original\ (?:message|appointment)|forwarded\ (?:by|message)
+    -{{3,40}}\ ?(?:original\ (?:message|appointment)|forwarded\ (?:by|message)
         |ursprüngliche\ nachricht|message\ d'origine|mensaje\ original)
     | ^[ \t]{{0,40}}(?:
         begin\ forwarded\ message:

@@ -18,7 +18,7 @@ Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
 SWEEPS = 300
-BETA = 0.01
+BETA = 0.1  # The paper's.
 _ROUND = 10  # Sweeps between updates of alpha, and between the samples that are averaged.
 _LEAST_ALPHA = 1e-3
 

@@ -26,7 +26,7 @@ function similarity(first, second) {
 }
 
 function largest(view, own) {
-  const top = [...own].sort((x, y) => y[1] - x[1]).slice(0, 5);
+  const top = [...own].filter(([, share]) => share >= 0.005).sort((x, y) => y[1] - x[1]).slice(0, 5);
   const line = ([column, share]) =>
     element("p", element("small", `${(100 * share).toFixed(0)}%`), element("bdi", labels[view][column]));
   return top.map(line);
