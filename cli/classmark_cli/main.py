@@ -20,6 +20,7 @@ from classmark_cli.roles import roles
 from classmark_cli.senses import senses
 from classmark_cli.serve import serve
 from classmark_cli.suggest import suggest
+from classmark_cli.topics import topics
 from classmark_cli.train import train
 from classmark_cli.transduce import transduce
 from classmark_cli.validate import validate
@@ -53,6 +54,7 @@ class _Progress(logging.Handler):
         agreement,
         suggest,
         transduce,
+        topics,
         roles,
         extractor,
         senses,

@@ -38,6 +38,10 @@ from classmark_training.targets import read_for
 
 log = logging.getLogger(__name__)
 
+_UNTEACHABLE = {
+    "lexicon": "A lexicon does not learn. `train` a model with it.",
+    "lda": "A topic model does not learn from feedback. `train` a model with its codebook.",
+}
 # The learners that `train` does not run, and what learns from their feedback.
 RELEARNERS: dict[str, str] = {
     "extractor": "classmark_training.retraining.extractor:Relearner",
@@ -79,10 +83,8 @@ def retrain(
     registry.adopt(name)
     promotion = registry.history(name)[-1]
     production = Model(registry.artifact(Ref(name, promotion.version)))
-    if production.manifest.kind == "lexicon":
-        outcome = Outcome(
-            promoted=False, reason="A lexicon does not learn. `train` a model with it."
-        )
+    if reason := _UNTEACHABLE.get(production.manifest.settings["learner"]):
+        outcome = Outcome(promoted=False, reason=reason)
         registry.record(name, outcome)
         return outcome
     rows = read_for(production.manifest, holdout) if holdout else None
