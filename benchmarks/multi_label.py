@@ -3,8 +3,6 @@
 import gzip
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -17,11 +15,6 @@ from benchmarks.harness import run
 from benchmarks.harness.tables import Check, print_checks, print_table
 
 EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
-
-
-def _classmark(*arguments: object) -> dict:
-    command = [sys.executable, "-m", "classmark_cli", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def _peer(train: list[dict], test: list[dict]) -> tuple[float, float]:
@@ -47,12 +40,12 @@ def main() -> None:
     with run.scratch() as folder:
         for split, part in parts.items():
             (folder / f"{split}.jsonl").write_text("".join(json.dumps(doc) + "\n" for doc in part))
-        _classmark("train", folder / "train.jsonl", "--name", "news", "--label-column", "topics")
-        scores = _classmark("evaluate", "news", folder / "test.jsonl")
+        run.ask("train", folder / "train.jsonl", "--name", "news", "--label-column", "topics")
+        scores = run.ask("evaluate", "news", folder / "test.jsonl")
         # This set has no training file, so its larger file trains and its smaller one tests.
         columns = [part for emotion in EMOTIONS for part in ("--share-column", emotion)]
-        _classmark("train", data / "semeval2007_affective/test.csv.gz", "--name", "votes", *columns)
-        votes = _classmark("evaluate", "votes", data / "semeval2007_affective/dev.csv.gz")
+        run.ask("train", data / "semeval2007_affective/test.csv.gz", "--name", "votes", *columns)
+        votes = run.ask("evaluate", "votes", data / "semeval2007_affective/dev.csv.gz")
     ours, peer = (100 * scores["micro_f1"], 100 * scores["macro_f1"]), _peer(*parts.values())
     rows = {"classmark": ours, "scikit-learn, one against the rest": peer}
     print_table(

@@ -1,5 +1,6 @@
 """One run of a benchmark: its options, its scratch folder and the `classmark` command."""
 
+import json
 import os
 import subprocess
 import sys
@@ -47,6 +48,11 @@ def train(data: Path, name: str, *options: str) -> str:
     """Runs `classmark train`, and gives back the model's name."""
     call(CLASSMARK, "train", data, "--name", name, *options)
     return name
+
+
+def ask(*arguments: str | Path) -> dict:
+    """What a `classmark` command reports."""
+    return json.loads(call(CLASSMARK, *arguments, "--json"))
 
 
 def progress(message: str) -> None:

@@ -19,7 +19,7 @@ from classmark_training.solver import Problem, solve
 DIMENSIONS = 300
 _SPARE = 4 / 3  # A linear projection picks its directions among so many times as many.
 _LAYER_INPUTS = 256  # Each is a column of the served table.
-_RADIAL = 0.5  # What the radial kernel counts, beside the linear one.
+_RADIAL = 0.3  # What the radial kernel counts, beside the linear one.
 _COSTS, _MOST_TO_TUNE = (0.02, 0.06, 0.2, 0.6, 2.0), 6000
 
 

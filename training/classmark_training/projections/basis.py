@@ -16,7 +16,7 @@ from classmark_training.weighting import Weighting, choose_vocabulary, specifici
 
 Dense = NDArray[np.float64]
 MOST_FEATURES = 60_000
-TUNING = Tuning()
+_USUAL = Tuning()
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Basis:
         vocabulary = every.only(np.flatnonzero(wanted))
         if len(vocabulary.features) < 2:
             raise InputError("The texts share no words, so there is nothing to project.")
-        emphasis = TUNING.by_kind[corpus.kinds[vocabulary.features]]
+        emphasis = _USUAL.by_kind[corpus.kinds[vocabulary.features]]
         if nodes is not None:
             labelled = corpus.terms[rows[: len(nodes)]]
-            emphasis = emphasis * specificity(vocabulary, labelled, nodes) ** TUNING.focus
+            emphasis = emphasis * specificity(vocabulary, labelled, nodes) ** _USUAL.focus
         weighting = weigh(vocabulary, len(rows), emphasis)
         matrix = weighting.matrix(corpus.terms[rows])
         svd = TruncatedSVD(min(size, *matrix.shape), n_iter=2, random_state=seed)
