@@ -55,7 +55,8 @@ def test_text_without_spaces_gives_pairs_that_explain():
     texts = ["，".join(rng.sample(subjects[at % 2].split(), 2)) for at in range(60)]
     model = Model(building.build("test", find(texts, 2), (), 2, 0))
     health, school = model.explain(["今天医生来了", "老师和学生"])
-    assert health["label"] and school["label"] not in (None, health["label"])
+    assert health["label"]
+    assert school["label"] not in (None, health["label"])
     assert [span["text"] for span in health["explanation"]["contributions"]] == ["医生"]
 
 
@@ -95,7 +96,8 @@ def test_the_served_model_matches_the_libraries():
     columns = np.argsort(list(map(int, sampler.used_vocabs)))
     theirs = np.array([sampler.get_topic_word_dist(k) for k in range(7)], float)[:, columns]
     gaps = np.abs(model.arrays["topics"].T[:, None] - theirs).max(axis=2)
-    assert sorted(order := gaps.argmin(axis=1)) == list(range(7))
+    order = gaps.argmin(axis=1)
+    assert sorted(order) == list(range(7))
     assert gaps.min(axis=1).max() < 1e-6
     library = LatentDirichletAllocation(7)
     library.components_ = library.exp_dirichlet_component_ = theirs[order]
@@ -144,7 +146,8 @@ def test_the_report_quotes_text_as_text(run, tmp_path):
         options = ("--text-column", "body", "--report", page, "--projection", projection)
         run("topics", sheet, "--name", "t", "--count", 3, *options)
         html = page.read_text()
-        assert "<script" not in html and "&lt;script&gt;" in html
+        assert "<script" not in html
+        assert "&lt;script&gt;" in html
         assert (html.count("<circle"), html.count("<article")) == (60, 3)
 
 

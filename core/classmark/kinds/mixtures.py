@@ -3,18 +3,22 @@
 It starts and stops as scikit-learn's does, and draws no random number.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.extending import register_jitable
 
-from classmark.kernels.compiler import kernel, step
+from classmark.kernels.compiler import Function, kernel, step
 
 MOST_ROUNDS, TOLERANCE = 100, 1e-3
 LEAST_PRIOR = 0.01  # `_exp_digamma` is accurate to 1e-8 from here up.
 _TINY = float(np.finfo(np.float64).eps)
-# A sum is vectorised only if it may be reordered. The order is still the same for every call.
-_summing = register_jitable(_nrt=False, forceinline=True, fastmath={"contract", "reassoc"})
+
+
+def _summing(function: Function) -> Function:
+    """A step whose sums may be reordered, and so vectorised. Every call has the same order."""
+    compile_ = register_jitable(_nrt=False, forceinline=True, fastmath={"contract", "reassoc"})
+    return cast(Function, compile_(function))
 
 
 @step
@@ -79,7 +83,8 @@ def infer(starts: Any, rows: Any, topics: Any, prior: float, damped: bool) -> An
                 amounts[slots[row]] += 1
         if damped:
             for at in range(starts[text], starts[text + 1]):
-                if rows[at] >= 0 and (uses := amounts[slots[rows[at]]]) > 1:
+                if rows[at] >= 0:
+                    uses = amounts[slots[rows[at]]]
                     portions[at] = (1 + np.log(uses)) / uses
             for at in range(size):
                 amounts[at] = 1 + np.log(amounts[at])

@@ -35,6 +35,7 @@ _SMOOTHING, _GUIDED = 0.3, 0.9
 _PROCESS = {"initial_k": 100, "alpha": 0.1, "gamma": 1.0, "eta": 0.1}
 _PROCESS_SWEEPS, _PROCESS_WORDS = 100, 300_000
 _LEAST_SHARE = 0.005  # The process always has a few topics of a handful of words.
+_TEXTS_A_TOPIC = 20  # And in a small corpus, it gives most texts a topic of their own.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def choose_count(bags: Bags, seed: int) -> int:
     _add_texts(process, bags, rows[np.cumsum(sizes) - sizes < _PROCESS_WORDS])
     process.train(_PROCESS_SWEEPS, workers=1)
     counts = np.array(process.get_count_by_topics())
-    return int(np.clip((counts >= _LEAST_SHARE * counts.sum()).sum(), 2, most))
+    found = int((counts >= _LEAST_SHARE * counts.sum()).sum())
+    return max(2, min(found, most, len(rows) // _TEXTS_A_TOPIC))
 
 
 def _clustered(bags: Bags, count: int, seed: int) -> NDArray[np.float64]:
