@@ -23,6 +23,7 @@ from classmark_training.roles.messages import Columns, Message, read_messages
 from classmark_training.roles.sampler import Ragged
 
 TOPICS = 50
+PEER_BETA = 0.02  # The peers do not learn it. This is near what ours learns from the inboxes.
 ROLES, OFFICES, PLANTED_TOPICS, PLANTED_WORDS = 4, 8, 8, 400
 
 
@@ -133,7 +134,8 @@ def _core(folder: Path) -> list[Check]:
 def _ours(words: Ragged, pairs: Ragged, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
     """Each message's mixture of topics, and each word's probability in each topic."""
     counts = sampler.sample(words, pairs, TOPICS, 0, sweeps)
-    mixtures, topics = counts.pairs + counts.alpha, counts.words + sampler.BETA
+    run.progress(f"It learnt a beta of {counts.beta:.3f}")
+    mixtures, topics = counts.pairs + counts.alpha, counts.words + counts.beta
     mixtures /= mixtures.sum(axis=1, keepdims=True)
     return _mean_of(pairs, mixtures), topics / topics.sum(axis=0)
 
@@ -156,7 +158,7 @@ def _by_id(words: Ragged, vocabulary: list[str], topics: np.ndarray) -> np.ndarr
 def _tomotopy(words: Ragged, _: Ragged, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
     import tomotopy
 
-    lda = tomotopy.LDAModel(k=TOPICS, eta=sampler.BETA, seed=0)
+    lda = tomotopy.LDAModel(k=TOPICS, eta=PEER_BETA, seed=0)
     for text in filter(None, _lists(words)):
         lda.add_doc(text)
     lda.train(sweeps, workers=1)
@@ -173,7 +175,7 @@ def _topica(words: Ragged, pairs: Ragged, sweeps: int) -> tuple[np.ndarray, np.n
     texts, ends = zip(
         *(x for x in zip(_lists(words), _lists(pairs), strict=True) if x[0]), strict=True
     )
-    art = topica.ART(TOPICS, alpha=0.1, beta=sampler.BETA, seed=0)
+    art = topica.ART(TOPICS, alpha=0.1, beta=PEER_BETA, seed=0)
     art.fit(list(texts), authors=["all"] * len(texts), recipients=list(ends), iters=sweeps)
     mixtures = np.tile(np.mean(art.doc_topic, axis=0), (pairs.width, 1))
     mixtures[[int(pair) for _, pair in art.pair_labels]] = art.pair_topic

@@ -52,14 +52,12 @@ def test_the_sampler_visits_each_state_as_often_as_the_model_says():
         return gammaln(counts + prior).sum() - gammaln((counts + prior).sum(axis=1)).sum()
 
     states = [np.array([*s, 1], np.int32) for s in itertools.product((0, 1), repeat=5)]
-    exact = np.exp(
-        [evidence(n, alpha) + evidence(m.T, sampler.BETA) for n, m in map(tables, states)]
-    )
+    exact = np.exp([evidence(n, alpha) + evidence(m.T, 0.1) for n, m in map(tables, states)])
     state, visits = states[0], np.zeros(32)
     mail = (np.array([0, 2, 3]), words, np.array([0, 2, 3]), np.array([0, 1, 1], np.int32))
     counts, places = tables(state), 2 ** np.arange(5)[::-1]
     for draws in np.random.default_rng(0).random((100_000, 3, 3), np.float32):
-        sampler._sweep(*mail, state[:3], state[3:], *counts, alpha, draws)
+        sampler._sweep(*mail, state[:3], state[3:], *counts, alpha, np.float32(0.1), draws)
         visits[state[:5] @ places] += 1
     assert visits / visits.sum() == pytest.approx(exact / exact.sum(), abs=0.015)
 
@@ -134,10 +132,11 @@ def test_reads_an_mbox(tmp_path):
     mails[1].set_content(html, subtype="html", cte="base64")
     odd = "From: dé@x\nTo: <>, a@[, bob@x.org\nContent-Type: text/plain; charset=odd\n\nthé\n"
     box = mailbox.mbox(tmp_path / "Inbox")
-    for mail in (*mails, mails[0], odd.encode()):
+    damaged = b"From: a@x\nContent-Type: text/plain; name*=utf\0''a\n\nhi\n"
+    for mail in (*mails, mails[0], odd.encode(), damaged):
         box.add(mail)
     box.close()
-    first, second, third = read_messages(tmp_path / "Inbox", Columns())
+    first, second, third, _ = read_messages(tmp_path / "Inbox", Columns())
     assert first == Message("ann@x.org", ("bob@x.org", "cy@x.org"), "café\nthé\nFrom here")
     assert second.text.split() == ["café", "café", "noir"]
     assert (third.sender, third.recipients[-1], third.text.strip()) == ("dé@x", "bob@x.org", "thé")

@@ -82,19 +82,24 @@ def _header(mail: EmailMessage, *names: str) -> str:
     return ";".join(values).encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _from_mbox(path: Path) -> Iterator[Message]:
-    seen = set()
+def _parse(raw: bytes) -> tuple[str, Message]:
+    """Its Message-ID, and the message. One that cannot be parsed is empty, and so left out."""
+    try:
+        mail = email.message_from_bytes(raw, policy=email.policy.default)
+        texts = [str(mail.get("subject", "")), _body(mail)]
+    except (ValueError, LookupError, AttributeError, RecursionError):  # From damaged headers.
+        return "", Message("", (), "")
+    sender, recipients = person(_header(mail, "from")), people(_header(mail, "to", "cc", "bcc"))
+    return _header(mail, "message-id"), _message(sender, recipients, texts)
+
+
+def _from_mbox(path: Path) -> list[Message]:
+    found: dict[str, Message] = {}
     with closing(mailbox.mbox(path, create=False)) as box:
         for key in box.iterkeys():
-            mail = email.message_from_bytes(box.get_bytes(key), policy=email.policy.default)
-            identity = _header(mail, "message-id") or key
-            if identity not in seen:
-                seen.add(identity)
-                yield _message(
-                    person(_header(mail, "from")),
-                    people(_header(mail, "to", "cc", "bcc")),
-                    [str(mail.get("subject", "")), _body(mail)],
-                )
+            identity, message = _parse(box.get_bytes(key))
+            found.setdefault(identity or f"number {key}", message)
+    return list(found.values())
 
 
 def read_messages(path: Path, columns: Columns) -> list[Message]:
@@ -110,7 +115,7 @@ def read_messages(path: Path, columns: Columns) -> list[Message]:
                     ) from None
             if columns != Columns():
                 raise InputError(f"{path} is an mbox file. Leave out the column options.") from None
-            return list(_from_mbox(path))
+            return _from_mbox(path)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     return list(_from_table(path, columns))

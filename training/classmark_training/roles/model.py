@@ -27,7 +27,7 @@ class Mail:
 
     @property
     def senders(self) -> Ints:
-        return self.ends[self.pairs.ids[self.pairs.starts[:-1]], 0]
+        return self.ends[:, 0].take(self.pairs.ids[self.pairs.starts[:-1]])
 
     @property
     def sent(self) -> NDArray[np.intp]:

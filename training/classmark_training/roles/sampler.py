@@ -18,9 +18,9 @@ Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
 SWEEPS = 300
-BETA = 0.1  # The paper's.
-_ROUND = 10  # Sweeps between updates of alpha, and between the samples that are averaged.
-_LEAST_ALPHA = 1e-3
+_ROUND = 10  # Sweeps between updates of the priors, and between the samples that are averaged.
+_LEAST_PRIOR = 1e-3
+_MOST_BETA = 0.1  # The paper's value, and the first.
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Counts:
     pairs: Floats  # pairs x topics
     words: Floats  # words x topics
     alpha: Floats
+    beta: float
 
 
 @kernel
@@ -56,10 +57,11 @@ def _sweep(
     by_pair: Ints,
     by_word: Ints,
     alpha: Floats,
+    beta: np.float32,
     draws: Floats,
 ) -> None:
-    count, beta, prior = len(alpha), np.float32(BETA), alpha.sum()
-    in_pair, in_topic = by_pair.sum(axis=1), by_word.sum(axis=0) + len(by_word) * BETA
+    count, prior = len(alpha), alpha.sum()
+    in_pair, in_topic = by_pair.sum(axis=1), by_word.sum(axis=0) + len(by_word) * beta
     scale, weights = (1 / in_topic).astype(np.float32), np.empty(count, np.float32)
     for message in range(len(starts) - 1):
         first, choices = pair_starts[message], pair_starts[message + 1] - pair_starts[message]
@@ -100,15 +102,25 @@ def _tally(rows: Ints, topics: Ints, shape: tuple[int, int]) -> Ints:
     return counts
 
 
-def _refit(alpha: Floats, by_pair: Ints) -> Floats:
+def _refit_alpha(alpha: Floats, by_pair: Ints) -> Floats:
     """Minka's fixed point for the prior of a Dirichlet-multinomial."""
     rows, topics = by_pair.nonzero()
     counts, sizes = by_pair[rows, topics], by_pair.sum(axis=1)
     for _ in range(3):
         gains = digamma(counts + alpha[topics]) - digamma(alpha)[topics]
         spread = (digamma(sizes + float(alpha.sum())) - digamma(float(alpha.sum()))).sum()
-        alpha = np.maximum(alpha * np.bincount(topics, gains, len(alpha)) / spread, _LEAST_ALPHA)
+        alpha = np.maximum(alpha * np.bincount(topics, gains, len(alpha)) / spread, _LEAST_PRIOR)
     return alpha.astype(np.float32)
+
+
+def _refit_beta(beta: float, by_word: Ints) -> np.float32:
+    """The same, with one value for all words."""
+    counts, sizes, width = by_word[by_word > 0], by_word.sum(axis=0), len(by_word)
+    for _ in range(3):
+        gains = (digamma(counts + beta) - digamma(beta)).sum()
+        spread = (digamma(sizes + width * beta) - digamma(width * beta)).sum()
+        beta = min(max(beta * gains / (width * spread), _LEAST_PRIOR), _MOST_BETA)
+    return np.float32(beta)
 
 
 def sample(words: Ragged, pairs: Ragged, count: int, seed: int, sweeps: int = SWEEPS) -> Counts:
@@ -120,15 +132,17 @@ def sample(words: Ragged, pairs: Ragged, count: int, seed: int, sweeps: int = SW
     by_word = _tally(words.ids, topic_of, (words.width, count))
     alpha, draws = np.full(count, 0.1, np.float32), np.empty((len(places), 3), np.float32)
     pair_sum, word_sum = np.zeros(by_pair.shape, np.float32), np.zeros(by_word.shape, np.float32)
-    mail, kept = (words.starts, words.ids, pairs.starts, pairs.ids), 0
+    mail, beta, kept = (words.starts, words.ids, pairs.starts, pairs.ids), np.float32(_MOST_BETA), 0
     for left in reversed(range(sweeps)):
         random.random(dtype=np.float32, out=draws)
-        _sweep(*mail, topic_of, pair_of, by_pair, by_word, alpha, draws)
+        _sweep(*mail, topic_of, pair_of, by_pair, by_word, alpha, beta, draws)
         if left % _ROUND == 0 and left < sweeps * 5 / 6:
-            alpha = _refit(alpha, by_pair)
+            alpha, beta = _refit_alpha(alpha, by_pair), _refit_beta(float(beta), by_word)
             if left < sweeps / 3:
                 pair_sum += by_pair
                 word_sum += by_word
                 kept += 1
     order = np.argsort(-word_sum.sum(axis=0), kind="stable")
-    return Counts(pair_sum[:, order] / kept, word_sum[:, order] / kept, alpha[order])
+    pair_sum /= kept
+    word_sum /= kept
+    return Counts(pair_sum[:, order], word_sum[:, order], alpha[order], float(beta))
