@@ -59,11 +59,11 @@ def _update(counts: Any, belief: Any, sums: Any, prior: float) -> tuple[float, f
 
 
 @kernel
-def infer(starts: Any, rows: Any, topics: Any, prior: float, damped: bool) -> Any:
+def infer(starts: Any, rows: Any, topics: Any, prior: float, once: bool) -> Any:
     """Each text's counts of topics, the beliefs that last shared its words, and each term's amount.
 
     `rows` has each term's row of `topics` (words x topics), or -1. Counts include the prior. If
-    `damped`, n uses of a word amount to 1 + log(n), as they do for the linear model.
+    `once`, all the uses of a word in a text amount to one.
     """
     texts, width = len(starts) - 1, topics.shape[1]
     every, beliefs, sums = np.ones((texts, width)), np.empty((texts, width)), np.zeros(width)
@@ -81,13 +81,11 @@ def infer(starts: Any, rows: Any, topics: Any, prior: float, damped: bool) -> An
                     slots[row], words[size], amounts[size] = size, row, 0.0
                     size += 1
                 amounts[slots[row]] += 1
-        if damped:
+        if once:
             for at in range(starts[text], starts[text + 1]):
                 if rows[at] >= 0:
-                    uses = amounts[slots[rows[at]]]
-                    portions[at] = (1 + np.log(uses)) / uses
-            for at in range(size):
-                amounts[at] = 1 + np.log(amounts[at])
+                    portions[at] = 1 / amounts[slots[rows[at]]]
+            amounts[:size] = 1
         for _ in range(MOST_ROUNDS):
             scale = 1 / _exp_digamma(total)
             for topic in range(width):

@@ -22,7 +22,7 @@ def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
     bags = bag([examples.corpus.texts[row] for row in rows])
     usual = min(_TOPICS_A_LABEL * len(examples.labels), _MOST_TOPICS)
     fitted = lda.fit(bags, min(options.dimensions or usual, lda.most_topics(bags)), options.seed)
-    mixtures = fitted.mixtures(bags, damped=True)[: len(examples.rows)]
+    mixtures = fitted.mixtures(bags, once=True)[: len(examples.rows)]
     problem = pose(examples.labels, examples.nodes, examples.weights)
     if examples.problem:
         problem = replace(examples.problem, costs=problem.costs)

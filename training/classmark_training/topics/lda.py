@@ -46,11 +46,11 @@ class Fitted:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"keys": self.keys, "topics": self.topics, "prior": np.array([PRIOR])}
 
-    def mixtures(self, bags: Bags, damped: bool = False) -> NDArray[np.float64]:
+    def mixtures(self, bags: Bags, once: bool = False) -> NDArray[np.float64]:
         """Those that serving gives the texts that were fitted."""
         topics = np.ascontiguousarray(self.topics).view()
         topics.flags.writeable = False  # As in serving, so that the kernel is compiled once.
-        counts = infer(bags.starts, bags.ids.astype(np.int64), topics, PRIOR, damped)[0]
+        counts = infer(bags.starts, bags.ids.astype(np.int64), topics, PRIOR, once)[0]
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
