@@ -182,7 +182,7 @@ def _topica(words: Ragged, pairs: Ragged, sweeps: int) -> tuple[np.ndarray, np.n
     return _mean_of(pairs, mixtures), _by_id(words, art.vocabulary, np.asarray(art.topic_word))
 
 
-def perplexities(mail: model.Mail, sweeps: int, only: list[str] | None = None) -> None:
+def perplexities(mail: model.Mail, sweeps: int, names: list[str]) -> None:
     random, count, ids = np.random.default_rng(0), len(mail.senders), mail.words.ids
     owner = np.repeat(np.arange(count), mail.words.sizes)
     part = random.integers(20, size=count)[owner]
@@ -198,14 +198,14 @@ def perplexities(mail: model.Mail, sweeps: int, only: list[str] | None = None) -
         "Author-topic": (_ours, Ragged(each, mail.senders, len(mail.people))),
         "LDA": (_ours, Ragged(each, np.arange(count, dtype=np.int32), count)),
         "LDA, tomotopy": (_tomotopy, mail.pairs),
-        **({"ART, topica": (_topica, mail.pairs)} if find_spec("topica") else {}),
+        "ART, topica": (_topica, mail.pairs),
     }
 
     def cells(chances: list[np.ndarray]) -> list[str]:
         return [f"{np.exp(-np.log(own).mean()):,.0f}" for own in chances]
 
     rows = [["Word frequencies", *cells([frequency[ids[s]] / shown.sum() for s in scored]), ""]]
-    for name in only or models:
+    for name in names:
         run.progress(f"Fitting {name}")
         (fit, pairs), start = models[name], time.process_time()
         mixtures, topics = fit(words, pairs, sweeps)
@@ -218,7 +218,11 @@ def perplexities(mail: model.Mail, sweeps: int, only: list[str] | None = None) -
 def _inbox(folder: Path, quick: bool) -> list[Check]:
     source = data.path("enron_inbox", "messages", "jsonl.gz")
     messages = read_messages(source, Columns())[:: 40 if quick else 1]
-    perplexities(model.encode(messages), 20 if quick else sampler.SWEEPS)
+    mail, names = model.encode(messages), ["ART", "Author-topic", "LDA", "LDA, tomotopy"]
+    perplexities(mail, 20 if quick else sampler.SWEEPS, names)
+    if find_spec("topica"):
+        print("Ten sweeps alone, since topica's cost grows with the recipients:\n")
+        perplexities(mail, 10, ["ART", "ART, topica"])
     if quick:
         source = write_messages(folder / "inbox.csv", messages)
     start = time.perf_counter()
