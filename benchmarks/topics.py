@@ -60,7 +60,7 @@ def _tomotopy(file: Path, seed: int, sweeps: int, optimise: int = 10, **priors: 
     return mixtures
 
 
-# The tuned settings were chosen on a fifth of bills_crs's training file, as ours were.
+# The tuned priors are those that did best for tomotopy on a fifth of the bills' training file.
 MODELS = {
     "classmark": _ours,
     "scikit-learn": _scikit,

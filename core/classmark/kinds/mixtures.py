@@ -40,7 +40,7 @@ def _exp_digamma(x: float) -> float:
 
 
 @_summing
-def _likelihood(belief: Any, topics: Any, word: int) -> float:
+def _likelihood(belief: Any, topics: Any, word: Any) -> float:
     total = 0.0
     for topic in range(len(belief)):
         total += belief[topic] * topics[word, topic]

@@ -89,7 +89,9 @@ def choose_count(bags: Bags, seed: int) -> int:
 def _clustered(bags: Bags, count: int, seed: int) -> NDArray[np.float64]:
     """How each word's uses divide among k-means clusters of the texts, in a latent space."""
     counts = bags.counts()[np.flatnonzero(np.diff(bags.starts))]
-    weighted = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    weighting = TfidfTransformer(sublinear_tf=True).fit(counts)
+    weighting.idf_ **= 2  # Or stock phrases, and not subjects, make the clusters.
+    weighted = weighting.transform(counts)
     width = min(3 * count, max(count, 200), *counts.shape)
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Copies can leave a cluster empty.
