@@ -60,7 +60,13 @@ def regression():
     return models.regression(topic_rows())
 
 
+@cache
+def on_topics():
+    return models.artifact(topic_rows(), projection="topics")
+
+
 ARTIFACTS = [
+    on_topics,
     kernel,
     network,
     projected,

@@ -71,9 +71,23 @@ def _extractor(manifest: Manifest) -> dict[str, str]:
     }
 
 
+def _topics(manifest: Manifest) -> dict[str, str]:
+    chosen = manifest.chosen
+    return {
+        "Training": f"LDA: {chosen['topics']} topics of {chosen['words']:,} words. "
+        f"Seed {manifest.seed}.",
+        "Scores": f"Mean coherence (NPMI) on the training texts: {chosen['coherence']:.3f}.",
+        "Labels": _table(
+            ("Topic", "Top words", "Texts"),
+            ((x.label, x.description, x.rows) for x in manifest.labels),
+        ),
+    }
+
+
 # What a learner has to say in place of the usual sections.
 SECTIONS: dict[str, Callable[[Manifest], dict[str, str]]] = {
     "extractor": _extractor,
+    "lda": _topics,
     "lexicon": _rule,
     "senses": _senses,
 }

@@ -57,7 +57,7 @@ def read_for(
     if manifest.task == "value":
         column = (*label_columns, manifest.settings["value_column"])[0]
         return _read_values(file, text_columns, column, manifest)
-    if manifest.task == "distribution" and not label_columns:
+    if manifest.task == "distribution" and manifest.settings["share_columns"] and not label_columns:
         return _read_shares(file, text_columns, manifest.settings["share_columns"], manifest)
     rows = read_rows(file, text_columns, label_columns, manifest)
     known = {label.label for label in manifest.labels}

@@ -16,6 +16,7 @@ KINDS = {
     "lexicon": "classmark.kinds.lexicon:Lexicon",
     "decision-list": "classmark.kinds.decision_list:DecisionList",
     "autoencoder": "classmark.kinds.autoencoder:Autoencoder",
+    "topics": "classmark.kinds.topics:Topics",
 }
 # Tasks that a kind serves with another class.
 _BY_TASK = {
