@@ -83,7 +83,10 @@ def reviews(count, seed):
     rng = random.Random(seed)
     for _ in range(count):
         words = rng.sample(list(MOODS), 2)
-        filler = rng.sample("film plot cast music scene story pace ending set script".split(), 3)
+        filler = rng.sample(
+            ["film", "plot", "cast", "music", "scene", "story", "pace"],
+            3,
+        )
         yield " ".join([*words, *filler]), str(sum(map(MOODS.get, words)) / 2)
 
 

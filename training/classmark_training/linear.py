@@ -162,13 +162,15 @@ def export(
     rows: NDArray[np.floating],
     norms: NDArray[np.floating],
     bias: NDArray[np.floating],
-    integer: type[np.integer] = np.int8,
+    rounded: bool = True,
 ) -> dict[str, NDArray[Any]]:
+    """A weight takes one byte, or four if it is not `rounded`."""
     if not len(keys):  # A table needs a row. No feature has this key.
         keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
-    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / np.iinfo(integer).max
-    weights = np.zeros((len(keys), padded(len(bias))), integer)
-    weights[:, : len(bias)] = np.rint(rows / scales[:, None])
+    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
+    weights = np.zeros((len(keys), padded(len(bias))), np.int8 if rounded else np.float32)
+    units = rows / scales[:, None]
+    weights[:, : len(bias)] = np.rint(units) if rounded else units
     return {
         "keys": keys,
         "factors": np.column_stack([scales, norms]).astype(np.float32),

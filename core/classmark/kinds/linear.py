@@ -26,12 +26,12 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
     keys = checked(arrays, "keys", np.uint64, None)
     if not len(keys):
         raise ArtifactError("keys.npy is damaged: it is empty.")
-    fine = "weights" in arrays and arrays["weights"].dtype == np.int16
+    fine = "weights" in arrays and arrays["weights"].dtype == np.float32
     return linear.Table(
         linear.index_keys(keys),
         keys,
         checked(arrays, "factors", np.float32, len(keys), 2),
-        checked(arrays, "weights", np.int16 if fine else np.int8, len(keys), padded(width)),
+        checked(arrays, "weights", np.float32 if fine else np.int8, len(keys), padded(width)),
         checked(arrays, "bias", np.float32, width),
         # No feature has a key this small: a row with one says what to search for.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),

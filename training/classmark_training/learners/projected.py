@@ -75,7 +75,9 @@ def learn(examples: Examples, options: TrainOptions) -> Fitted:
     features = csr_array(((projected - centre) / spread).astype(np.float32))
     if not name:
         spread /= _RADIAL
-        features = hstack([_RADIAL * features, basis.weighting.matrix(examples.terms)], format="csr")
+        features = hstack(
+            [_RADIAL * features, basis.weighting.matrix(examples.terms)], format="csr"
+        )
     solved, bias = _solve(features, examples, options.seed)
     weights, direct = solved[: len(centre)] / spread, solved[len(centre) :]
     direct = direct if len(direct) else np.zeros((len(basis.weighting.features), len(bias)))

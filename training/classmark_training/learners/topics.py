@@ -1,13 +1,12 @@
 """LDA on the labelled and unlabelled texts, then a linear classifier on the mixtures."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from classmark_training.linear import Examples, pose
+from classmark_training.linear import Examples, problem_of
 from classmark_training.options import TrainOptions
 from classmark_training.solver import solve
 from classmark_training.topics import lda
@@ -23,9 +22,7 @@ def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
     usual = min(_TOPICS_A_LABEL * len(examples.labels), _MOST_TOPICS)
     fitted = lda.fit(bags, min(options.dimensions or usual, lda.most_topics(bags)), options.seed)
     mixtures = fitted.mixtures(bags, once=True)[: len(examples.rows)]
-    problem = pose(examples.labels, examples.nodes, examples.weights)
-    if examples.problem:
-        problem = replace(examples.problem, costs=problem.costs)
+    problem = problem_of(examples, 1.0)
     centre = mixtures.mean(axis=0)
     weights, bias = solve(csr_array(_SCALE * (mixtures - centre)), problem, options.seed)
     head = np.ascontiguousarray(_SCALE * weights.T, np.float32)

@@ -56,11 +56,11 @@ class Basis:
         return cls(corpus, weighting, svd, coordinates.astype(np.float64))
 
     def table(self, weights: NDArray[np.floating], bias: Dense) -> dict[str, NDArray[Any]]:
-        """Weights (features x columns) as they are served. Fewer bits would blur a projection."""
+        """Weights (features x columns) as they are served. Rounding would blur a projection."""
         features = self.weighting.features
         rows = self.weighting.vectors[features] @ weights.astype(np.float32)
         keys, norms = self.corpus.keys[features], self.weighting.norms[features]
-        return export(keys, rows, norms, bias, np.int16)
+        return export(keys, rows, norms, bias, rounded=False)
 
     def place(self, texts: Sequence[str]) -> Dense:
         """The coordinates of any texts."""

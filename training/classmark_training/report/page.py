@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from classmark.manifest import now
 from classmark.model import Model
@@ -47,9 +47,10 @@ def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
     }
 
 
-def _environment() -> Environment:
+def template_of(name: str) -> Template:
+    """NAME.html, from the package of that name. It may use this package's templates."""
     environment = Environment(
-        loader=PackageLoader("classmark_training.report"),
+        loader=ChoiceLoader([PackageLoader(f"classmark_training.{x}") for x in (name, "report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -62,7 +63,7 @@ def _environment() -> Environment:
         signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
         cut=lambda text, most: text if len(text) <= most else f"{text[: most - 1]}…",
     )
-    return environment
+    return environment.get_template(f"{name}.html")
 
 
 def write_report(
@@ -71,7 +72,8 @@ def write_report(
     """Scores a version on labelled rows. The file appears whole or not at all."""
     scored = Scored(Model(registry.artifact(ref)), rows)
     with replacing(output, inputs) as file:  # First, so that a bad path is refused at once.
-        template = _environment().get_template("report.html", globals={"name": scored.name})
+        template = template_of("report")
+        template.globals["name"] = scored.name
         page = template.render(
             ref=ref,
             manifest=scored.model.manifest,

@@ -7,12 +7,11 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 from scipy.sparse import csr_array
 
 from classmark.manifest import now
-from classmark_training.report.page import _environment
+from classmark_training.report.page import template_of
 from classmark_training.roles.model import Mail
 
 if TYPE_CHECKING:
@@ -39,8 +38,7 @@ def _profiles(roles: "Roles", mail: Mail, network: csr_array, topic: csr_array) 
 
 
 def render(source: str, roles: "Roles", mail: Mail, network: csr_array, topic: csr_array) -> str:
-    loaders = [PackageLoader(f"classmark_training.{name}") for name in ("roles", "report")]
-    template = _environment().overlay(loader=ChoiceLoader(loaders)).get_template("roles.html")
+    template = template_of("roles")
     script = (files("classmark_training.roles") / "templates" / "roles.js").read_text("utf-8")
     first = roles.pair or next(iter(roles.closer_by_topic), None)
     busiest = [mail.people[one] for one in np.argsort(-mail.sent)[:2]]

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
-from jinja2 import ChoiceLoader, PackageLoader
 from numpy.typing import NDArray
 
 from classmark.labels import Label
 from classmark.manifest import Manifest
-from classmark_training.report.page import _environment
+from classmark_training.report.page import template_of
 from classmark_training.topics.building import Found
 from classmark_training.topics.maps import HEIGHT, WIDTH, Map
 
@@ -44,8 +43,7 @@ def _topic(found: Found, at: int) -> _Topic:
 
 
 def render(found: Found, manifest: Manifest, drawn: Map) -> bytes:
-    loaders = [PackageLoader(f"classmark_training.{name}") for name in ("topics", "report")]
-    template = _environment().overlay(loader=ChoiceLoader(loaders)).get_template("topics.html")
+    template = template_of("topics")
     page = template.render(
         manifest=manifest,
         source=found.dataset.pool[0].file.name,
