@@ -13,6 +13,12 @@ from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[2]
 CLASSMARK = Path(sys.executable).with_name("classmark")
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def parser(description: str | None) -> ArgumentParser:
@@ -53,6 +59,15 @@ def train(data: Path, name: str, *options: str) -> str:
 def ask(*arguments: str | Path) -> dict:
     """What a `classmark` command reports."""
     return json.loads(call(CLASSMARK, *arguments, "--json"))
+
+
+def measure(*command: str | Path) -> tuple[float, float]:
+    """A command's seconds and peak megabytes.
+
+    It runs under a small parent, since a child's peak starts at the size of its parent.
+    """
+    seconds, kilobytes = call(sys.executable, "-S", "-c", _MEASURE, *command).split()
+    return float(seconds), int(kilobytes) / 1000
 
 
 def progress(message: str) -> None:

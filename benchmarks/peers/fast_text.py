@@ -1,13 +1,16 @@
 """fastText, called through its C++ binding, which skips the checks of its Python wrapper."""
 
+import csv
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, punctuation
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import fasttext
 
-from benchmarks.harness.data import Rows
+if TYPE_CHECKING:
+    from benchmarks.harness.data import Rows
 
 # The most accurate of nine tried on a held-out part of bills_crs's training file.
 SETTINGS = {"epoch": 50, "lr": 1.0, "wordNgrams": 2, "dim": 32, "loss": "ova", "bucket": 200_000}
@@ -26,7 +29,7 @@ def _line(text: str) -> bytes:
     return text.encode().translate(_PLAIN) + b"\n"
 
 
-def train(rows: Rows, folder: Path) -> Path:
+def train(rows: "Rows", folder: Path, **changes: object) -> Path:
     source, model = folder / "fasttext.txt", folder / "fasttext.bin"
     source.write_bytes(
         b"".join(
@@ -34,7 +37,9 @@ def train(rows: Rows, folder: Path) -> Path:
             for text, label in zip(rows.texts, rows.labels, strict=True)
         )
     )
-    trained = fasttext.train_supervised(str(source), thread=_THREADS, verbose=0, **SETTINGS)
+    trained = fasttext.train_supervised(
+        str(source), thread=_THREADS, verbose=0, **SETTINGS | changes
+    )
     trained.save_model(str(model))
     return model
 
@@ -55,3 +60,18 @@ class FastText:
 
     def labels(self, texts: Sequence[str]) -> list[str]:
         return [top.removeprefix(_PREFIX).replace("~", " ") for (top,) in self.batch(texts, 1)[0]]
+
+
+def code(model: Path, source: Path, target: Path) -> None:
+    """The script that a user would write to add a label and a probability to each row."""
+    peer = FastText(model)
+    with source.open(newline="") as read, target.open("w", newline="") as written:
+        rows, writer = csv.reader(read), csv.writer(written)
+        header = next(rows)
+        writer.writerow([*header, "probability", "predicted_label"])
+        column = header.index("text")
+        writer.writerows([*row, *peer.one(row[column], 1)[0]] for row in rows)
+
+
+if __name__ == "__main__":
+    code(*map(Path, sys.argv[1:]))

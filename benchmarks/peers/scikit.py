@@ -1,6 +1,9 @@
 """scikit-learn: TF-IDF and a linear SVM."""
 
+import csv
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
@@ -34,3 +37,9 @@ def for_scoring(texts: Sequence[str], labels: Sequence[str | int]) -> Pipeline:
     # In column order, the sparse product does not copy the weights on every call.
     pipeline[-1].coef_ = pipeline[-1].coef_.copy(order="F")
     return pipeline
+
+
+if __name__ == "__main__":
+    with Path(sys.argv[1]).open(newline="") as file:
+        given = [(row["text"], row["label"]) for row in csv.DictReader(file)]
+    words_and_characters().fit(*zip(*given, strict=True))

@@ -54,6 +54,7 @@ def _scoring_routes(predictor: Predictor, feedback: Feedback) -> dict[str, HotRo
             Predictions,
             predictor.reply,
             sample=sample,
+            at_once=predictor.at_once,
         ),
         "/explain": HotRoute(
             "explain",
@@ -61,6 +62,7 @@ def _scoring_routes(predictor: Predictor, feedback: Feedback) -> dict[str, HotRo
             ExplainRequest,
             Predictions,
             predictor.reply,
+            at_once=predictor.at_once,
         ),
     }
 

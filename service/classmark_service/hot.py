@@ -47,6 +47,8 @@ class HotRoute:
     status: int = 200
     # Sees each accepted request whose texts may be kept.
     sample: Callable[[Any], None] | None = None
+    # The same reply as `handle`, where that needs no waiting. Otherwise None, with nothing done.
+    at_once: Callable[[Any], bytes | None] | None = None
 
 
 def _marking(send: Send) -> Send:
@@ -80,17 +82,42 @@ class Front:
         self._needs = {path: need_of("POST", path) for path in routes}
         self._most_at_once = min(settings.max_request_bytes, SMALL_BODY)
         self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
+        self.quick_paths = {path.encode(): path for path in routes if routes[path].at_once}
+
+    def at_once(
+        self, url: bytes, headers: list[tuple[bytes, bytes]], body: bytes
+    ) -> tuple[bytes, bytes] | None:
+        """A reply and its id, if it needs no waiting. `__call__` takes the rest, and refuses."""
+        began, path, given = perf_counter(), self.quick_paths[url], dict(headers)
+        route: Any = self._routes[path]
+        if len(body) > self._most_at_once or self._load.requests >= self._load.most_requests:
+            return None
+        try:
+            trusted = self._check(self._needs[path], given)
+            request = parse(body, route.request, self._settings)
+            if (reply := route.at_once(request)) is None:
+                return None
+        except Exception:
+            return None
+        if trusted and route.sample:
+            route.sample(request)
+        mark = self._mark(given)
+        self._record(path, route.status, perf_counter() - began)
+        return reply, mark
+
+    def _mark(self, given: dict[bytes, bytes]) -> bytes:
+        mark = given.get(ID_HEADER)
+        if mark is None or not is_sane_id(mark):
+            mark = next(self._ids)
+        request_id.set(mark)
+        return mark
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         began, path, given = perf_counter(), scope["path"], dict(scope["headers"])
-        mark = given.get(ID_HEADER)
-        if mark is None or not is_sane_id(mark):
-            mark = next(self._ids)
-        request_id.set(mark)
-        route = self._routes.get(path)
+        mark, route = self._mark(given), self._routes.get(path)
         if route is None or scope["method"] != "POST":
             await self._pass_on(scope, receive, _marking(send), given)
             return

@@ -40,6 +40,26 @@ def _slice_size(served: Served, options: Options) -> int:
     return _OBJECTS // (4 + min(options.top_k, labels) + spans + labels // 64) or 1
 
 
+def _is_small(served: Served, texts: list[str], options: Options) -> bool:
+    """Whether the event loop may do the work itself."""
+    if served.model.encoder or sum(map(len, texts)) > _CHARACTERS:
+        return False
+    return len(texts) == 1 or len(texts) <= _slice_size(served, options)
+
+
+def _opening(served: Served, options: Options) -> bytes:
+    if options.target_precision is None:
+        return served.opening
+    promise = orjson.dumps(served.model.promise(options.target_precision))
+    return served.opening.replace(b'"predictions":', b'"promise":%b,"predictions":' % promise)
+
+
+def _small_reply(served: Served, texts: list[str], options: Options) -> bytes | None:
+    if not _is_small(served, texts, options):
+        return None
+    return b"".join((_opening(served, options), predict(served, texts, options, len(texts)), b"}"))
+
+
 def slices(texts: list[str], size: int) -> Iterator[list[str]]:
     first = characters = 0
     for at, text in enumerate(texts):
@@ -72,7 +92,7 @@ class Predictor:
         encoder, size = served.model.encoder, _slice_size(served, Options())
         if encoder and batching.is_small(texts):
             await self.batcher.share(encoder, texts, partial(finish, texts))
-        elif not encoder and len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
+        elif _is_small(served, texts, Options()):
             finish(texts)
         else:
             for some in slices(texts, min(size, batching.TEXTS) if encoder else size):
@@ -95,26 +115,29 @@ class Predictor:
             return await self.batcher.apart(encoder, texts, finish)
         return await asyncio.wrap_future(self.pool.submit(finish))
 
+    def at_once(self, request: PredictRequest) -> bytes | None:
+        """The reply to a small request for a model in production, unless that is on trial."""
+        served, trials = self.catalogue.production.get(request.model), self.catalogue.trials
+        if not served or request.model in trials.canaries or request.model in trials.shadows:
+            return None
+        return _small_reply(served, request.batch(), request.options())
+
     async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
         """A small request's reply, or a large one's, in parts. Encoders run off the event loop."""
         served = await self.catalogue.get(request.model)
         texts, options = request.batch(), request.options()
         served = self._on_trial(request.model, served, texts)
+        if reply := _small_reply(served, texts, options):
+            return reply
         if options.label is not None:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
-        opening = served.opening
-        if options.target_precision is not None:
-            promise = orjson.dumps(served.model.promise(options.target_precision))
-            opening = opening.replace(b'"predictions":', b'"promise":%b,"predictions":' % promise)
-        size = _slice_size(served, options)
+        opening, size = _opening(served, options), _slice_size(served, options)
         if encoder := served.model.encoder:
             if batching.is_small(texts):
                 finish = partial(predict, served, texts, options, len(texts))
                 replies = await self.batcher.share(encoder, texts, finish)
                 return b"".join((opening, replies, b"}"))
             size = min(size, batching.TEXTS)
-        elif len(texts) <= size and sum(map(len, texts)) <= _CHARACTERS:
-            return b"".join((opening, predict(served, texts, options, len(texts)), b"}"))
         return self._parts(served, texts, size, options, opening)
 
     async def _parts(

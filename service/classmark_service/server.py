@@ -19,6 +19,7 @@ from uvicorn.supervisors import Multiprocess
 from classmark import cpus
 from classmark.errors import InputError, NotFoundError, UnavailableError
 from classmark_service import logs
+from classmark_service.connection import Connection
 from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
@@ -108,7 +109,7 @@ def _config(workers: int, address: str, settings: ServiceSettings) -> uvicorn.Co
         backlog=_BACKLOG,
         factory=True,
         workers=workers,
-        http="httptools",
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=logs.configuration(settings),

@@ -1,0 +1,1 @@
+"""The parts of the `everywhere` benchmark: one for each way in."""

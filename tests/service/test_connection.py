@@ -1,0 +1,67 @@
+"""Small requests take a short cut past ASGI. However they arrive, the replies are the same."""
+
+import json
+import socket
+from http.client import HTTPResponse
+
+import pytest
+
+from tests.service.servers import serving
+
+BODY = json.dumps({"model": "joy", "text": "What a lovely day"}).encode()
+
+
+def request(body=BODY, path="/predict", more=""):
+    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}\r\n{more}\r\n"
+    return head.encode() + body
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("connection"), models="joy") as server:
+        yield server
+
+
+@pytest.fixture
+def link(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as link:
+        yield link
+
+
+def reply(link):
+    response = HTTPResponse(link)
+    response.begin()
+    return response.status, dict(response.getheaders()), response.read()
+
+
+def test_a_request_in_one_piece_and_one_in_two_get_the_same_reply(server, link):
+    whole, before = (
+        request(more="x-request-id: mine\r\n"),
+        server.metric("classmark_predictions_total"),
+    )
+    link.sendall(whole)
+    status, headers, body = reply(link)
+    link.sendall(whole[:-5])
+    server.samples()  # By its reply, the worker has read the first piece.
+    link.sendall(whole[-5:])
+    slow = reply(link)
+    assert (status, body, headers["x-request-id"]) == (200, slow[2], "mine")
+    assert headers == slow[1] | {"date": headers["date"]}
+    assert server.metric("classmark_predictions_total") == before + 2
+
+
+def test_pipelined_requests_are_answered_in_order(link):
+    pooled = json.dumps({"model": "joy", "text": "hello"}).encode()
+    sent = [request(), request(b"{"), request(), request(pooled, "/feedback"), request()]
+    link.sendall(b"".join(sent) + request(more="connection: close\r\n"))
+    with link.makefile("rb") as stream:
+        statuses = [int(part[:3]) for part in stream.read().split(b"HTTP/1.1 ")[1:]]
+    assert statuses == [200, 400, 200, 201, 200, 200]
+
+
+def test_a_chunked_body_is_read(link):
+    chunks = b"".join(b"%x\r\n%b\r\n" % (len(part), part) for part in (BODY[:9], BODY[9:], b""))
+    link.sendall(
+        b"POST /explain HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n" + chunks
+    )
+    assert json.loads(reply(link)[2])["predictions"][0]["explanation"]["label"] == "joy"
