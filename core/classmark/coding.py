@@ -1,7 +1,7 @@
 """Codes a whole sheet, a batch at a time: one row out for each row in."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +14,15 @@ import numpy as np
 from classmark.artifact import Artifact
 from classmark.cluster import LOCAL, Cluster
 from classmark.errors import InputError
+from classmark.kinds.base import Scores
 from classmark.kinds.reader import Columns
 from classmark.model import Model
 from classmark.replies import USUAL, Rule
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
 from classmark.sheets.formats import format_of
 from classmark.texts import read_texts, text_indices
+
+Watch = Callable[[Scores, Sequence[str]], None]
 
 
 def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -32,9 +35,13 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
     return names
 
 
-def coded_columns(model: Model, texts: Sequence[str], rule: Rule = USUAL) -> Columns:
+def coded_columns(
+    model: Model, texts: Sequence[str], rule: Rule = USUAL, watch: Watch | None = None
+) -> Columns:
     reading = model.reader.read(texts) if model.reader else None
     labels, scores = model.label_set, reading.scores if reading else model.kind.score(texts)
+    if watch:
+        watch(scores, texts)
     nodes, shares, review = model.replies.decide(scores, rule)
 
     def if_known(values: Any) -> Any:
@@ -66,6 +73,7 @@ class Coder:
     rule: Rule = USUAL
     text_columns: Sequence[str] = ()
     cluster: Cluster = LOCAL
+    watch: Watch | None = None  # Sees each batch and its scores, in the process that scores it.
 
     def code(self, source: Path, target: Path) -> Iterator[Columns]:
         """Yields each batch's added columns. A file appears once its last batch has been taken.
@@ -98,7 +106,7 @@ class Coder:
         def calls() -> Iterator[tuple[Any, ...]]:
             for batch in self._batches(files, columns):
                 waiting.append(batch)
-                yield self._shared, read_texts(batch, indices), self.rule
+                yield self._shared, read_texts(batch, indices), self.rule, self.watch
 
         with write_sheet(target, [*columns, *added], inputs) as writer:
             for coded in self.cluster.map(_code, calls()):
@@ -133,8 +141,10 @@ class _Portable:
         return _Portable, (self.artifact,)
 
 
-def _code(portable: _Portable, texts: Sequence[str], rule: Rule) -> Columns:
-    return coded_columns(portable.model, texts, rule)
+def _code(
+    portable: _Portable, texts: Sequence[str], rule: Rule, watch: Watch | None = None
+) -> Columns:
+    return coded_columns(portable.model, texts, rule, watch)
 
 
 def _tables_in(source: Path, target: Path) -> list[Path]:

@@ -25,29 +25,23 @@ def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterat
     from classmark.model import Model
     from classmark.registry import Registry
     from classmark.shares import Count
-    from classmark.texts import read_texts, text_indices
+    from classmark.texts import text_indices
 
     registry = Registry()
     artifact = registry.artifact(registry.resolve(reference))
-    model, shares, done, review = Model(artifact), None, 0, 0
-    passes = 2 if model.manifest.task == "label" else 1
+    model, done, review = Model(artifact), 0, 0
+    count = Count.of(model) if model.manifest.task == "label" else None
+    # The first line decides the reply's status, so the columns are checked before it.
     with open_sheet(source, columns or ["text"]) as sheet:
-        indices = text_indices(sheet, columns, model.manifest)
-        yield {"progress": 0}
-        if passes == 2:
-            count = Count.of(model)
-            for batch in sheet.batches(2000):
-                texts = read_texts(batch, indices)
-                count.add(model.kind.score(texts), texts)
-                done += len(texts)
-                yield {"progress": done / (passes * max(1, rows))}
-            shares = count.estimate().model_dump()
+        text_indices(sheet, columns, model.manifest)
+    yield {"progress": 0}
     name = source.name.removesuffix(".gz")
     suffix = {".xls": ".xlsx", ".ods": ".xlsx"}.get(Path(name).suffix.lower(), Path(name).suffix)
     target = source.with_name(f"coded{suffix}")
-    for coded in Coder(artifact, text_columns=columns).code(source, target):
+    coder = Coder(artifact, text_columns=columns, watch=count.add if count else None)
+    for coded in coder.code(source, target):
         done, review = done + len(coded["review"]), review + sum(coded["review"])
-        yield {"progress": done / (passes * max(1, rows))}
+        yield {"progress": done / max(1, rows)}
     with target.open("rb") as file:
         while part := file.read(PART_BYTES):
             yield {"part": b64encode(part).decode()}
@@ -56,7 +50,7 @@ def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterat
         "review": review,
         "version": model.version,
         "suffix": suffix,
-        "shares": shares,
+        "shares": count.estimate().model_dump() if count else None,
     }
 
 
