@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.errors import UnavailableError
 from classmark.feedback import open_store
-from classmark.feedback.review import by_use, openings
+from classmark.feedback.review import Turn, hand_out, most_scored
 from classmark.model import Model
 from classmark.registry import Promotion, Ref
 from classmark_service.comparisons import agreements
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from classmark.feedback.store import Store
 
 _PATIENCE_SECONDS = 20
-_COMPARED, _COMPARED_WITH_ENCODER, _VERSIONS_SHOWN = 5000, 200, 100
+_VERSIONS_SHOWN = 100
 Result = TypeVar("Result")
 
 
@@ -48,7 +49,9 @@ class PoolText(BaseModel):
 
 class Queue(BaseModel):
     texts: list[PoolText] = Field(description="Most useful first. Others are not handed them.")
-    waiting: int = Field(description="The texts that this coder could still label.")
+    waiting: int = Field(
+        description="The texts that this coder could still label. In a large pool, at most so many."
+    )
 
 
 class Version(BaseModel):
@@ -116,14 +119,11 @@ class Records:
 
     def _queue(self, model: Model, asked: ReviewRequest) -> Queue:
         overlap = self._service.settings.review_overlap
-        found = openings(self._store.items(model.name), asked.coder, overlap, set(asked.skipped))
-        if not found:
-            return Queue(texts=[], waiting=0)
+        turn = Turn(asked.coder, asked.count, set(asked.skipped), overlap)
         last = self._registry.last_outcome(model.name)
-        ordered = by_use(found, last.ranking if last else (), model)
-        handed = self._store.lease(model.name, asked.coder, ordered, asked.count)
+        handed, waiting = hand_out(self._store, model, turn, last.ranking if last else ())
         texts = [PoolText(id=item.id, text=item.text, source=item.source) for item in handed]
-        return Queue(texts=texts, waiting=len(found))
+        return Queue(texts=texts, waiting=waiting)
 
     async def _history(self, name: Annotated[str, Path(examples=["joy"])]) -> History:
         """A model's latest versions with their held-out scores, its promotions and its feedback."""
@@ -161,14 +161,8 @@ class Records:
         )
 
     def _counts(self, model: Model) -> FeedbackCounts:
-        every = self._store.items(model.name, with_set_aside=True)
-        active = [item for item in every if not item.set_aside]
-        labelled = [item for item in active if item.label is not None]
-        latest = labelled[-(_COMPARED_WITH_ENCODER if model.encoder else _COMPARED) :]
+        tally = self._store.tally(model.name)
+        latest = self._store.latest_labelled(model.name, most_scored(model))
         return FeedbackCounts(
-            labelled=len(labelled),
-            pool=len({item.text for item in active} - {item.text for item in labelled}),
-            set_aside=len(every) - len(active),
-            compared=len(latest),
-            agreed=agreements(model, latest),
+            **asdict(tally), compared=len(latest), agreed=agreements(model, latest)
         )

@@ -14,6 +14,7 @@ from classmark.feedback.tables import REVISION, VERSION_TABLE
 from classmark.settings import Settings
 
 _LOCK_SECONDS = 30
+_IN_MEMORY = "temp_store = MEMORY"
 _DRIVERS = {
     "sqlite": "sqlite",
     **dict.fromkeys(["postgres", "postgresql", "postgresql+psycopg"], "postgresql+psycopg"),
@@ -85,7 +86,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-    for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+    # Temporary files would hold the texts that a query sorts or compares.
+    for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", _IN_MEMORY):
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -171,7 +173,12 @@ class Database:
         """
         if self._file:
             with self.reading() as connection:
-                connection.exec_driver_sql("VACUUM")
+                # VACUUM copies the whole database, which may not fit in memory.
+                connection.exec_driver_sql("PRAGMA temp_store = DEFAULT")
+                try:
+                    connection.exec_driver_sql("VACUUM")
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA {_IN_MEMORY}")
                 if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                     raise DatabaseError("another program is holding it open")
 

@@ -73,6 +73,13 @@ class Selection:
     until: datetime | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Tally:
+    labelled: int
+    pool: int  # Distinct texts that nobody has labelled.
+    set_aside: int
+
+
 def settle(items: Iterable[Item]) -> list[Item]:
     """One item for each text, from items in the order of their writing, which is kept.
 

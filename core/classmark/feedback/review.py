@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from classmark.feedback.items import Item
 from classmark.kinds.base import lead
 from classmark.model import Model
 
-# The newest so many texts are ordered by doubt. An encoder takes a thousand times as long for each.
-_SCORED, _EMBEDDED = 20_000, 200
+if TYPE_CHECKING:
+    from classmark.feedback.store import Store
+
+# The pool's newest items that are read at first, and the fewest open texts worth choosing among.
+_READ, _ENOUGH = 5000, 1000
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,44 @@ class Opening:
     coders: frozenset[str]  # Those who have labelled it.
 
 
-def openings(
-    items: Sequence[Item], coder: str, overlap: float, skipped: Collection[str]
-) -> list[Opening]:
-    """A hash of the text picks the `overlap` share that two coders label."""
+@dataclass(frozen=True)
+class Turn:
+    """A coder's call for texts."""
+
+    coder: str
+    count: int
+    skipped: Collection[str]
+    overlap: float  # The share of texts that two coders label.
+
+
+def hand_out(
+    store: "Store", model: Model, turn: Turn, ranking: Sequence[str]
+) -> tuple[list[Item], int]:
+    """The texts now held for the coder, and how many are waiting.
+
+    Older items are read only once the newest run short. Until then they all count as waiting.
+    """
+    pooled, newest = store.pooled(model.name), _READ
+    while True:
+        items = store.copies(model.name, newest, ranking[:_READ])
+        found = _openings(items, turn)
+        if newest >= pooled or len(found) >= _ENOUGH:
+            break
+        newest *= 4
+    if not found:
+        return [], 0
+    unread = max(0, pooled - sum(item.label is None for item in items))
+    handed = store.lease(model.name, turn.coder, _by_use(found, ranking, model), turn.count)
+    return handed, len(found) + unread
+
+
+def most_scored(model: Model) -> int:
+    """How many stored texts a request may score. Embedding one, or parsing a page, is slow."""
+    return 200 if model.encoder or model.manifest.task == "fields" else 5000
+
+
+def _openings(items: Sequence[Item], turn: Turn) -> list[Opening]:
+    """A hash of the text picks those that two coders label."""
     pool: dict[str, Item] = {}
     coders = defaultdict(set)
     for item in items:
@@ -38,19 +76,19 @@ def openings(
     found = []
     for text, item in pool.items():
         draw = int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=4).digest())
-        seats, done = 1 + (draw < overlap * 2**32), frozenset(coders.get(text, ()))
-        if len(done) < seats and coder not in done and item.id not in skipped:
+        seats, done = 1 + (draw < turn.overlap * 2**32), frozenset(coders.get(text, ()))
+        if len(done) < seats and turn.coder not in done and item.id not in turn.skipped:
             found.append(Opening(item, seats, done))
     return found
 
 
-def by_use(found: Sequence[Opening], ranking: Sequence[str], model: Model) -> list[Opening]:
+def _by_use(found: Sequence[Opening], ranking: Sequence[str], model: Model) -> list[Opening]:
     """The last retraining's ranking first, and then the texts that the model doubts most."""
     ranks = {id_: rank for rank, id_ in enumerate(ranking)}
     ranked = sorted(
         (each for each in found if each.item.id in ranks), key=lambda o: ranks[o.item.id]
     )
     rest = [each for each in reversed(found) if each.item.id not in ranks]
-    scored = rest[: _EMBEDDED if model.encoder else _SCORED]
+    scored = rest[: most_scored(model)]
     order = np.argsort(lead(model.predict_proba([o.item.text for o in scored])), kind="stable")
     return [*ranked, *(scored[at] for at in order), *rest[len(scored) :]]

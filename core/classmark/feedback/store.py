@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
 from classmark.errors import ClassmarkError, ConflictError, InputError
 from classmark.feedback.database import Database
-from classmark.feedback.items import Item, Receipt, Selection, Submission
+from classmark.feedback.items import Item, Receipt, Selection, Submission, Tally
 from classmark.feedback.ledger import Ledger, identify
 from classmark.feedback.tables import POOLED, items, leases, models, select_items
 from classmark.settings import Settings
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from classmark.feedback.review import Opening
 
 _LEASE = timedelta(minutes=30)
+
+
+def _active(model: str) -> sa.ColumnElement[bool]:
+    return (items.c.model == model) & ~items.c.set_aside
 
 
 class Store:
@@ -37,15 +41,42 @@ class Store:
 
     def items(self, model: str, *, with_set_aside: bool = False) -> list[Item]:
         """One snapshot, pool and all, in the order in which the items were last written."""
+        wanted = items.c.model == model if with_set_aside else _active(model)
+        return self._items(select_items.where(wanted))
+
+    def latest_labelled(self, model: str, count: int) -> list[Item]:
+        labelled = select_items.where(_active(model), ~POOLED)
+        return self._items(labelled.order_by(items.c.revision.desc()).limit(count))
+
+    def copies(self, model: str, newest: int, ids: Sequence[str]) -> list[Item]:
+        """Every item, labelled or not, with the text of one of `ids` or of the pool's `newest`."""
+        pool = sa.select(items.c.text).where(_active(model), POOLED).correlate(None)
+        recent = pool.order_by(items.c.revision.desc()).limit(newest).subquery()
+        texts = sa.union_all(recent.select(), pool.where(items.c.id.in_(ids)))
+        return self._items(select_items.where(_active(model), items.c.text.in_(texts)))
+
+    def pooled(self, model: str) -> int:
+        """The items without a label, though another item may give their text one."""
+        return self._count(sa.select(items.c.revision).where(_active(model), POOLED))
+
+    def tally(self, model: str) -> Tally:
+        texts = sa.select(items.c.text).where(_active(model))
+        aside = sa.select(items.c.revision).where(items.c.model == model, items.c.set_aside)
+        labelled = texts.where(~POOLED)
+        return Tally(*map(self._count, (labelled, texts.where(POOLED).except_(labelled), aside)))
+
+    def _rows(self, query: sa.Executable) -> Sequence[Any]:
         if not self._database.exists():
             return []
-        query = select_items.where(items.c.model == model)
-        if not with_set_aside:
-            query = query.where(~items.c.set_aside)
         with self._database.reading() as connection:
-            found = [Item(*row) for row in connection.execute(query)]
-        # The database would sort through temporary files, which would hold the texts.
-        return sorted(found, key=lambda item: item.revision)
+            return connection.execute(query).all()
+
+    def _items(self, query: sa.Executable) -> list[Item]:
+        return sorted((Item(*row) for row in self._rows(query)), key=lambda item: item.revision)
+
+    def _count(self, query: sa.SelectBase) -> int:
+        rows = self._rows(sa.select(sa.func.count()).select_from(query.subquery()))
+        return rows[0][0] if rows else 0
 
     def add(self, submission: Submission) -> Receipt:
         (outcome,) = self.add_together([submission])
