@@ -9,9 +9,11 @@ from fastapi.routing import APIRoute
 from pydantic import ConfigDict
 from starlette.requests import ClientDisconnect
 
-from classmark.errors import ClassmarkError
+from classmark.errors import ClassmarkError, InputError
+from classmark.model import Model
 from classmark_service.problems import MEDIA_TYPE, from_error
 from classmark_service.schemas import Body
+from classmark_service.service import Service
 
 _CLIENT_LEFT = 499
 
@@ -43,6 +45,17 @@ class Route(APIRoute):
                 return Response(body, refusal.status_code, refusal.headers, MEDIA_TYPE)
 
         return guarded
+
+
+async def classifier(service: Service, reference: str) -> Model:
+    """These protocols speak only of labels, which a model of a value or of fields does not give."""
+    model = await service.model(reference)
+    if (task := model.manifest.task) in ("value", "fields"):
+        raise InputError(
+            f"{model.name} answers with `{task}`, and this protocol carries only labels. "
+            "Use POST /predict and POST /feedback."
+        )
+    return model
 
 
 def as_json(content: object, status: int = 200) -> Response:

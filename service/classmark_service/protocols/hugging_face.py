@@ -12,7 +12,7 @@ from classmark.model import Model
 from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import documented
-from classmark_service.protocols.base import Foreign, Name, Route
+from classmark_service.protocols.base import Foreign, Name, Route, classifier
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
@@ -64,6 +64,7 @@ def routes(service: Service) -> APIRouter:
         body = await service.body(request)
         asked = await service.run(len(body), parse, body, Classification, service.settings)
         texts = [asked.inputs] if isinstance(asked.inputs, str) else asked.inputs
+        await classifier(service, model)
         loaded, scores = await service.score(model, texts)
         top_k = asked.parameters.top_k if asked.parameters else None
         size = scores.probabilities.size * _BYTES_PER_SCORE

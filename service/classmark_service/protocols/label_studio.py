@@ -16,7 +16,7 @@ from classmark.kinds.base import Scores
 from classmark.kinds.several import Several
 from classmark.model import Model
 from classmark_service.parsing import parse
-from classmark_service.protocols.base import Foreign, Route, as_json
+from classmark_service.protocols.base import Foreign, Route, as_json, classifier
 from classmark_service.protocols.label_studio_events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio_form import Form, read_form
 from classmark_service.service import Service
@@ -138,19 +138,19 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/health")
     async def health(model: str) -> Response:
-        return as_json({"status": "UP", **_version(await service.model(model))})
+        return as_json({"status": "UP", **_version(await classifier(service, model))})
 
     @router.post("/setup")
     async def setup(model: str, request: Request) -> Response:
         body = await service.body(request)
-        asked, loaded = await _parse(service, body, Setup), await service.model(model)
+        asked, loaded = await _parse(service, body, Setup), await classifier(service, model)
         await service.run(len(body), read_form, asked.label_config, loaded.label_set)
         return as_json(_version(loaded))
 
     @router.post("/predict")
     async def predict(model: str, request: Request) -> Response:
         body = await service.body(request)
-        asked, loaded = await _parse(service, body, Tasks), await service.model(model)
+        asked, loaded = await _parse(service, body, Tasks), await classifier(service, model)
         form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
         # The form's nodes belong to this version.
         reference = f"{loaded.name}@{loaded.version}"

@@ -9,7 +9,7 @@ from classmark.errors import ConflictError, InputError
 from classmark.feedback import Entry
 from classmark.label_sets import encode
 from classmark.model import Model
-from classmark_service.protocols.base import Foreign
+from classmark_service.protocols.base import Foreign, classifier
 from classmark_service.protocols.label_studio_form import Form, read_form
 from classmark_service.schemas import check_texts
 from classmark_service.service import Service
@@ -94,6 +94,16 @@ def _label(annotation: Annotation, form: Form, model: Model) -> tuple[str, str |
     return chosen.popitem() if len(chosen) == 1 else None
 
 
+def _learnable(text: str, label: str, model: Model) -> bool:
+    """A sense needs its word in the text. One annotation without it must not cost the others."""
+    try:
+        model.spell(text, label)
+    except InputError as error:
+        log.warning("An annotation is left out: %s", error)
+        return False
+    return True
+
+
 def _entries(event: Event, model: Model) -> dict[str, Entry | None]:
     """By id. A choice that the model lacks was put on the form on purpose: it is a new label."""
     form, project = read_form(event.project.label_config, model.label_set), event.project.name
@@ -106,14 +116,14 @@ def _entries(event: Event, model: Model) -> dict[str, Entry | None]:
         entries[key] = None
         if text.strip() and not annotation.was_cancelled:
             source = f"{project}:user-{annotation.completed_by}"
-            if found := _label(annotation, form, model):
+            if (found := _label(annotation, form, model)) and _learnable(text, found[0], model):
                 entries[key] = Entry(text, found[0], key, source, new_label=True, parent=found[1])
     return entries
 
 
 async def apply(event: Event, reference: str, service: Service) -> None:
     """Doing this twice changes nothing."""
-    model, feedback = await service.model(reference), service.feedback
+    model, feedback = await classifier(service, reference), service.feedback
     if event.action == _DELETED:
         ids = [f"{event.project.name}:{each.id}" for each in event.annotations]
         await feedback.erase(model.name, ids)

@@ -17,7 +17,7 @@ from classmark.model import Model
 from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import MalformedError, documented
-from classmark_service.protocols.base import Foreign, Name, Route, as_json
+from classmark_service.protocols.base import Foreign, Name, Route, as_json, classifier
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 
@@ -189,7 +189,7 @@ def routes(service: Service) -> APIRouter:
 
     async def v2_model(model: Name, request: Request) -> Response:
         """A model's tensors. `parameters.labels` names the columns of `probabilities`."""
-        loaded = await service.model(_reference(request))
+        loaded = await classifier(service, _reference(request))
         versions = await asyncio.to_thread(service.catalogue.registry.versions, loaded.name)
         return as_json(_metadata(loaded, versions))
 
@@ -198,7 +198,8 @@ def routes(service: Service) -> APIRouter:
         catalogue = service.catalogue
         if (reason := catalogue.unready) and model not in catalogue.production:
             raise UnavailableError(reason)
-        return as_json({"name": (await service.model(_reference(request))).name, "ready": True})
+        loaded = await classifier(service, _reference(request))
+        return as_json({"name": loaded.name, "ready": True})
 
     async def v2_infer(model: Name, request: Request) -> Response:
         """Labels the texts of one BYTES tensor."""
@@ -207,6 +208,7 @@ def routes(service: Service) -> APIRouter:
         body = await service.body(request)
         header = request.headers.get(HEADER)
         asked, texts = await service.run(len(body), decode, body, header, service.settings)
+        await classifier(service, _reference(request))
         loaded, scores = await service.score(_reference(request), texts)
         return await service.run(scores.probabilities.nbytes, _encode, loaded, scores, asked)
 
