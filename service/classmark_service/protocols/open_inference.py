@@ -190,7 +190,8 @@ def routes(service: Service) -> APIRouter:
     async def v2_model(model: Name, request: Request) -> Response:
         """A model's tensors. `parameters.labels` names the columns of `probabilities`."""
         loaded = await classifier(service, _reference(request))
-        versions = await asyncio.to_thread(service.catalogue.registry.versions, loaded.name)
+        with service.catalogue.reading() as registry:
+            versions = await asyncio.to_thread(registry.versions, loaded.name)
         return as_json(_metadata(loaded, versions))
 
     async def v2_model_ready(model: Name, request: Request) -> Response:
