@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import orjson
 
-from classmark.sheets.cells import as_texts
+from classmark.sheets.cells import as_code, as_texts
 
 
 def encode(labels: Iterable[str]) -> str:
@@ -35,9 +35,13 @@ def split_cells(cells: Sequence[str], known: Container[str] = ()) -> list[list[s
     lists = [[cell] if cell in known else as_list(cell) for cell in cells]
     rest = "".join(cell for cell, listed in zip(cells, lists, strict=True) if listed is None)
     separator = next((mark for mark in ";|," if mark in rest), ";")
-    return [
-        [part.strip() for part in cell.split(separator) if part.strip()]
-        if listed is None
-        else listed
+    parts = (
+        cell.split(separator) if listed is None else listed
         for cell, listed in zip(cells, lists, strict=True)
-    ]
+    )
+    return [[label for part in own if (label := spelt(part, known))] for own in parts]
+
+
+def spelt(cell: str, known: Container[str]) -> str:
+    """The label that a cell names. A known one is taken as it is written."""
+    return next((label for label in (cell, cell.strip()) if label in known), None) or as_code(cell)

@@ -142,6 +142,38 @@ def test_several_sheets_with_data_are_refused(tmp_path):
         open_sheet(tmp_path / "a.xlsx")
 
 
+def test_the_sheet_with_the_expected_columns_is_read(tmp_path, caplog):
+    notes = [["Read me"], [], ["text", "The bill's title"], ["label", "Its code"]]
+    workbook(tmp_path / "a.xlsx", notes, [["label", "name"]], [["Bills"], NAMES, *CLEAN])
+    assert rows(tmp_path / "a.xlsx") == rows(tmp_path / "a.xlsx") == CLEAN
+    (message,) = caplog.messages
+    assert message.endswith("reading the sheet 'Sheet3', and not 'Sheet1', 'Sheet2'")
+
+
+def test_one_more_expected_column_does_not_choose_between_two_tables(tmp_path):
+    workbook(tmp_path / "a.xlsx", [["Read me"]], [NAMES], [[*NAMES, "id"]])
+    with pytest.raises(InputError, match="sheets: 'Sheet2', 'Sheet3', and each has"):
+        open_sheet(tmp_path / "a.xlsx", [*NAMES, "id"])
+
+
+@pytest.mark.parametrize("above", ["Bills, 2024\n", "sep=,\n", "# Exported: today\n# Rows: 2\n"])
+def test_a_title_above_one_column(file, above):
+    assert rows(file("a.csv", f"{above}Text\na, b\nc\n"), ["text"]) == [("a, b",), ("c",)]
+
+
+def test_plain_text_is_a_table_or_a_text_on_each_line(file):
+    assert rows(file("a.txt", "text\tlabel\r\né, b\t01\r\nc\tNA\r\n".encode("utf-16"))) == CLEAN
+    assert open_sheet(file("a.txt", "body\tkind\na\tb\n"), NAMES).columns == ["body", "kind"]
+    path = file("a.txt", '"a, b\n\ntext\nc\td\n')
+    assert rows(path, ["text"]) == [('"a, b',), ("text",), ("c\td",)]
+
+
+def test_json_is_a_list_of_objects(file):
+    path = file("a.json", '[\n{"text": "é, b", "label": "01"},\n{"label": "NA", "text": "c"}]')
+    assert rows(path) == CLEAN
+    assert [list(batch.rows) for batch in open_sheet(path).batches(1)] == [[1], [2]]
+
+
 def test_finding_columns(file):
     sheet = open_sheet(file("a.csv", "text,Text, Label \n"))
     assert [sheet.find(name) for name in ("Text", "label", "id")] == [1, 2, None]
@@ -171,6 +203,9 @@ BAD = [
     ("a.jsonl", '{"text": "a", "text": "b"}', "same key twice"),
     ("a.jsonl", '{"text": "\\ud800"}', "surrogate"),
     ("a.jsonl", '{"text": ' + "[" * 100_000, "nested"),
+    ("a.jsonl", '[{"text": "a"}]', r"name it \.json"),
+    ("a.json", '{"text": {"0": "a"}}', "not a list of objects"),
+    ("a.json", '{"text": "a"}\n{"text": "b"}', r"line 2, character 1.*\.jsonl"),
     ("a.xlsx", "text,label\n", "damaged"),
     ("a.parquet", "text,label\n", "damaged"),
     ("a.doc", "text,label\n", r"must end in one of \.csv"),

@@ -167,7 +167,7 @@ def test_shares_of_votes_are_learnt(run, tmp_path):
     [
         (b"wheat 1 2\ndairy 1\n", "line 2 is not a word vector"),
         (b"wheat 1 nan\n", "line 1 is not a word vector"),
-        (b"1 2\nwheat \x00\x00\x80\xbf\x00\x00\x80\x3f\n", "line 2 is not a word vector"),
+        (b"1 2\nwheat \x00\x00\x80\xbf\x00\x00\x80\x3f\n", "or GloVe's text format"),
         (b"", "has no word vectors"),
     ],
 )

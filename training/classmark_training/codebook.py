@@ -5,19 +5,19 @@ from pathlib import Path
 from classmark.errors import InputError
 from classmark.labels import Label, LabelSet
 from classmark.sheets import open_sheet
+from classmark_training.tables import strings_or_blank
 
-_OPTIONAL = ("parent", "description", "examples")
+_WORDS = ("description", "examples")
 
 
 def read_codebook(path: Path) -> dict[str, Label]:
     with open_sheet(path, expect=("label", "name")) as sheet:
-        indices = [sheet.column("label"), sheet.column("name"), *map(sheet.find, _OPTIONAL)]
-        batch = sheet.read()
-    columns = [[""] * len(batch) if at is None else batch.strings(at) for at in indices]
+        codes = [sheet.column("label"), sheet.find("parent")]
+        texts, batch = [sheet.column("name"), *map(sheet.find, _WORDS)], sheet.read()
+    columns = [*map(batch.codes, codes), *(strings_or_blank(batch, at) for at in texts)]
     labels: dict[str, Label] = {}
     rows: dict[str, int] = {}
-    for row, *cells in zip(batch.rows, *columns, strict=True):
-        label, name, parent, *words = (cell.strip() for cell in cells)
+    for row, label, parent, name, *words in zip(batch.rows, *columns, strict=True):
         if not label and (name or parent or any(words)):
             raise InputError(f"{path}, row {row}: the label is blank. Fill it in, or drop the row.")
         if label in labels:

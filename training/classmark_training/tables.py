@@ -16,6 +16,8 @@ from classmark.texts import text_indices
 log = logging.getLogger(__name__)
 
 LONGEST_LABEL = 500
+# What R, Excel, Python and SQL write for a blank. NA is also North America, so none is dropped.
+_MISSING = frozenset({"NA", "#N/A", "NaN", "nan", "NULL"})
 # The columns by which a coder's sheet says which row it means, and how that row was chosen.
 ID, CHOSEN = "classmark_id", "classmark_chosen"
 RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
@@ -113,7 +115,12 @@ def strings_or_blank(batch: Batch, index: int | None) -> list[str]:
 
 
 def read_paths(batch: Batch, indices: Sequence[int | None]) -> list[tuple[str, ...]]:
-    cells = zip(*(strings_or_blank(batch, index) for index in indices), strict=True)
+    columns = [batch.codes(index) for index in indices]
+    for mark in sorted({mark for column in columns for mark in _MISSING.intersection(column)}):
+        log.warning(
+            "%s: %r counts as a label. Clear those cells if it means none", batch.path, mark
+        )
+    cells = zip(*columns, strict=True)
     return [_path(path, batch.path, number) for path, number in zip(cells, batch.rows, strict=True)]
 
 

@@ -1,15 +1,17 @@
 """Reads what a task learns from: a text's label or labels, its shares of votes, or its value."""
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from classmark.errors import InputError
-from classmark.kinds.kernel import LARGEST_VALUE, number
+from classmark.kinds.kernel import LARGEST_VALUE
 from classmark.label_sets import as_list, split_cells
 from classmark.manifest import Manifest
 from classmark.sheets import open_sheet
+from classmark.sheets.numbers import NumberError, read_numbers
 from classmark.texts import text_indices
 from classmark_training.extraction.inputs import read_answers, read_pages
 from classmark_training.options import TrainOptions
@@ -81,28 +83,42 @@ def with_value(row: Row, name: str, value: float) -> Row:
 
 def _read_cells(
     file: Path, columns: Sequence[str], names: Sequence[str], option: str, manifest: Manifest | None
-) -> Iterator[tuple[Row, tuple[str, ...]]]:
-    """Each row, as yet unlabelled, and its cells in the named columns."""
+) -> tuple[list[Row], list[Any]]:
+    """The rows, as yet unlabelled, and the cells of the named columns, row after row."""
     with open_sheet(file, expect=[*(columns or ["text"]), *names]) as sheet:
         texts = text_indices(sheet, columns, manifest)
         named, batch = [sheet.column(name, option) for name in names], sheet.read()
-    views, cells = (zip(*map(batch.strings, part), strict=True) for part in (texts, named))
-    for view, own, place in zip(views, cells, batch.rows, strict=True):
-        yield Row(view, (), file, place), own
+    views = zip(*map(batch.strings, texts), strict=True)
+    rows = [Row(view, (), file, place) for view, place in zip(views, batch.rows, strict=True)]
+    return rows, [cell for own in zip(*map(batch.cells, named), strict=True) for cell in own]
+
+
+def _numbers(cells: Sequence[Any], rows: Sequence[Row], names: Sequence[str]) -> list[float | None]:
+    try:
+        return read_numbers(cells)
+    except NumberError as error:
+        row, column = divmod(error.at, len(names))
+        raise InputError(
+            f"{rows[row].where}: {names[column]} {error}. Write numbers with a decimal point and "
+            "no other marks, such as 1234.5, and leave blank those that are not known."
+        ) from None
 
 
 def _read_values(
     file: Path, text_columns: Sequence[str], column: str, manifest: Manifest | None = None
 ) -> list[Row]:
     """A row with a blank value is unlabelled."""
-    name, rows = manifest.labels[0].label if manifest else column, []
-    for row, (cell,) in _read_cells(file, text_columns, [column], "--value-column", manifest):
-        if (value := number(cell)) is None and cell.strip():
+    name = manifest.labels[0].label if manifest else column
+    rows, cells = _read_cells(file, text_columns, [column], "--value-column", manifest)
+    for at, value in enumerate(_numbers(cells, rows, [column])):
+        if value is None:
+            continue
+        if not abs(value) <= LARGEST_VALUE:
             raise InputError(
-                f"{row.where}: {column} must be a number within {LARGEST_VALUE:,.0f} of 0, with a "
-                "decimal point and no other marks, such as -2.5. Leave it blank if it is not known."
+                f"{rows[at].where}: {column} must be a number within {LARGEST_VALUE:,.0f} of 0. "
+                "Use a larger unit, or leave it blank if it is not known."
             )
-        rows.append(row if value is None else with_value(row, name, value))
+        rows[at] = with_value(rows[at], name, value)
     if not any(row.path for row in rows):
         raise InputError(f"No row of {file} has a number in {column!r}. Check --value-column.")
     return rows
@@ -114,21 +130,18 @@ def _read_shares(
     """A row with no votes at all is unlabelled."""
     if len(set(names)) < max(2, len(names)):
         raise InputError("Give --share-column once for each label, and for at least two.")
-    rows = []
-    for row, own in _read_cells(file, text_columns, names, "--share-column", manifest):
-        votes = {name: _votes(cell, name, row) for name, cell in zip(names, own, strict=True)}
+    rows, cells = _read_cells(file, text_columns, names, "--share-column", manifest)
+    cells = [cell.strip().removesuffix("%") if type(cell) is str else cell for cell in cells]
+    numbers = iter(_numbers(cells, rows, names))
+    for at, row in enumerate(rows):
+        votes = {name: _votes(next(numbers) or 0.0, name, row) for name in names}
         if total := sum(votes.values()):
             shares = tuple((name, count / total) for name, count in votes.items() if count)
-            row = replace(row, path=(max(votes, key=votes.__getitem__),), shares=shares)
-        rows.append(row)
+            rows[at] = replace(row, path=(max(votes, key=votes.__getitem__),), shares=shares)
     return rows
 
 
-def _votes(cell: str, name: str, row: Row) -> float:
-    try:
-        votes = float(cell.strip().removesuffix("%") or 0)
-    except ValueError:
-        votes = math.nan
+def _votes(votes: float, name: str, row: Row) -> float:
     if not 0 <= votes < math.inf:
         raise InputError(f"{row.where}: {name} must be a number of 0 or more, such as 3 or 0.25.")
     return votes

@@ -12,15 +12,14 @@ from sklearn.preprocessing import normalize
 from classmark.coding import free_names
 from classmark.errors import InputError
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
+from classmark.sheets.numbers import NumberError, read_numbers
 from classmark_training.datasets import Dataset, assemble
 from classmark_training.neighbours import Matrix
 from classmark_training.sgt import spectra, transduce
 from classmark_training.tables import read_rows
 from classmark_training.views import Views
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|row|unnamed: \d+|)|.*[a-z]I[dD]")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 # With fewer rows, a measurement too may well never repeat and only rise.
 _ROWS_TO_TELL_IDS = 20
 
@@ -46,19 +45,6 @@ class Transduction:
     neighbours: list[int]
 
 
-def _numbers(cells: Sequence[str]) -> NDArray[np.float64]:
-    """NaN stands for a blank. A comma is a decimal mark, unless all of them part thousands."""
-    grouped = all(_THOUSANDS.fullmatch(cell.strip()) for cell in cells if "," in cell)
-    values = np.full(len(cells), np.nan)
-    for at, cell in enumerate(cells):
-        if cell.strip().casefold() not in _MISSING:
-            try:
-                values[at] = float(cell.replace(",", "" if grouped else "."))
-            except ValueError:
-                raise ValueError(at) from None
-    return np.where(np.isfinite(values), values, np.nan)
-
-
 def _is_id(name: str, values: NDArray[np.float64]) -> bool:
     """By its name, or as whole numbers that never repeat and either rise or leave few gaps."""
     count = len(values)
@@ -79,10 +65,11 @@ def numeric_columns(
         if index in labels:
             continue
         try:
-            values = _numbers(batch.strings(index))
-        except ValueError as error:
-            left_out[name] = f"row {batch.rows[error.args[0]]} is not a number"
+            values = np.array(read_numbers(batch.cells(index)), np.float64)
+        except NumberError as error:
+            left_out[name] = f"row {batch.rows[error.at]} {error}"
             continue
+        values[np.isinf(values)] = np.nan
         if name.startswith("score_") and "predicted_label" in sheet.columns:
             left_out[name] = "an earlier run's scores"
         elif len(np.unique(values[~np.isnan(values)])) < 2:

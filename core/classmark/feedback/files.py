@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from classmark.errors import InputError
 from classmark.feedback.items import Entry, Item, Submission
-from classmark.label_sets import encode, split_cells
+from classmark.label_sets import encode, spelt, split_cells
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.sheets import open_sheet, write_sheet
@@ -55,7 +55,7 @@ def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
         if any(map(str.strip, cells)):
             given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
             entry = _entry({"text": "", "source": layout.source, **given}, labels, row)
-            entries.append(_spelt(entry, model, row))
+            entries.append(_as_stored(entry, model, row))
             rows.append(row)
     return Submission(manifest.name, entries, labels, rows, manifest.task)
 
@@ -70,12 +70,12 @@ def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
         ) from None
     if entry.time and not entry.time.tzinfo:
         entry = replace(entry, time=entry.time.replace(tzinfo=UTC))
-    if entry.label and entry.label not in labels.index and not entry.new_label:
-        entry = replace(entry, label=entry.label.strip() or None)
+    if entry.label and not entry.new_label:
+        entry = replace(entry, label=spelt(entry.label, labels.index) or None)
     return entry
 
 
-def _spelt(entry: Entry, model: Model, row: int) -> Entry:
+def _as_stored(entry: Entry, model: Model, row: int) -> Entry:
     if entry.label is None or model.manifest.task == "labels":
         return entry
     try:

@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +14,9 @@ _FORMULA = re.compile(
     r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
     r"(?:[-+@\t\r＝＋－＠]|\s*=)"
 )
+_WHOLE = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0\Z")
+# No-break spaces, a zero-width space and a byte-order mark, which come with pasted text.
+_UNSEEN = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
 
 
 def as_text(value: Any) -> str:
@@ -35,6 +39,11 @@ def as_text(value: Any) -> str:
 
 def as_texts(values: Iterable[Any]) -> list[str]:
     return [value if type(value) is str else as_text(value) for value in values]
+
+
+def as_code(text: str) -> str:
+    """The one spelling of a label or an id. pandas writes 601.0 in a column that has a blank."""
+    return _WHOLE.sub(r"\1", unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip())
 
 
 def as_json(value: Any) -> bytes:
@@ -65,7 +74,7 @@ def unguard(texts: Iterable[str]) -> list[str | None]:
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return "_".join(name.casefold().split())
 
 
 def distinct(names: Sequence[str]) -> list[str]:

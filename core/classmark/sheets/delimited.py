@@ -1,8 +1,8 @@
-"""CSV and TSV."""
+"""CSV, TSV and plain text."""
 
 import csv
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +23,8 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 2_000_000
 _SAMPLE_LINES = 1000
 
+Rows = Iterator[tuple[int, list[str]]]  # Each with its number.
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -30,33 +32,61 @@ class _Layout:
     columns: list[str]
     header_row: int
     header_lines: int
-    rank: tuple[float, ...]
+    matches: int  # How many of the expected names the header has.
+    agreement: float  # The share of the rows below it that are as wide.
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        wide = self.dialect.width > 1
+        return self.matches, -self.header_row if self.matches else 0, wide, wide * self.agreement
 
 
 def read(path: Path, expect: Sequence[str], delimiter: str) -> Sheet:
+    sample = _sample(path)
+    return _table(path, sample, _best_layout(path, sample, expect, delimiter))
+
+
+def read_text(path: Path, expect: Sequence[str]) -> Sheet:
+    """A table, as spreadsheets save one under .txt, or else a text on each line."""
+    sample = _sample(path)
+    layout = _best_layout(path, sample, expect, "\t")
+    tabbed = layout.dialect.delimiter == "\t" and layout.dialect.width > 1 and layout.agreement == 1
+    if tabbed or layout.matches > 1 or (layout.matches and layout.header_row == 1):
+        return _table(path, sample, layout)
+    return Sheet(path, ["text"], partial(_batches, path, _lines))
+
+
+def _sample(path: Path) -> list[str]:
     sample: list[str] = []
     with open_lines(path) as lines:
         for line in islice(lines, _SAMPLE_LINES):
             sample.append(line[:_SAMPLE_CHARACTERS])
             if lines.characters > _SAMPLE_CHARACTERS and line.strip():
                 break
+    return sample
+
+
+def _best_layout(path: Path, sample: list[str], expect: Sequence[str], delimiter: str) -> _Layout:
     # The extension's own delimiter goes first, and so wins a tie.
     candidates = dict.fromkeys(delimiter + _DELIMITERS)
     layouts = [_layout(sample, candidate, expect) for candidate in candidates]
     if layouts[0] is None:
         raise empty(path)
-    layout = max(filter(None, layouts), key=lambda layout: layout.rank)
+    return max(filter(None, layouts), key=lambda layout: layout.rank)
+
+
+def _table(path: Path, sample: list[str], layout: _Layout) -> Sheet:
     # The sample was parsed leniently, and an unclosed quote in it would swallow rows.
     if layout.header_lines > layout.header_row:
         try:
             list(quoted_records(sample[: layout.header_lines], layout.dialect.delimiter))
         except csv.Error:
             raise _bad_quote(path, layout.header_row) from None
-    return Sheet(path, layout.columns, partial(_batches, path, layout))
+    return Sheet(path, layout.columns, partial(_batches, path, partial(_rows, path, layout)))
 
 
 def _layout(sample: list[str], delimiter: str, expect: Sequence[str]) -> _Layout | None:
-    """The table as it would be with this delimiter, ranked by how well that fits."""
+    """The table as it would be with this delimiter."""
     unread = iter(sample)
     rows, ends = [], []
     for record in islice(quoted_records(unread, delimiter, strict=False), SAMPLE_ROWS):
@@ -69,19 +99,17 @@ def _layout(sample: list[str], delimiter: str, expect: Sequence[str]) -> _Layout
     width = len(names)
     below = [len(row) == width for row in rows[header.index + 1 :] if row]
     agreement = sum(below) / len(below) if below else 1
-    rank = (header.matches, -header.index if header.matches else 0, width > 1, agreement)
-    if width == 1:
-        rank = (*rank[:3], 0)
     columns = [name or "" for name in unguard(names)]
-    return _Layout(Dialect(delimiter, width), columns, header.index + 1, ends[header.index], rank)
+    dialect, row = Dialect(delimiter, width), header.index + 1
+    return _Layout(dialect, columns, row, ends[header.index], header.matches, agreement)
 
 
-def _batches(path: Path, layout: _Layout, size: int) -> Batches:
+def _batches(path: Path, split: Callable[[Iterable[str]], Rows], size: int) -> Batches:
     with open_lines(path) as lines:
         numbers: list[int] = []
         records: list[list[str]] = []
         full = BATCH_CHARACTERS
-        for number, record in _rows(path, layout, islice(lines, layout.header_lines, None)):
+        for number, record in split(lines):
             numbers.append(number)
             records.append(record)
             if len(records) == size or lines.characters > full:
@@ -95,7 +123,12 @@ def _column(records: list[list[str]], index: int) -> list[str | None]:
     return unguard(map(itemgetter(index), records))
 
 
-def _rows(path: Path, layout: _Layout, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+def _lines(lines: Iterable[str]) -> Rows:
+    return ((row, [line.rstrip("\r\n")]) for row, line in enumerate(lines, 1) if line.strip())
+
+
+def _rows(path: Path, layout: _Layout, lines: Iterable[str]) -> Rows:
+    lines = islice(lines, layout.header_lines, None)
     width = layout.dialect.width
     number = layout.header_row
     # Blank rows wait for a row to follow them: those at the end are a spreadsheet's padding.

@@ -1,6 +1,7 @@
 """Workbooks: xlsx, xls and ods are read, and xlsx is written."""
 
 import datetime
+import logging
 import math
 import re
 import shutil
@@ -9,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,10 +26,12 @@ from python_calamine import (
 
 from classmark.errors import InputError, LimitError
 from classmark.sheets.cells import as_text, as_texts
-from classmark.sheets.header import SAMPLE_ROWS, find_header
+from classmark.sheets.header import SAMPLE_ROWS, Header, find_header
 from classmark.sheets.limits import BATCH_CHARACTERS, check_expansion, check_width
 from classmark.sheets.sheet import Append, Batch, Batches, Sheet
 from classmark.sheets.streams import damaged, empty, open_seekable
+
+log = logging.getLogger(__name__)
 
 _MAX_ROWS = 1_048_576
 _MAX_CELL = 32_767
@@ -50,8 +53,8 @@ Rows = list[list[Any]]
 
 
 def read(path: Path, expect: Sequence[str]) -> Sheet:
-    first, rows = _load(path)
-    header = find_header([as_texts(map(_value, row)) for row in rows[:SAMPLE_ROWS]], expect)
+    first, rows = _load(path, expect)
+    header = _header(rows, expect)
     if header is None:
         raise empty(path)
     columns = as_texts(map(_value, rows[header.index]))
@@ -66,16 +69,21 @@ def read(path: Path, expect: Sequence[str]) -> Sheet:
     return Sheet(path, columns, partial(_batches, path, numbers, [rows[i] for i in kept]))
 
 
-def _load(path: Path) -> tuple[int, Rows]:
-    """The rows of the one sheet that has data, and the number of the first."""
+def _header(rows: Rows, expect: Sequence[str]) -> Header | None:
+    return find_header([as_texts(map(_value, row)) for row in rows[:SAMPLE_ROWS]], expect)
+
+
+def _load(path: Path, expect: Sequence[str]) -> tuple[int, Rows]:
+    """The rows of the sheet that holds the table, and the number of the first."""
+    merges = ".ods" not in path.name.lower()
     with open_seekable(path) as stream:
         try:
             _check_archive(path, stream)
             stream.seek(0)
             with CalamineWorkbook.from_filelike(stream) as book:
-                sheet = _only_sheet(path, book)
+                sheet = _choose(path, _used_sheets(book, merges), expect)
                 rows: Rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
-                if ".ods" not in path.name.lower():
+                if merges:
                     _fill_merged(sheet, rows)
                 return (sheet.start or (0, 0))[0] + 1, rows
         except PasswordError:
@@ -112,23 +120,40 @@ def _check_formulas(path: Path, xml: IO[bytes]) -> None:
             )
 
 
-def _only_sheet(path: Path, book: CalamineWorkbook) -> CalamineSheet:
-    merged = ".ods" not in path.name.lower()
+def _used_sheets(book: CalamineWorkbook, merges: bool) -> list[CalamineSheet]:
     # Hidden sheets hold such things as a drop-down's choices, and are not what the user sees.
     sheets = (
-        book.get_sheet_by_name(about.name, load_merged_cells=merged)
+        book.get_sheet_by_name(about.name, load_merged_cells=merges)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     )
-    used = [sheet for sheet in sheets if sheet.height]
-    if not used:
+    return [sheet for sheet in sheets if sheet.height]
+
+
+def _choose(path: Path, sheets: list[CalamineSheet], expect: Sequence[str]) -> CalamineSheet:
+    """The only sheet, or the only one with the expected columns."""
+    if not sheets:
         raise empty(path)
-    if len(used) > 1:
+    if len(sheets) == 1:
+        return sheets[0]
+    headers = (_header(sheet.to_python(nrows=SAMPLE_ROWS), expect) for sheet in sheets)
+    matches = [header.matches if header else 0 for header in headers]
+    # A codebook or a note may share one name with the table. A sheet that shares two is a rival.
+    enough = min(max(matches), 2)
+    rivals = [sheet for sheet, count in zip(sheets, matches, strict=True) if count >= enough]
+    if len(rivals) > 1:
         raise InputError(
-            f"{path} has data on several sheets: {', '.join(repr(s.name) for s in used)}. "
+            f"{path} has data on several sheets: {', '.join(repr(s.name) for s in rivals)}, and "
+            f"{'each' if enough else 'none'} has the columns sought. "
             "Save the one you want as a file of its own, or hide the others."
         )
-    return used[0]
+    _tell(path, rivals[0].name, ", ".join(repr(s.name) for s in sheets if s is not rivals[0]))
+    return rivals[0]
+
+
+@lru_cache(maxsize=8)  # A command may open one file several times.
+def _tell(path: Path, chosen: str, others: str) -> None:
+    log.warning("%s: reading the sheet %r, and not %s", path, chosen, others)
 
 
 def _fill_merged(sheet: CalamineSheet, rows: Rows) -> None:

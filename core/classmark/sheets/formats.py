@@ -17,6 +17,7 @@ class Format:
     module: str
     options: Mapping[str, str] = field(default_factory=dict)
     writable: bool = True
+    reader: str = "read"
 
     def function(self, name: str) -> Callable[..., Any]:
         module = import_module(f"classmark.sheets.{self.module}")
@@ -31,13 +32,20 @@ _FORMATS = {
     ".ods": Format("excel", writable=False),
     ".jsonl": Format("jsonl"),
     ".ndjson": Format("jsonl"),
+    ".json": Format("jsonl", writable=False, reader="read_list"),
     ".parquet": Format("parquet"),
 }
+# Only for a file that is given by name. In a folder, it is as likely a note or one whole document.
+_TEXT = Format("delimited", writable=False, reader="read_text")
+
+
+def _extension(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def format_of(path: Path, writing: bool = False) -> Format:
     known = {name: kind for name, kind in _FORMATS.items() if kind.writable or not writing}
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    extension = _extension(path)
     if extension not in known:
         raise InputError(
             f"Cannot {'write' if writing else 'read'} {path}: its name must end in one of "
@@ -54,9 +62,9 @@ def open_sheet(path: Path, expect: Sequence[str] = ()) -> Sheet:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if not path.is_file():
         raise InputError(f"{path} is a folder or a pipe. Give the path of one file.")
-    read = format_of(path).function("read")
+    kind = _TEXT if _extension(path) == ".txt" else format_of(path)
     if not size:
         raise empty(path)
     check_gzip(path)
-    sheet: Sheet = read(path, expect)
+    sheet: Sheet = kind.function(kind.reader)(path, expect)
     return sheet

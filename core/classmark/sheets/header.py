@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from classmark.sheets.cells import fold
 
 SAMPLE_ROWS = 50
+_REMARKS = ("#", "sep=")
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,16 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header 
     wanted = set(map(fold, expect)) - {""}
     best = Header(_below_titles(rows, filled, used), 0)
     widest = 0
-    for index in used:
+    for place, index in enumerate(used):
         matches = len(wanted.intersection(map(fold, rows[index])))
         # A cell of data may say "text" too. Taking its row for the header would drop those above,
         # so they must be narrower or set apart, unless a second name settles it.
         stands_out = filled[index] > widest or not filled[index - 1] or matches > 1
-        if stands_out and matches > best.matches:
+        # In one column no title is narrower, so one line may stand above it, or only remarks.
+        titled = filled[index] == 1 and (
+            place == 1 or all(rows[above][0].startswith(_REMARKS) for above in used[:place])
+        )
+        if (stands_out or titled) and matches > best.matches:
             best = Header(index, matches)
         widest = max(widest, filled[index])
     return best
@@ -42,4 +47,4 @@ def _below_titles(rows: Sequence[Sequence[str]], filled: list[int], used: list[i
     title = rows[first]
     set_apart = not filled[wide - 1]
     padded = len(title) > 1 and " " in title[0].strip()
-    return wide if set_apart or padded or title[0].startswith(("#", "sep=")) else first
+    return wide if set_apart or padded or title[0].startswith(_REMARKS) else first

@@ -1,5 +1,6 @@
-"""JSON Lines: one object a line."""
+"""JSON Lines, with one object a line, and JSON that is a list of objects."""
 
+import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import orjson
 
 from classmark.errors import InputError
 from classmark.sheets.cells import as_json, distinct
-from classmark.sheets.limits import BATCH_CHARACTERS, check_width
+from classmark.sheets.limits import BATCH_CHARACTERS, MAX_CHARACTERS, check_width, too_long
 from classmark.sheets.sheet import Append, Batch, Batches, Sheet
 from classmark.sheets.streams import empty, open_lines
 
@@ -37,6 +38,45 @@ def read(path: Path, expect: Sequence[str]) -> Sheet:
     return Sheet(path, list(keys), partial(_batches, path, list(keys)))
 
 
+def read_list(path: Path, expect: Sequence[str]) -> Sheet:
+    records = _parse_list(path)
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not keys:
+        raise empty(path)
+
+    def batches(size: int) -> Batches:
+        for start in range(0, len(records), size):
+            part = records[start : start + size]
+            yield Batch(path, range(start + 1, start + 1 + len(part)), partial(_column, keys, part))
+
+    return Sheet(path, keys, batches)
+
+
+def _parse_list(path: Path) -> list[Record]:
+    text = io.StringIO()
+    with open_lines(path) as lines:
+        for line in lines:
+            if lines.characters > MAX_CHARACTERS:
+                raise too_long(path, "as a whole", "Save it as JSON Lines (.jsonl).")
+            text.write(line)
+    try:
+        records = _decode(text.getvalue())
+        if isinstance(records, list) and all(isinstance(record, dict) for record in records):
+            return records
+        cause = "not a list of objects"
+    except ValueError as error:
+        cause = str(error)
+    raise InputError(
+        f'{path}: {cause}. Give a list such as [{{"text": "..."}}] (in pandas, orient="records"), '
+        "or name the file .jsonl if it has one object a line."
+    )
+
+
+def _column(keys: list[str], records: list[Record], index: int) -> list[Any]:
+    key = keys[index]
+    return [record.get(key) for record in records]
+
+
 def _batches(path: Path, keys: list[str], size: int) -> Batches:
     with open_lines(path) as lines:
         numbers: list[int] = []
@@ -60,12 +100,7 @@ def _batch(path: Path, keys: list[str], numbers: list[int], lines: list[str]) ->
     long_number = b"0" * 19 in "".join(lines).encode().translate(_DIGITS_TO_ZERO)
     parse = _parse_exactly if long_number else _parse
     records = [parse(path, number, line) for number, line in zip(numbers, lines, strict=True)]
-
-    def column(index: int) -> list[Any]:
-        key = keys[index]
-        return [record.get(key) for record in records]
-
-    return Batch(path, numbers, column)
+    return Batch(path, numbers, partial(_column, keys, records))
 
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -80,25 +115,34 @@ def _parse(path: Path, number: int, line: str) -> Record:
 
 
 def _parse_exactly(path: Path, number: int, line: str) -> Record:
-    """The slower parser, which also takes the NaN that Python writes for a missing value."""
     try:
-        record = _DECODER.decode(line)
+        record = _decode(line.rstrip("\r\n"))
         if isinstance(record, dict):
-            if "\\u" in line:
-                as_json(record)
             return record
         cause = "not a JSON object"
-    except json.JSONDecodeError as error:
-        cause = f"not valid JSON at character {error.pos + 1} ({error.msg})"
-    except UnicodeEncodeError:
-        cause = "a \\u escape is half of a surrogate pair"
-    except RecursionError:
-        cause = "nested too deeply"
     except ValueError as error:
         cause = str(error)
+    advice = " If the file is one list, name it .json." * line.startswith("[")
     raise InputError(
-        f'{path}, line {number}: {cause}. Each line must be one object, such as {{"text": "..."}}.'
+        f"{path}, line {number}: {cause}. "
+        f'Each line must be one object, such as {{"text": "..."}}.{advice}'
     )
+
+
+def _decode(text: str) -> Any:
+    """The slower parser, which also takes the NaN that Python writes for a missing value."""
+    try:
+        value = _DECODER.decode(text)
+        if "\\u" in text:
+            as_json(value)
+        return value
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " * (error.lineno > 1)
+        raise ValueError(f"not valid JSON at {line}character {error.colno} ({error.msg})") from None
+    except UnicodeEncodeError:
+        raise ValueError("a \\u escape is half of a surrogate pair") from None
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
 
 
 def _record(pairs: list[tuple[str, Any]]) -> Record:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from classmark.errors import InputError
-from classmark.sheets.cells import as_texts, fold
+from classmark.sheets.cells import as_code, as_texts, fold
 from classmark.sheets.limits import check_width
 
 _NAMES_SHOWN = 30
@@ -41,6 +41,14 @@ class Batch:
                 f"{self.path}, row {row}: column {index + 1} holds bytes that are not UTF-8 text. "
                 "Choose another column, or store this one as text."
             ) from None
+
+    def codes(self, index: int | None) -> list[str]:
+        """One column of labels or ids. A column that the table lacks is blank."""
+        if index is None:
+            return [""] * len(self)
+        cells = self.strings(index)
+        spelt = {cell: as_code(cell) for cell in set(cells)}
+        return [spelt[cell] for cell in cells]
 
 
 Batches = Generator[Batch, None, None]

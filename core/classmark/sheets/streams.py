@@ -92,7 +92,7 @@ class Lines:
 
 
 @contextmanager
-def open_lines(path: Path) -> Iterator[Lines]:
+def open_lines(path: Path, advice: str = 'In Excel, choose "CSV UTF-8".') -> Iterator[Lines]:
     with open_bytes(path) as stream:
         encoding = json.detect_encoding(cast(Any, stream).peek(4)[:4])
         with io.TextIOWrapper(stream, encoding, newline="") as text:
@@ -101,7 +101,7 @@ def open_lines(path: Path) -> Iterator[Lines]:
             except UnicodeError:
                 raise InputError(
                     f"{path}, line {_undecodable_line(text)}: these bytes are not UTF-8 or UTF-16 "
-                    'text. Save the file as UTF-8 (in Excel, "CSV UTF-8") or as .xlsx.'
+                    f"text, but perhaps Windows-1252. Save the file as UTF-8. {advice}"
                 ) from None
 
 

@@ -23,7 +23,7 @@ def read_pages(file: Path, column: str | None) -> tuple[list[Row], str]:
         at = None if column else _page_column(sheet, _USUAL)
         at = sheet.column(column or _USUAL[0], "--text-column") if at is None else at
         batch = sheet.read()
-        cells = batch.strings(at), batch.rows, strings_or_blank(batch, sheet.find(_ID))
+        cells = batch.strings(at), batch.rows, batch.codes(sheet.find(_ID))
     rows = [Row((html,), (), file, n, document=id_) for html, n, id_ in zip(*cells, strict=True)]
     return rows, sheet.columns[at]
 
@@ -52,7 +52,7 @@ def read_answers(
         batch = sheet.read()
         texts = [""] * len(batch) if own is None else batch.strings(own)
         values = zip(*(strings_or_blank(batch, at) for at in columns), strict=True)
-        cells = list(zip(texts, batch.rows, strings_or_blank(batch, ids), values, strict=True))
+        cells = list(zip(texts, batch.rows, batch.codes(ids), values, strict=True))
     by_id: dict[str, set[str]] = {}
     for page in pages or ():
         by_id.setdefault(page.document, set()).add(page.text)

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array, csr_array
 
 from classmark.errors import InputError
 from classmark.kinds.phrases import WIDTH
+from classmark.sheets.streams import open_lines
 from classmark.tokens import Index, tokenise
 from classmark_training.linear import Examples
 from classmark_training.options import TrainOptions
@@ -82,9 +83,9 @@ def read_vectors(file: Path) -> bytes:
 def _parse(file: Path) -> tuple[list[str], NDArray[np.float32]]:
     words: list[str] = []
     rows: list[NDArray[np.float32]] = []
-    with file.open("rb") as lines:
+    with open_lines(file, advice=_FORMAT) as lines:
         for number, line in enumerate(islice(lines, MOST_WORDS + 1), 1):
-            cells = line.removeprefix(b"\xef\xbb\xbf").split()
+            cells = line.encode().split()  # As bytes, since a no-break space may be a word.
             if not cells or (number == 1 and len(cells) == 2 and b"".join(cells).isdigit()):
                 continue  # word2vec starts with its size.
             width = len(rows[0]) if rows else len(cells) - 1
