@@ -1,6 +1,5 @@
 """Test accuracy with default settings, beside the best n-gram peer on each set."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,8 +55,7 @@ def _label_options(columns: Sequence[str]) -> list[str]:
 
 
 def _evaluate(model: str, test: Path, columns: Sequence[str]) -> float:
-    report = run.call(run.CLASSMARK, "evaluate", model, test, "--json", *_label_options(columns))
-    return 100 * float(json.loads(report)["accuracy"])
+    return 100 * float(run.ask("evaluate", model, test, *_label_options(columns))["accuracy"])
 
 
 def _measure(name: str, folder: Path, quick: bool, peers: bool) -> Result:

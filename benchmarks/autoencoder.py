@@ -1,6 +1,5 @@
 """The recursive autoencoder beside the linear model, on mr, mpqa and semeval2007_affective."""
 
-import json
 import time
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def _divergences(model: str) -> dict:
     train, test = (data.path("semeval2007_affective", split) for split in ("test", "dev"))
     columns = [part for emotion in EMOTIONS for part in ("--share-column", emotion)]
     name = run.train(train, f"votes-{model}", *columns, *MODELS[model])
-    return json.loads(run.call(run.CLASSMARK, "evaluate", name, test, "--json"))
+    return run.ask("evaluate", name, test)
 
 
 def main() -> None:

@@ -3,8 +3,6 @@
 from collections import Counter
 from pathlib import Path
 
-import orjson
-
 import classmark
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
@@ -46,10 +44,9 @@ def _splits(word: str) -> tuple[data.Rows, data.Rows]:
     return train, test
 
 
-def _senses(file: Path, name: str, word: str, cues: dict[str, str], *options: str) -> str:
+def _senses(file: Path, name: str, word: str, cues: dict[str, str], *options: str) -> dict:
     given = [f"--cue={sense}={cue}" for sense, cue in cues.items()]
-    command = "senses", str(file), "--name", name, "--word", word, *given, *options
-    return run.call(run.CLASSMARK, *command, "--json")
+    return run.ask("senses", file, "--name", name, "--word", word, *given, *options)
 
 
 def _measure(word: str, folder: Path, quick: bool) -> list[float]:
@@ -75,7 +72,7 @@ def _discourse(folder: Path) -> None:
     # The rule's figures come from the tags alone, whatever the cues.
     cues = {"living": "animal", "factory": "industrial"}
     options = "--document-column", "document", "--encoder", "none"
-    found = orjson.loads(_senses(file, "semcor", "plant", cues, *options))["discourse"]
+    found = _senses(file, "semcor", "plant", cues, *options)["discourse"]
     shares = (f"{100 * found[name]:.1f}" for name in ("accuracy", "applicability"))
     header = ["One sense per discourse", "Rows", "Accuracy", "Applicability"]
     print_table(header, [["plant, in SemCor", str(found["rows"]), *shares]])

@@ -32,7 +32,7 @@ def agreement(
     from classmark_training.coders import disputes, levels, read_coders, write_disputes
     from classmark_training.options import TrainOptions
 
-    settings = TrainOptions(**{key: value for key, value in given.items() if value != ()})
+    settings = TrainOptions(**options.present(given))
     coders = read_coders(sheets, settings)
     found = levels(coders, read_codebook(codebook) if codebook else None, settings.seed)
     disputed = disputes(coders)

@@ -9,9 +9,7 @@ from classmark_cli import options
 from classmark_cli.printing import report, table
 
 if TYPE_CHECKING:
-    from classmark.model import Model
     from classmark.shares import Count, Estimate
-    from classmark_training.tables import Row
 
 
 @click.command()
@@ -61,9 +59,9 @@ def estimate(
     loaded = classmark.load(model)
     empty = Count.of(loaded, level)
     if method == "hopkins-king":
-        from classmark_training.hopkins_king import HopkinsKing, PatternCount
+        from classmark_training.hopkins_king import HopkinsKing, PatternCount, coded_rows
 
-        rows = _labelled_rows(loaded, labelled, text_columns, label_columns)
+        rows = coded_rows(loaded, labelled, text_columns, label_columns)
         empty = PatternCount(HopkinsKing(rows, loaded.label_set, level))
 
     def finish(count: "Count") -> "Estimate":
@@ -85,23 +83,6 @@ def estimate(
     for value, group in groups.items():
         lines += ["", *_lines(f"{by} {value!r}", group, names)]
     report(as_json, result | ({"by": by, "groups": groups} if by else {}), lines)
-
-
-def _labelled_rows(
-    model: "Model", file: Path | None, text_columns: Sequence[str], label_columns: Sequence[str]
-) -> list["Row"]:
-    from classmark.registry import Registry
-    from classmark_training.snapshots import ROWS, restore
-    from classmark_training.tables import read_rows
-
-    if file:
-        return read_rows(file, text_columns, label_columns, model.manifest)
-    registry = Registry()
-    base = registry.resolve(f"{model.name}@{model.manifest.base or model.version}")
-    if registry.file(base, ROWS) is None:
-        raise InputError(f"{base} has no rows kept beside it. Give coded texts with --labelled.")
-    # Actively chosen rows are not typical of their labels.
-    return [row for row in restore(registry, base) if row.origin in ("given", "random")]
 
 
 def _write(

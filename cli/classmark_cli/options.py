@@ -65,3 +65,13 @@ method = click.option(
     "--method", type=click.Choice(METHODS), default="auto", help="How to use the pool."
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+name = click.option("--name", required=True, help="The model's name.")
+promote = click.option("--promote", is_flag=True, help="Put this version in production.")
+feedback = click.option(
+    "--feedback/--no-feedback", default=True, help="Include the name's feedback."
+)
+
+
+def present(given: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out, so that the library's defaults apply."""
+    return {key: value for key, value in given.items() if value not in (None, ())}

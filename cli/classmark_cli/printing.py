@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from classmark.manifest import Errors, Evaluation
+    from classmark.manifest import Errors, Evaluation, Manifest
+    from classmark_training.publishing import Published
 
 
 def report(as_json: bool, result: object, lines: Iterable[str]) -> None:
@@ -21,12 +22,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
-def standing(version: object, promoted: bool) -> str:
-    if promoted:
-        return f"{version} is in production."
-    return (
-        f"{version} is the candidate. To put it in production: classmark models promote {version}"
-    )
+def announce(as_json: bool, new: "Published", lines: Iterable[str], **more: object) -> None:
+    """Reports a new version, and where it stands."""
+    standing = "in production."
+    if not new.promoted:
+        standing = f"the candidate. To put it in production: classmark models promote {new.ref}"
+    result = {**dict(new.manifest), "promoted": new.promoted, **more}
+    report(as_json, result, [*lines, f"{new.ref} is {standing}"])
+
+
+def feedback_lines(manifest: "Manifest", start: str = "These include feedback") -> list[str]:
+    if not (use := manifest.feedback):
+        return []
+    counts = f"{start}: {use.labelled:,} labelled, {use.pool:,} unlabelled"
+    return [counts, *(f"Set aside: {what}" for what in use.set_aside)]
 
 
 def score_lines(scores: "Evaluation | Errors") -> list[str]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from classmark_cli import options
-from classmark_cli.printing import report, score_lines, standing, table
+from classmark_cli.printing import announce, feedback_lines, score_lines, table
 
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data", type=options.FILE)
-@click.option("--name", required=True, help="The model's name.")
+@options.name
 @click.option(
     "--word",
     "words",
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 )
 @options.encoder
 @options.seed
-@click.option("--feedback/--no-feedback", default=True, help="Include the name's feedback.")
-@click.option("--promote", is_flag=True, help="Put this version in production.")
+@options.feedback
+@options.promote
 @options.as_json
 def senses(
     data: Path,
@@ -53,36 +53,27 @@ def senses(
     **given: Any,
 ) -> None:
     """Learn a word's senses from a cue word for each and untagged texts."""
-    from classmark.feedback import open_store
-    from classmark.registry import Registry, check_name
-    from classmark.settings import Settings
-    from classmark_training.publishing import publish
+    from classmark_training.publishing import Publisher
     from classmark_training.senses import building
     from classmark_training.senses.bootstrap import SenseOptions
 
-    check_name(name)
-    named = {key: value for key, value in given.items() if value != ()}
+    publisher = Publisher.of(name, promote=promote, feedback=feedback)
     settings = SenseOptions(
-        **named,
+        **options.present(given),
         cues=building.read_cues(cues, given["words"]),
         label_columns=(label_column or "label",),
     )
     every = building.read_texts(data, given["text_columns"], label_column, settings.document_column)
-    rows, registry, items = building.with_word(every, settings.words), Registry(), []
-    if feedback and registry.production(name):
-        with open_store(Settings.read()) as store:
-            items = store.items(name)
-    artifact = building.build(name, rows, len(every), settings)
-    ref, promoted = publish(registry, artifact, rows, items, promote)
-    manifest, discourse = registry.manifest(ref), building.discourse(rows)
+    rows = building.with_word(every, settings.words)
+    new = publisher.publish(building.build(name, rows, len(every), settings), rows)
+    manifest, discourse = new.manifest, building.discourse(rows)
     lines = _summary(manifest)
     if strange := sorted({row.path[-1] for row in rows if row.path} - {*dict(settings.cues)}):
         effect = "count as wrong" if manifest.scores else "leave it unscored"
         lines.append(f"Tags that are no sense of a --cue {effect}: {', '.join(strange[:10])}")
     if settings.document_column:
         lines.append(_discourse_line(discourse))
-    result = {**dict(manifest), "promoted": promoted, "discourse": discourse}
-    report(as_json, result, [*lines, standing(ref, promoted)])
+    announce(as_json, new, lines, discourse=discourse)
 
 
 def _summary(manifest: "Manifest") -> list[str]:
@@ -92,9 +83,8 @@ def _summary(manifest: "Manifest") -> list[str]:
         f"Read {data.rows:,} rows, of which {data.labelled + data.unlabelled:,} have the word. "
         f"Learnt from {chosen['uses']:,} uses.",
         *table(("Sense", "Seeds", "Uses"), rows),
+        *feedback_lines(manifest),
     ]
-    if use := manifest.feedback:
-        lines.append(f"These include feedback: {use.labelled:,} labelled, {use.pool:,} unlabelled")
     if manifest.scores is None:
         return lines
     first, *others = score_lines(manifest.scores)

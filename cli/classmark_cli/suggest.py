@@ -56,7 +56,7 @@ def suggest(
     if overlap is not None and coders == 1:
         raise InputError("--overlap takes several coders. Add --coders 2.")
     overlap = 0 if coders == 1 else OVERLAP if overlap is None else overlap
-    settings = TrainOptions(**{key: value for key, value in given.items() if value != ()})
+    settings = TrainOptions(**options.present(given))
     master = read_master(data, sheets, settings)
     codes = read_codebook(codebook) if codebook else None
     inputs = [*sheets, *([codebook] if codebook else [])]

@@ -6,7 +6,7 @@ import click
 
 from classmark.errors import InputError
 from classmark_cli import options
-from classmark_cli.printing import report, standing, table
+from classmark_cli.printing import announce, table
 
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
@@ -21,7 +21,7 @@ class _Count(click.IntRange):
 
 @click.command()
 @click.argument("data", type=options.FILE)
-@click.option("--name", required=True, help="The model's name.")
+@options.name
 @click.option(
     "--count",
     type=_Count(2, 500),
@@ -38,7 +38,7 @@ class _Count(click.IntRange):
     help="What places the texts on the report's map.",
 )
 @click.option("--codebook", type=options.FILE, help="Write the topics as a draft codebook.")
-@click.option("--promote", is_flag=True, help="Put this version in production.")
+@options.promote
 @options.as_json
 def topics(
     data: Path,
@@ -53,19 +53,18 @@ def topics(
     as_json: bool,
 ) -> None:
     """Find what unlabelled texts are about, and serve each text's mixture of topics."""
-    from classmark.registry import Registry, check_name
     from classmark.sheets import replacing, write_sheet
-    from classmark_training.publishing import publish
+    from classmark_training.publishing import Publisher
     from classmark_training.tables import read_unlabelled
     from classmark_training.topics import building, maps
     from classmark_training.topics.page import render
 
-    check_name(name)
+    publisher = Publisher.of(name, promote=promote, feedback=False)
     if page and codebook and page.resolve() == codebook.resolve():
         raise InputError("--report and --codebook name one file. Give each its own.")
     if projection != "topics" and not page:
         raise InputError("--projection places texts on the report's map. Give --report too.")
-    rows, registry = read_unlabelled(data, text_columns), Registry()
+    rows = read_unlabelled(data, text_columns)
     columns = ("label", "name", "description")
     # Whatever can be refused comes before the version is added.
     with ExitStack() as outputs:
@@ -75,14 +74,11 @@ def topics(
         drawn = maps.draw(found, projection, seed) if file else None
         if sheet:
             sheet.write([[getattr(label, own) for label in found.labels] for own in columns])
-        artifact = building.build(name, found, text_columns, count, seed)
-        ref, promoted = publish(registry, artifact, [], [], promote)
-        manifest = registry.manifest(ref)
+        new = publisher.publish(building.build(name, found, text_columns, count, seed))
         if file and drawn:
-            file.write(render(found, manifest, drawn))
+            file.write(render(found, new.manifest, drawn))
     coherences = {x.label: own for x, own in zip(found.labels, found.coherences, strict=True)}
-    result = {**dict(manifest), "promoted": promoted, "coherences": coherences}
-    report(as_json, result, [*_summary(manifest, coherences), standing(ref, promoted)])
+    announce(as_json, new, _summary(new.manifest, coherences), coherences=coherences)
 
 
 def _summary(manifest: "Manifest", coherences: dict[str, float]) -> list[str]:

@@ -6,7 +6,7 @@ from click.core import ParameterSource
 
 from classmark.errors import InputError
 from classmark_cli import options
-from classmark_cli.printing import report, score_lines, standing
+from classmark_cli.printing import announce, feedback_lines, score_lines
 
 if TYPE_CHECKING:
     from classmark.manifest import Manifest
@@ -19,7 +19,7 @@ _FOR_A_DICTIONARY = {
 
 @click.command()
 @click.argument("data", type=options.FILE)
-@click.option("--name", required=True, help="The model's name.")
+@options.name
 @options.text_columns
 @options.label_columns
 @click.option("--multi-label", is_flag=True, help="A text has any number of labels, as a;b.")
@@ -81,8 +81,8 @@ _FOR_A_DICTIONARY = {
 @options.seed
 @click.option("--max-features", type=click.IntRange(1), help="Keep the model this small.")
 @click.option("--keep-rows/--no-rows", default=True, help="Keep the rows for retraining.")
-@click.option("--feedback/--no-feedback", default=True, help="Include the name's feedback.")
-@click.option("--promote", is_flag=True, help="Put this version in production.")
+@options.feedback
+@options.promote
 @click.option("--description", help="For the card: what the model does.")
 @click.option("--credit", help="For the card: who made and labelled the data.")
 @click.option("--licence", help="For the card: the terms of use.")
@@ -97,7 +97,6 @@ def train(
     unlabelled: tuple[Path, ...],
     dictionaries: tuple[Path, ...],
     positive: str | None,
-    multi_label: bool,
     feedback: bool,
     promote: bool,
     scheduler: str | None,
@@ -106,66 +105,32 @@ def train(
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
     from classmark.cluster import open_cluster
-    from classmark.feedback import open_store
     from classmark.manifest import About
-    from classmark.registry import Registry, check_name
-    from classmark.settings import Settings
+    from classmark_training import lexicon
     from classmark_training.audit import expected
-    from classmark_training.codebook import read_codebook
-    from classmark_training.datasets import assemble
-    from classmark_training.dictionaries import read_dictionaries
-    from classmark_training.options import TrainOptions
-    from classmark_training.publishing import publish
-    from classmark_training.tables import read_unlabelled
-    from classmark_training.targets import read_training
+    from classmark_training.publishing import Publisher
+    from classmark_training.sources import Sources, read_dataset, read_lexicon
     from classmark_training.train import train
 
-    check_name(name)
-    given = {key: value for key, value in given.items() if value not in (None, ())}
-    task = "distribution" if "share_columns" in given else "label"
-    task = "labels" if multi_label else "value" if "value_column" in given else task
-    if given["learner"] == "lexicon":
+    given, learns = options.present(given), given["learner"] != "lexicon"
+    publisher = Publisher.of(name, promote=promote, feedback=feedback and learns)
+    sources, about = Sources(data, sheets, unlabelled, codebook, dictionaries), About(**given)
+    if not learns:
         _refuse_learning_options()
-        _serve_dictionary(name, data, dictionaries, positive, promote, as_json, given)
+        categories, rows, settings = read_lexicon(sources, given)
+        new = publisher.publish(lexicon.build(name, categories, positive, rows, settings, about))
+        announce(as_json, new, _dictionary_summary(new.manifest))
         return
     if positive is not None:
         raise InputError("--positive goes with --learner lexicon alone.")
-    if data.suffix.lower() == ".dic":
-        raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
-    given |= _word_vectors(given)
-    settings = TrainOptions(**given, task=task, lexicon=read_dictionaries(dictionaries))
-    registry = Registry()
-    # A misspelt --label-column must not leave a model to learn from the codebook alone.
-    need_labels = not sheets and (not codebook or "label_columns" in given)
-    rows, settings = read_training(data, sheets, settings, need_labels)
-    rows += [row for file in unlabelled for row in read_unlabelled(file, settings.text_columns)]
-    dataset = assemble(rows, read_codebook(codebook) if codebook else None, settings.fewest_labels)
-    items = []
-    if feedback and registry.production(name):
-        with open_store(Settings.read()) as store:
-            items = store.items(name)
+    rows, dataset, settings = read_dataset(sources, given)
     with open_cluster(scheduler) as cluster:
-        artifact = train(name, dataset, settings, About(**given), cluster)
-    ref, promoted = publish(registry, artifact, dataset.rows, items, promote)
-    manifest = registry.manifest(ref)
-    scores = manifest.scores
+        artifact = train(name, dataset, settings, about, cluster)
+    new = publisher.publish(artifact, dataset.rows)
+    scores = new.manifest.scores
     estimate = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
-    outlook = [] if manifest.task == "value" else estimate.lines()
-    result = {**dict(manifest), "promoted": promoted, "expected": estimate}
-    report(as_json, result, [*_summary(manifest), *outlook, standing(ref, promoted)])
-
-
-def _word_vectors(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that stand for --vectors FILE."""
-    if "vectors" in given and given["learner"] != "autoencoder":
-        raise InputError("--vectors goes with --learner autoencoder alone.")
-    if given.get("vectors", "random") in ("random", "pool"):
-        return {}
-    from classmark_training.learners.word_vectors import read_vectors
-
-    if not (file := Path(given["vectors"])).is_file():
-        raise InputError(f"--vectors takes random, pool or a file, and there is no file {file}.")
-    return {"vectors": "file", "file_vectors": read_vectors(file)}
+    outlook = [] if settings.task == "value" else estimate.lines()
+    announce(as_json, new, [*_summary(new.manifest), *outlook], expected=estimate)
 
 
 def _refuse_learning_options() -> None:
@@ -176,36 +141,13 @@ def _refuse_learning_options() -> None:
             raise InputError(f"--learner lexicon learns nothing, so leave out {option.opts[0]}.")
 
 
-def _serve_dictionary(
-    name: str,
-    data: Path,
-    dictionaries: tuple[Path, ...],
-    positive: str | None,
-    promote: bool,
-    as_json: bool,
-    given: dict[str, Any],
-) -> None:
-    """With `dictionaries`, `data` holds labelled texts. Without, it is the dictionary."""
-    from classmark.manifest import About
-    from classmark.registry import Registry
-    from classmark_training.dictionaries import read_dictionaries
-    from classmark_training.lexicon import build
-    from classmark_training.options import TrainOptions
-    from classmark_training.publishing import publish
-    from classmark_training.targets import read_training
-
-    lexicon, settings = read_dictionaries(dictionaries or [data]), TrainOptions(**given)
-    rows, settings = read_training(data, (), settings, True) if dictionaries else ([], settings)
-    artifact, registry = build(name, lexicon, positive, rows, settings, About(**given)), Registry()
-    ref, promoted = publish(registry, artifact, [], [], promote)
-    manifest = registry.manifest(ref)
+def _dictionary_summary(manifest: "Manifest") -> list[str]:
     chosen, (found, other) = manifest.chosen, (label.label for label in manifest.labels)
-    lines = [
+    return [
         f"Read {chosen['entries']:,} entries in: {', '.join(chosen['categories'])}",
         f"A text is {found} if it has any entry of {chosen['positive']}, and else {other}",
         *(score_lines(manifest.scores) if manifest.scores else []),
     ]
-    report(as_json, {**dict(manifest), "promoted": promoted}, [*lines, standing(ref, promoted)])
 
 
 def _summary(manifest: "Manifest") -> list[str]:
@@ -218,9 +160,7 @@ def _summary(manifest: "Manifest") -> list[str]:
     ]
     if data.rare_labels:
         lines.append(f"Labels with only one or two rows: {', '.join(data.rare_labels)}")
-    if use := manifest.feedback:
-        lines.append(f"These include feedback: {use.labelled:,} labelled, {use.pool:,} unlabelled")
-        lines += [f"Set aside: {what}" for what in use.set_aside]
+    lines += feedback_lines(manifest)
     if len(manifest.methods) > 1:
         tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
         lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")

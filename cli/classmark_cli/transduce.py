@@ -21,7 +21,7 @@ _NAMES_SHOWN = 20
     metavar="K",
     help="Join each row to K others.  [default: the mean of a narrow and a wide graph]",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@options.seed
 @options.as_json
 def transduce(data: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Label the rest of a partly labelled sheet, from its texts or else its numeric columns."""

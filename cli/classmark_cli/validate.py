@@ -50,7 +50,7 @@ def validate(
     from classmark_training.tables import read_unlabelled
     from classmark_training.targets import read_training
 
-    settings = TrainOptions(**{key: value for key, value in given.items() if value != ()})
+    settings = TrainOptions(**options.present(given))
     master, settings = read_training(data, sheets, settings, need_labels=not sheets)
     pools = [(file, read_unlabelled(file, settings.text_columns)) for file in unlabelled]
     sources = [(data, master), *pools]

@@ -11,7 +11,7 @@ from classmark.errors import ArtifactError
 from classmark.model import Model
 from classmark.registry import Registry
 from classmark_training.retraining.intake import extended
-from classmark_training.retraining.job import learner_for
+from classmark_training.retraining.learners import learner_for
 from classmark_training.snapshots import restore
 from tests.service.servers import problem, serving, until
 

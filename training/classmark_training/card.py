@@ -1,20 +1,10 @@
 """A version's model card, in Markdown."""
 
-import re
-from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 
 from classmark.manifest import Evaluation, Manifest
-
-
-def _plain(text: object) -> str:
-    """Users' words stay words wherever the card is rendered."""
-    return re.sub(r"([\\`*\[\]<>|])", r"\\\1", " ".join(str(text).split()))
-
-
-def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    names = list(header)
-    lines = [names, ["---"] * len(names), *(map(_plain, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+from classmark_training import markdown
+from classmark_training.builders import builder_of
 
 
 def _scores(scores: Evaluation | None) -> str:
@@ -27,70 +17,8 @@ def _scores(scores: Evaluation | None) -> str:
     return (
         "From cross-validation, with near-duplicates kept in one fold. The model itself is "
         f"fitted on every row. Calibration error: {scores.ece:.3f}.\n\n"
-        + _table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
+        + markdown.table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
     )
-
-
-def _rule(manifest: Manifest) -> dict[str, str]:
-    """The sections that differ for a dictionary, which is not trained."""
-    chosen, scores = manifest.chosen, manifest.scores
-    rule = (
-        f"A text is {chosen['label']} if it has any entry of the category {chosen['positive']}. "
-        f"The dictionary has {chosen['entries']:,} entries in: {', '.join(chosen['categories'])}."
-    )
-    return {
-        "Training": f"None. {_plain(rule)}",
-        "Scores": f"On {scores.n:,} labelled texts: accuracy {scores.accuracy:.1%}, "
-        f"macro-F1 {scores.macro_f1:.1%}."
-        if scores
-        else "None: the rule was not scored on labelled texts.",
-    }
-
-
-def _senses(manifest: Manifest) -> dict[str, str]:
-    data, settings, scores = manifest.data, manifest.settings, manifest.scores
-    cues = ", ".join(f"{cue} for {sense}" for sense, cue in settings["cues"])
-    return {
-        "Data": f"{data.labelled + data.unlabelled:,} texts with the word "
-        f"{_plain(settings['words'][0])}. A label's rows are the uses that training gave it.",
-        "Training": f"A decision list, bootstrapped from the cues: {_plain(cues)}.",
-        "Scores": f"On {scores.n:,} tagged texts, whose tags training never read: accuracy "
-        f"{scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}."
-        if scores
-        else "None: no text was tagged with one of its senses.",
-    }
-
-
-def _extractor(manifest: Manifest) -> dict[str, str]:
-    settings = manifest.settings
-    return {
-        "Training": f"An extractor, of the variant {settings['variant']}. Its fields, the easiest "
-        f"first: {_plain(', '.join(settings['fields']))}.",
-        "Scores": "None: seeds are too few to hold out. Run `classmark evaluate` on other pages.",
-        "Labels": _table(("Field", "Known values"), ((x.label, x.rows) for x in manifest.labels)),
-    }
-
-
-def _topics(manifest: Manifest) -> dict[str, str]:
-    chosen = manifest.chosen
-    return {
-        "Training": f"LDA: {chosen['topics']} topics of {chosen['words']:,} words. "
-        f"Seed {manifest.seed}.",
-        "Scores": f"Mean coherence (NPMI) on the training texts: {chosen['coherence']:.3f}.",
-        "Labels": _table(
-            ("Topic", "Top words", "Texts"),
-            ((x.label, x.description, x.rows) for x in manifest.labels),
-        ),
-    }
-
-
-# What a learner has to say in place of the usual sections.
-SECTIONS: dict[str, Callable[[Manifest], dict[str, str]]] = {
-    "extractor": _extractor,
-    "lda": _topics,
-    "lexicon": _rule,
-    "senses": _senses,
-}
 
 
 def _methods(manifest: Manifest) -> str:
@@ -102,7 +30,7 @@ def _methods(manifest: Manifest) -> str:
         for name, score in manifest.methods.items()
     )
     header = ("Method", "Held-out accuracy", "Points over supervised")
-    return f"The method used is {winner}.\n\n{_table(header, rows)}"
+    return f"The method used is {winner}.\n\n{markdown.table(header, rows)}"
 
 
 def _feedback(manifest: Manifest) -> str:
@@ -110,7 +38,7 @@ def _feedback(manifest: Manifest) -> str:
         return ""
     start = f"Retrained from version {manifest.base}, with" if manifest.base else "Trained with"
     lines = [f"{start} {use.labelled:,} labelled and {use.pool:,} unlabelled items of feedback."]
-    return "\n\n".join([*lines, *(f"Set aside: {_plain(what)}." for what in use.set_aside)])
+    return "\n\n".join([*lines, *(f"Set aside: {markdown.plain(what)}." for what in use.set_aside)])
 
 
 def _limits(manifest: Manifest) -> str:
@@ -128,7 +56,7 @@ def _limits(manifest: Manifest) -> str:
         )
     if manifest.data.rare_labels:
         limits.append(f"Labels with only one or two rows: {', '.join(manifest.data.rare_labels)}.")
-    return "\n".join(f"- {_plain(limit)}" for limit in limits)
+    return "\n".join(f"- {markdown.plain(limit)}" for limit in limits)
 
 
 def _labels(manifest: Manifest) -> str:
@@ -143,7 +71,7 @@ def _labels(manifest: Manifest) -> str:
         )
         for label in manifest.labels
     )
-    return _table(("Label", "Name", "Rows", "Held-out F1"), rows)
+    return markdown.table(("Label", "Name", "Rows", "Held-out F1"), rows)
 
 
 def card(manifest: Manifest) -> str:
@@ -167,10 +95,10 @@ def card(manifest: Manifest) -> str:
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),
     }
-    if own := SECTIONS.get(manifest.settings["learner"]):
-        sections |= own(manifest)
+    if builder := builder_of(manifest):
+        sections |= resolve_name(builder.card_sections)(manifest)
     elif lexicon := manifest.settings.get("lexicon"):
-        names = _plain(", ".join(name for name, _ in lexicon))
+        names = markdown.plain(", ".join(name for name, _ in lexicon))
         sections["Training"] += f" Dictionary categories among its features: {names}."
     parts = [f"# {manifest.name}, version {manifest.version}", about.description]
     parts += [f"## {title}\n\n{body.strip()}" for title, body in sections.items() if body]

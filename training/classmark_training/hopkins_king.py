@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress, pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,13 @@ from numpy.typing import NDArray
 from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
+from classmark.model import Model
+from classmark.registry import Registry
 from classmark.shares.counting import Count, Estimate, Limits
 from classmark.shares.moments import Floats, nodes_at
 from classmark.shares.solver import Z, on_simplex
-from classmark_training.tables import Row
+from classmark_training.snapshots import ROWS, restore
+from classmark_training.tables import Row, read_rows
 
 _SUBSETS, _FEW_SUBSETS, _RESAMPLES = 300, 20, 30
 # Stems in a subset. With too many for the rows, patterns are unique and shares come out even.
@@ -163,3 +167,17 @@ class PatternCount(Count):
             return super().estimate()
         limits = self._method.solve(self._patterns, self.labelled)
         return self.corrected("hopkins-king", limits, self._method.rows)
+
+
+def coded_rows(
+    model: Model, file: Path | None, text_columns: Sequence[str], label_columns: Sequence[str]
+) -> list[Row]:
+    """Those of a file, or else those that trained the model."""
+    if file:
+        return read_rows(file, text_columns, label_columns, model.manifest)
+    registry = Registry()
+    base = registry.resolve(f"{model.name}@{model.manifest.base or model.version}")
+    if registry.file(base, ROWS) is None:
+        raise InputError(f"{base} has no rows kept beside it. Give coded texts with --labelled.")
+    # Actively chosen rows are not typical of their labels.
+    return [row for row in restore(registry, base) if row.origin in ("given", "random")]

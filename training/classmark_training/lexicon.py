@@ -12,6 +12,7 @@ from classmark.kernels.lexicon import keys_of
 from classmark.labels import Label, nearest
 from classmark.manifest import About, DataSummary, Manifest
 from classmark.model import Model
+from classmark_training import markdown
 from classmark_training.categories import tabulate
 from classmark_training.datasets import assemble
 from classmark_training.evaluation import evaluate
@@ -89,3 +90,19 @@ def build(
     model = Model(artifact)
     found = model.kind.score([row.text for row in labelled])
     return artifact.amended(scores=evaluate(found, [(own,) for own in truth], model.label_set))
+
+
+def card_sections(manifest: Manifest) -> dict[str, str]:
+    """The sections that differ for a dictionary, which is not trained."""
+    chosen, scores = manifest.chosen, manifest.scores
+    rule = (
+        f"A text is {chosen['label']} if it has any entry of the category {chosen['positive']}. "
+        f"The dictionary has {chosen['entries']:,} entries in: {', '.join(chosen['categories'])}."
+    )
+    return {
+        "Training": f"None. {markdown.plain(rule)}",
+        "Scores": f"On {scores.n:,} labelled texts: accuracy {scores.accuracy:.1%}, "
+        f"macro-F1 {scores.macro_f1:.1%}."
+        if scores
+        else "None: the rule was not scored on labelled texts.",
+    }

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Arrays
 from classmark.errors import InputError
+from classmark.feedback import open_store
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet, nearest
-from classmark.manifest import now
+from classmark.manifest import Manifest, now
 from classmark.model import Model
 from classmark.registry import Ref, Registry
+from classmark.settings import Settings
 from classmark.shares import corrections
 from classmark_training.card import card
 from classmark_training.corpus import featurise
@@ -47,8 +49,8 @@ def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
     return [row for row, keep in zip(rows, fresh, strict=True) if keep]
 
 
-def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row], feedback: Sequence[str]) -> Ref:
-    """Adds a version with the same weights. `feedback` holds the texts that it may have learnt."""
+def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
+    """Adds a version with the same weights."""
     artifact = registry.artifact(ref)
     manifest, model = artifact.manifest, Model(artifact)
     if manifest.task != "label" or not hasattr(model.kind, "margins"):
@@ -56,8 +58,7 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row], feedback: Seq
             f"{ref} cannot be calibrated: that takes a trained model of one label a text."
         )
     base = Ref(ref.name, manifest.base or ref.version)
-    trained = restore(registry, base) if manifest.settings["keep_rows"] else []
-    sample = _sample(rows, [*(row.text for row in trained if row.path), *feedback], model.label_set)
+    sample = _sample(rows, _learnt_texts(registry, base, manifest), model.label_set)
     task, labels = TASKS["label"], model.label_set
     margins = model.kind.margins([row.text for row in sample])
     arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
@@ -73,6 +74,16 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row], feedback: Seq
     )
     used = registry.file(ref, USED)
     return registry.add(made, card, {USED: used} if used else {})
+
+
+def _learnt_texts(registry: Registry, base: Ref, manifest: Manifest) -> list[str]:
+    """The labelled texts that a version may have learnt from."""
+    trained = restore(registry, base) if manifest.settings["keep_rows"] else []
+    texts = [row.text for row in trained if row.path]
+    if manifest.feedback:
+        with open_store(Settings.read()) as store:
+            texts += [item.text for item in store.items(base.name) if item.label is not None]
+    return texts
 
 
 def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[Row]:

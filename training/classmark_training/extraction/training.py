@@ -17,6 +17,7 @@ from classmark.pages.choice import Choice, Stage, choose, view_for
 from classmark.pages.features import Table, tabulate
 from classmark.pages.page import Ints, read_page
 from classmark.pages.view import View
+from classmark_training import markdown
 from classmark_training.extraction.em import Seed, learn
 from classmark_training.options import TrainOptions
 from classmark_training.tables import Row
@@ -169,3 +170,15 @@ def train(
         scores=None,
     )
     return Artifact(manifest, to_arrays(learn_stages(pages, options)))
+
+
+def card_sections(manifest: Manifest) -> dict[str, str]:
+    settings = manifest.settings
+    return {
+        "Training": f"An extractor, of the variant {settings['variant']}. Its fields, the easiest "
+        f"first: {markdown.plain(', '.join(settings['fields']))}.",
+        "Scores": "None: seeds are too few to hold out. Run `classmark evaluate` on other pages.",
+        "Labels": markdown.table(
+            ("Field", "Known values"), ((x.label, x.rows) for x in manifest.labels)
+        ),
+    }

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from classmark.artifact import Artifact
@@ -25,6 +24,7 @@ from classmark_training.extraction.training import (
     sample,
     seeds_for,
 )
+from classmark_training.retraining.intake import rows_of
 from classmark_training.retraining.learners import Attempt, Learner
 from classmark_training.tables import Row
 
@@ -65,10 +65,7 @@ class Relearner(Learner):
 
     def _pages(self, items: Sequence[Item]) -> list[Parsed]:
         """Feedback on a seed overrules it in the fields that it names."""
-        rows = [
-            Row((item.text,), (item.label,) if item.label else (), Path("feedback"), at, "feedback")
-            for at, item in enumerate(items, 1)
-        ]
+        rows = rows_of(items)
         old = {page.row.text: page.known for page in self._kept}
         taught = [
             replace(page, known=old.get(page.row.text, {}) | page.known)

@@ -1,17 +1,21 @@
 """Which of a model's feedback to learn from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
+from classmark.errors import InputError
 from classmark.feedback import Item, settle
-from classmark.label_sets import members
+from classmark.feedback.items import ANSWERED
+from classmark.label_sets import as_list, encode, members
 from classmark.labels import Label
 from classmark.manifest import FeedbackUse
 from classmark.model import Model
 from classmark.registry import INTRODUCED, Ref, Registry, standing
 from classmark_training.retraining.records import Key, key, read_record
 from classmark_training.retraining.screening import screen
+from classmark_training.tables import Row
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,33 @@ def fits(item: Item, codebook: dict[str, Label]) -> bool:
     return item.label is None or all(label in codebook for label in members(item.label, codebook))
 
 
+def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | None:
+    """As this model would store it, if at all. Its name may have had another task at the time."""
+    task, label = model.manifest.task, item.label
+    if label is None:
+        return item
+    listed = [label] if label in codebook else as_list(label)
+    if task == "labels":
+        return None if listed is None else replace(item, label=encode(listed))
+    if task not in ANSWERED:
+        return replace(item, label=listed[0]) if listed and len(listed) == 1 else None
+    try:
+        spelt = model.spell(item.text, label)
+    except InputError:
+        return None
+    return item if task == "fields" else replace(item, label=spelt)
+
+
 def usable(
-    registry: Registry, name: str, items: Sequence[Item], codebook: dict[str, Label]
+    registry: Registry, model: Model, items: Sequence[Item], codebook: dict[str, Label]
 ) -> Intake:
-    """Leaves out labels that the model lacks, and those that a rolled-back version brought in."""
-    strange = (key(item) for item in items if not fits(item, codebook))
+    """Leaves out answers that the model cannot give, and those of a rolled-back version."""
+    name, strange = model.name, (key(item) for item in items if not fits(item, codebook))
     intake = Intake(items).without(strange, "{} items with labels that the model lacks")
+    restated = {key(item): _restated(model, item, codebook) for item in intake.sent}
+    foreign = (own for own, item in restated.items() if item is None)
+    intake = intake.without(foreign, "{} answers that were given for another task")
+    intake = replace(intake, sent=list(filter(None, restated.values())))
     history = registry.history(name)
     for version in sorted({entry.version for entry in history} - {*standing(history)}, key=int):
         undone = read_record(registry, Ref(name, version), INTRODUCED)
@@ -89,3 +114,12 @@ def refused_keys(registry: Registry, name: str) -> set[Key]:
     return {
         k for ref in refs if registry.refused(ref) for k in read_record(registry, ref, INTRODUCED)
     }
+
+
+def rows_of(items: Sequence[Item], views: int = 1) -> list[Row]:
+    """Numbered from 1. An item's text is its row's first view."""
+    blanks, file = ("",) * (views - 1), Path("feedback")
+    return [
+        Row((item.text, *blanks), (item.label,) if item.label else (), file, at, "feedback")
+        for at, item in enumerate(items, 1)
+    ]

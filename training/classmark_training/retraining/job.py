@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
 
-from classmark.artifact import Artifact
 from classmark.errors import ConflictError, InputError
 from classmark.feedback import Item
 from classmark.label_sets import members
-from classmark.labels import Label
 from classmark.model import Model
 from classmark.registry import INTRODUCED, REFUSED, Outcome, Promotion, Ref, Registry, check_name
+from classmark_training.builders import builder_of
 from classmark_training.card import card
 from classmark_training.distillation import SUPERVISED
 from classmark_training.recalibration import unseen_rows
 from classmark_training.retraining.gate import Gate, Verdict
 from classmark_training.retraining.intake import Intake, extended, fits, refused_keys, usable
-from classmark_training.retraining.learners import Attempt, Learner, Patcher, Refitter
+from classmark_training.retraining.learners import Attempt, Learner, Patcher, Refitter, learner_for
 from classmark_training.retraining.ranking import rank_pool
 from classmark_training.retraining.records import (
     USED,
@@ -37,22 +35,6 @@ from classmark_training.tables import Row
 from classmark_training.targets import read_for
 
 log = logging.getLogger(__name__)
-
-_UNTEACHABLE = {
-    "lexicon": "A lexicon does not learn. `train` a model with it.",
-    "lda": "A topic model does not learn from feedback. `train` a model with its codebook.",
-}
-# The learners that `train` does not run, and what learns from their feedback.
-RELEARNERS: dict[str, str] = {
-    "extractor": "classmark_training.retraining.extractor:Relearner",
-    "senses": "classmark_training.retraining.senses:SenseLearner",
-}
-
-
-def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:
-    own = RELEARNERS.get(base.manifest.settings["learner"])
-    made: Learner = (resolve_name(own) if own else Refitter)(base, codebook, rows)
-    return made
 
 
 @dataclass(frozen=True)
@@ -83,8 +65,8 @@ def retrain(
     registry.adopt(name)
     promotion = registry.history(name)[-1]
     production = Model(registry.artifact(Ref(name, promotion.version)))
-    if reason := _UNTEACHABLE.get(production.manifest.settings["learner"]):
-        outcome = Outcome(promoted=False, reason=reason)
+    if (builder := builder_of(production.manifest)) and builder.unteachable:
+        outcome = Outcome(promoted=False, reason=builder.unteachable)
         registry.record(name, outcome)
         return outcome
     rows = read_for(production.manifest, holdout) if holdout else None
@@ -115,7 +97,7 @@ class _Job:
         last = self.registry.last_outcome(self.production.name)
         if last and last.digest == self._digest:
             return self._idle("There is nothing new since the last retraining.")
-        every = usable(self.registry, self.production.name, self.items, self._learner.codebook)
+        every = usable(self.registry, self.production, self.items, self._learner.codebook)
         if self._is_learnt(every):
             return self._idle("There is nothing new to learn from.", every.set_aside)
         return self._publish(self._best_trial(every))

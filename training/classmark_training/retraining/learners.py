@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,11 @@ from classmark.labels import Label, LabelSet
 from classmark.manifest import now
 from classmark.model import Model
 from classmark.promise import CALIBRATE
+from classmark_training.builders import builder_of
 from classmark_training.datasets import assemble
 from classmark_training.embedding import Embedder
 from classmark_training.options import TrainOptions
+from classmark_training.retraining.intake import rows_of
 from classmark_training.retraining.patching import patch
 from classmark_training.search import choose
 from classmark_training.tables import Row
@@ -46,7 +48,13 @@ class Attempt:
 
 
 def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
-    return model.agrees([item.text for item in items], [item.label or "" for item in items])
+    """An unlabelled item has no answer to agree with."""
+    told = [item for item in items if item.label is not None]
+    found = np.zeros(len(items), np.bool_)
+    found[[item.label is not None for item in items]] = model.agrees(
+        [item.text for item in told], [item.label or "" for item in told]
+    )
+    return found
 
 
 @dataclass(frozen=True)
@@ -93,21 +101,10 @@ class Refitter(Learner):
 
     def _validation(self, items: Sequence[Item], weight: float) -> CrossValidation:
         options = TrainOptions.restore(self.base.manifest.settings, self.base.arrays)
-        blanks = ("",) * (len(options.text_columns) - 1)
         # Only a few corrections may leave their rare words in the model.
         corrections = ~agrees(self._model, items) & (weight > 1)
-        added = [
-            Row(
-                (item.text, *blanks),
-                (item.label,) if item.label else (),
-                Path("feedback"),
-                at,
-                "feedback",
-                weight,
-                wrong,
-            )
-            for at, (item, wrong) in enumerate(zip(items, corrections.tolist(), strict=True))
-        ]
+        rows = zip(rows_of(items, len(options.text_columns)), corrections.tolist(), strict=True)
+        added = [replace(row, weight=weight, correction=wrong) for row, wrong in rows]
         if options.task == "labels":
             added = [with_set(r, members(r.path[0], self.codebook)) if r.path else r for r in added]
         if options.task == "value":
@@ -164,3 +161,10 @@ class Patcher(Learner):
             no_promise=f"Feedback changed it since it was checked. {CALIBRATE}",
         )
         return Attempt(lambda: made, drift=patched.drift)
+
+
+def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:
+    """For a version whose rows were kept."""
+    builder = builder_of(base.manifest)
+    made: Learner = (resolve_name(builder.relearner) if builder else Refitter)(base, codebook, rows)
+    return made

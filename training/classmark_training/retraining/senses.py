@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from classmark.model import Model
 from classmark.replies import USUAL
 from classmark_training.embedding import Embedder
 from classmark_training.retraining.gate import FEWEST_ROWS
+from classmark_training.retraining.intake import rows_of
 from classmark_training.retraining.learners import Attempt, Learner
 from classmark_training.senses import rules
 from classmark_training.senses.bootstrap import Bootstrap, SenseOptions, answered
@@ -45,11 +45,7 @@ class SenseLearner(Learner):
         return self._measured(made, seen)
 
     def _taught(self, items: Sequence[Item], labels: LabelSet) -> Artifact:
-        added = [
-            Row((item.text,), (item.label,) if item.label else (), Path("feedback"), at, "feedback")
-            for at, item in enumerate(items)
-        ]
-        bootstrap = Bootstrap([*self.rows, *added], labels, self._options, self._embedder)
+        bootstrap = Bootstrap([*self.rows, *rows_of(items)], labels, self._options, self._embedder)
         return learnt(self.base.manifest, bootstrap)
 
     def _pinned(self, items: Sequence[Item], labels: LabelSet) -> Artifact:

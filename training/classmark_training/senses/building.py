@@ -14,6 +14,7 @@ from classmark.errors import InputError
 from classmark.labels import Label, LabelSet
 from classmark.manifest import DataSummary, Manifest
 from classmark.model import Model
+from classmark_training import markdown
 from classmark_training.embedding import Embedder
 from classmark_training.evaluation import evaluate
 from classmark_training.senses.bootstrap import Bootstrap, SenseOptions
@@ -129,3 +130,18 @@ def build(name: str, rows: Sequence[Row], read: int, options: SenseOptions) -> A
     )
     bootstrap = Bootstrap(rows, LabelSet(senses), options, Embedder(options.encoder))
     return scored(learnt(manifest, bootstrap), rows)
+
+
+def card_sections(manifest: Manifest) -> dict[str, str]:
+    data, settings, scores = manifest.data, manifest.settings, manifest.scores
+    cues = ", ".join(f"{cue} for {sense}" for sense, cue in settings["cues"])
+    return {
+        "Data": f"{data.labelled + data.unlabelled:,} texts with the word "
+        f"{markdown.plain(settings['words'][0])}. "
+        "A label's rows are the uses that training gave it.",
+        "Training": f"A decision list, bootstrapped from the cues: {markdown.plain(cues)}.",
+        "Scores": f"On {scores.n:,} tagged texts, whose tags training never read: accuracy "
+        f"{scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}."
+        if scores
+        else "None: no text was tagged with one of its senses.",
+    }

@@ -11,6 +11,7 @@ from classmark.artifact import Artifact
 from classmark.labels import Label
 from classmark.manifest import DataSummary, Manifest
 from classmark.texts import plain
+from classmark_training import markdown
 from classmark_training.datasets import Dataset, assemble
 from classmark_training.options import TrainOptions
 from classmark_training.tables import Row
@@ -132,3 +133,16 @@ def build(
         no_promise="A topic's share of a text is no chance of being right.",
     )
     return Artifact(manifest, found.fitted.arrays())
+
+
+def card_sections(manifest: Manifest) -> dict[str, str]:
+    chosen = manifest.chosen
+    return {
+        "Training": f"LDA: {chosen['topics']} topics of {chosen['words']:,} words. "
+        f"Seed {manifest.seed}.",
+        "Scores": f"Mean coherence (NPMI) on the training texts: {chosen['coherence']:.3f}.",
+        "Labels": markdown.table(
+            ("Topic", "Top words", "Texts"),
+            ((x.label, x.description, x.rows) for x in manifest.labels),
+        ),
+    }
