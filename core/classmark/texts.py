@@ -6,6 +6,11 @@ from classmark.manifest import Manifest
 from classmark.sheets import Batch, Sheet
 
 
+def text_names(named: Sequence[str], manifest: Manifest | None = None) -> list[str]:
+    """Every name that `text_indices` may look for, by which to find the header and the sheet."""
+    return [*named] or ["text", *(manifest.settings.get("text_columns", ()) if manifest else ())]
+
+
 def text_indices(sheet: Sheet, named: Sequence[str], manifest: Manifest | None = None) -> list[int]:
     """The columns that were named; or else those that the model was trained on; or else `text`."""
     trained = manifest.settings.get("text_columns", ()) if manifest else ()

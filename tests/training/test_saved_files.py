@@ -1,6 +1,7 @@
 """Files as people save them give what the clean file gives, or a refusal that names the cause."""
 
 import gzip
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,7 @@ from classmark_training.datasets import assemble
 from classmark_training.extraction.inputs import read_answers, read_pages
 from classmark_training.learners.word_vectors import read_vectors
 from classmark_training.options import TrainOptions
-from classmark_training.tables import read_unlabelled
+from classmark_training.tables import read_rows, read_unlabelled
 from classmark_training.targets import read_training
 
 
@@ -43,6 +44,11 @@ def test_codes_that_pandas_wrote_fit_the_codebook(file):
     assert [row.path for row in assemble(rows, codebook).labelled] == [("601",), ("7",)]
 
 
+def test_codes_that_a_spreadsheet_cannot_tell_apart_are_refused(file):
+    with pytest.raises(InputError, match=r"rows 2 and 3 .* 1\.0 is read as 1"):
+        read_codebook(file("label,name,parent\n1,Money,\n1.0,General,1\n"))
+
+
 def test_labels_that_look_alike_are_one_and_others_stay_apart(file):
     alike = ["\xa0é b\xa0", "é\xa0b", "e\u0301 b\u200b"]
     apart = ["1.1", "1.10", "01", "01.0", "1"]
@@ -60,6 +66,12 @@ def test_a_label_that_may_mean_none_is_pointed_out(file, monkeypatch):
     monkeypatch.setattr("classmark_training.tables.log.warning", lambda *given: said.append(given))
     assert targets(file("text,label\na,NA\nb,EU\n")) == [{"NA": 1}, {"EU": 1}]
     assert [given[-1] for given in said] == ["NA"]
+
+
+def test_a_models_own_columns_are_found_below_a_title(file):
+    manifest = SimpleNamespace(settings={"text_columns": ["body"], "label_columns": ["code"]})
+    (row,) = read_rows(file("Bills,2024\nbody,code\na,601\n"), (), (), manifest)
+    assert (row.text, row.path) == ("a", ("601",))
 
 
 def test_seeds_find_their_pages_and_keep_their_values(file):

@@ -22,7 +22,8 @@ def read_codebook(path: Path) -> dict[str, Label]:
             raise InputError(f"{path}, row {row}: the label is blank. Fill it in, or drop the row.")
         if label in labels:
             raise InputError(
-                f"{path}: rows {rows[label]} and {row} both define {label!r}. Keep one."
+                f"{path}: rows {rows[label]} and {row} both define {label!r}. Keep one"
+                + (f", or rename one: {label}.0 is read as {label}." if label.isdigit() else ".")
             )
         if label:
             description = "\n".join(filter(None, words))

@@ -11,7 +11,7 @@ from typing import Literal
 from classmark.errors import InputError
 from classmark.manifest import Manifest
 from classmark.sheets import Batch, Sheet, open_sheet
-from classmark.texts import text_indices
+from classmark.texts import text_indices, text_names
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +62,15 @@ def _label_indices(sheet: Sheet, named: Sequence[str], manifest: Manifest | None
     return [sheet.column(name, "--label-column") for name in named or ["label"]]
 
 
-def open_table(file: Path, text_columns: Sequence[str], label_columns: Sequence[str]) -> Sheet:
-    return open_sheet(file, expect=[*(text_columns or ["text"]), *(label_columns or ["label"]), ID])
+def open_table(
+    file: Path,
+    text_columns: Sequence[str],
+    label_columns: Sequence[str],
+    manifest: Manifest | None = None,
+) -> Sheet:
+    trained = manifest.settings.get("label_columns", ()) if manifest else ()
+    labels = label_columns or ["label", *trained]
+    return open_sheet(file, expect=[*text_names(text_columns, manifest), *labels, ID])
 
 
 def read_rows(
@@ -75,7 +82,7 @@ def read_rows(
     need_labels: bool = True,
 ) -> list[Row]:
     """Without `need_labels`, a label column that the file lacks counts as blank."""
-    with open_table(file, text_columns, label_columns) as sheet:
+    with open_table(file, text_columns, label_columns, manifest) as sheet:
         texts = text_indices(sheet, text_columns, manifest)
         labels: Sequence[int | None] = (
             _label_indices(sheet, label_columns, manifest)
@@ -97,7 +104,7 @@ def read_rows(
 
 def read_unlabelled(file: Path, text_columns: Sequence[str]) -> list[Row]:
     """Texts alone, whatever else the file holds."""
-    with open_sheet(file, expect=text_columns or ["text"]) as sheet:
+    with open_sheet(file, expect=text_names(text_columns)) as sheet:
         texts, batch = text_indices(sheet, text_columns), sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)
     return [Row(view, (), file, number) for view, number in zip(views, batch.rows, strict=True)]

@@ -12,7 +12,7 @@ from classmark.label_sets import as_list, split_cells
 from classmark.manifest import Manifest
 from classmark.sheets import open_sheet
 from classmark.sheets.numbers import NumberError, read_numbers
-from classmark.texts import text_indices
+from classmark.texts import text_indices, text_names
 from classmark_training.extraction.inputs import read_answers, read_pages
 from classmark_training.options import TrainOptions
 from classmark_training.rounds import read_master
@@ -85,7 +85,7 @@ def _read_cells(
     file: Path, columns: Sequence[str], names: Sequence[str], option: str, manifest: Manifest | None
 ) -> tuple[list[Row], list[Any]]:
     """The rows, as yet unlabelled, and the cells of the named columns, row after row."""
-    with open_sheet(file, expect=[*(columns or ["text"]), *names]) as sheet:
+    with open_sheet(file, expect=[*text_names(columns, manifest), *names]) as sheet:
         texts = text_indices(sheet, columns, manifest)
         named, batch = [sheet.column(name, option) for name in names], sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)

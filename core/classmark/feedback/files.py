@@ -14,7 +14,7 @@ from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.sheets import open_sheet, write_sheet
 from classmark.sheets.cells import as_texts
-from classmark.texts import read_texts, text_indices
+from classmark.texts import read_texts, text_indices, text_names
 
 _DETAILS = ("id", "source", "version", "new_label", "parent", "time", "set_aside")
 _COLUMNS = ("text", "label", *_DETAILS)
@@ -39,7 +39,8 @@ def write_items(path: Path, items: Sequence[Item], ranking: Sequence[str] = ()) 
 
 def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
     manifest, labels = model.manifest, model.label_set
-    with open_sheet(path, [*(layout.text_columns or ["text"]), layout.label_column]) as sheet:
+    expected = [*text_names(layout.text_columns, manifest), layout.label_column]
+    with open_sheet(path, expected) as sheet:
         texts = text_indices(sheet, layout.text_columns, manifest)
         indices = {name: at for name in _DETAILS if (at := sheet.find(name)) is not None}
         indices["label"] = sheet.column(layout.label_column, "--label-column")
