@@ -34,6 +34,14 @@ class Tokens(NamedTuple):
         """Each token's text."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
+    def within(self, most: int) -> NDArray[np.bool_]:
+        """Which tokens are among the first `most` of their text."""
+        return np.arange(len(self.keys)) < np.repeat(self.starts[:-1] + most, np.diff(self.starts))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Tokens":
+        starts = np.searchsorted(np.flatnonzero(kept), self.starts)
+        return Tokens(starts, self.keys[kept], self.spans[kept], self.content[kept])
+
     def spellings(self, texts: Sequence[str], places: NDArray[np.int64]) -> list[str]:
         """The tokens at these places, in lower case."""
         owners = np.searchsorted(self.starts, places, "right") - 1

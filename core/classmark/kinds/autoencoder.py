@@ -1,6 +1,6 @@
 """The recursive autoencoder: a text is a tree of phrases, and each phrase has a distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,17 @@ from numpy.typing import NDArray
 from classmark.artifact import Arrays, checked
 from classmark.kernels.tree import Tree, calibrate
 from classmark.kinds.base import Attributions, Scores
-from classmark.kinds.phrases import PAIR, WIDTH, classify, describe, embed, grow, words_of
-from classmark.kinds.reader import Additions, Reader, Reading, strongest
+from classmark.kinds.phrases import PAIR, WIDTH, classify, describe, embed, grow, weigh, words_of
+from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
 from classmark.labels import LabelSet
 from classmark.tokens import Index, tokenise
 
 # Longer phrases count towards `rest`. Each contribution quotes its text, and phrases nest.
 LONGEST_CONTRIBUTION = 8
+# A token takes about a kilobyte to read, and several to list in an explanation's tree.
+MOST_TOKENS, MOST_IN_TREE = 500_000, 20_000
+MOST_LISTED = 20  # Of a phrase's labels.
+_BLOCK = 1 << 12  # Phrases whose probabilities are held at once.
 
 
 class Autoencoder(Reader):
@@ -41,11 +45,15 @@ class Parse(Reading):
         self._model, tokens = model, tokenise(texts)
         words = words_of(texts, tokens)
         vectors, found = embed(model.pieces, model.index.rows(words.pieces), words.starts)
+        self._sizes, ids = np.diff(tokens.starts), words.ids
+        if len(ids) > MOST_TOKENS:
+            kept = tokens.within(MOST_TOKENS)
+            tokens, ids = tokens.only(kept), ids[kept]
         self._spans = tokens.spans
         self._forest = grow(
-            vectors, words.ids, tokens.starts, model.encoder_weights, model.decoder_weights
+            vectors, ids, tokens.starts, model.encoder_weights, model.decoder_weights
         )
-        self.margins = Scores(self._margins(self._forest.roots), tokens.tallies(found[words.ids]))
+        self.margins = Scores(self._margins(self._forest.roots), tokens.tallies(found[ids]))
         probabilities = calibrate(self.margins.probabilities, self.margins.known, model.tree)
         self.scores = Scores(probabilities, self.margins.tallies)
 
@@ -56,12 +64,22 @@ class Parse(Reading):
         first, end = self._forest.bounds.T
         return np.column_stack((self._spans[first, 0], self._spans[end - 1, 1]))
 
+    def extras(self) -> Additions | None:
+        if not (cut := self._sizes > MOST_TOKENS).any():
+            return None
+        doubt = {"review": True, "reason": f"Only the first {MOST_TOKENS:,} tokens were read."}
+        return [doubt if own else {} for own in cut.tolist()]
+
+    def columns(self, usual: Columns) -> Columns:
+        review = np.array(usual["review"], bool) | (self._sizes > MOST_TOKENS)
+        return usual | {"review": review.tolist()}
+
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         """The score is linear in the root and in the sum of the nodes, so each has its part."""
         forest, own = self._forest, self._model.classifier[nodes].astype(np.float64)
         owners, roots = forest.owners, forest.roots[forest.roots >= 0]
         counts = np.bincount(owners, minlength=len(nodes))
-        weights = (forest.vectors * own[owners, WIDTH:PAIR]).sum(axis=1) / np.sqrt(counts[owners])
+        weights = weigh(forest, np.ascontiguousarray(own[:, WIDTH:PAIR])) / np.sqrt(counts[owners])
         weights[roots] += (forest.vectors[roots] * own[owners[roots], :WIDTH]).sum(axis=1)
         short = forest.bounds[:, 1] - forest.bounds[:, 0] <= LONGEST_CONTRIBUTION
         spans = self._node_spans()[short]
@@ -69,30 +87,47 @@ class Parse(Reading):
         found.totals[:, 1] += np.bincount(owners[~short], weights[~short], len(nodes))
         return found
 
+    def _distributions(
+        self, phrases: NDArray[np.int64], explained: NDArray[np.int64]
+    ) -> Iterator[tuple[str, dict[str, float]]]:
+        """Each phrase's best label and its likeliest. The explained label is always among them."""
+        model, features = self._model, describe(self._forest, phrases)
+        labels = np.array(model.labels, object)
+        for first in range(0, len(phrases), _BLOCK):
+            margins = classify(features[first : first + _BLOCK], model.classifier)
+            shares = calibrate(margins, np.ones(len(margins), np.bool_), model.tree)
+            ranks = -shares
+            ranks[np.arange(len(ranks)), explained[first : first + _BLOCK]] = -np.inf
+            most = min(MOST_LISTED, len(labels))
+            listed = np.sort(np.argpartition(ranks, most - 1, axis=1)[:, :most], axis=1)
+            rows = np.take_along_axis(shares, listed, axis=1).astype(np.float64).round(6).tolist()
+            pairs = map(zip, labels[listed].tolist(), rows)
+            yield from zip(labels[shares.argmax(axis=1)], map(dict, pairs), strict=True)
+
     def details(self, nodes: NDArray[np.int64]) -> Additions:
         """Each phrase is classified as if it were the whole text, so the root is the answer."""
-        forest, labels = self._forest, self._model.labels
-        order = np.argsort(forest.owners, kind="stable")
-        owners, places = forest.owners[order], np.empty_like(order)
+        forest, short = self._forest, self._sizes <= MOST_IN_TREE
+        order = np.flatnonzero(short[forest.owners])
+        order = order[np.argsort(forest.owners[order], kind="stable")]
+        owners, places = forest.owners[order], np.empty_like(forest.owners)
         places[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
-        children = [[] for _ in self._spans] + places[forest.children].tolist()
-        shares = calibrate(self._margins(order), np.ones(len(order), np.bool_), self._model.tree)
-        found: Additions = [{"tree": []} for _ in nodes]
-        for owner, node, (start, end), best, row in zip(
+        parents = order - len(self._spans)
+        pairs = iter(places[forest.children[parents[parents >= 0]]].tolist())
+        found: Additions = [{"tree": []} if own else {} for own in short.tolist()]
+        for owner, parent, (start, end), (best, shares) in zip(
             owners.tolist(),
-            order.tolist(),
+            parents.tolist(),
             self._node_spans()[order].tolist(),
-            shares.argmax(axis=1).tolist(),
-            shares.astype(np.float64).round(6).tolist(),
+            self._distributions(order, nodes[owners]),
             strict=True,
         ):
             found[owner]["tree"].append(
                 {
                     "start": start,
                     "end": end,
-                    "children": children[node],
-                    "label": labels[best],
-                    "probabilities": dict(zip(labels, row, strict=True)),
+                    "children": next(pairs) if parent >= 0 else [],
+                    "label": best,
+                    "probabilities": shares,
                 }
             )
         return found

@@ -31,14 +31,14 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def find_contexts(
-    texts: Sequence[str], tokens: Tokens, forms: NDArray[np.uint64]
+    texts: Sequence[str], tokens: Tokens, forms: NDArray[np.uint64], most: int = 1 << 62
 ) -> NDArray[np.int64]:
-    """One for each token that is among `forms`. With no forms, one for each text."""
+    """One for each of a text's first `most` tokens among `forms`. With no forms, one a text."""
     if not len(forms):
         first, end = tokens.starts[:-1], tokens.starts[1:]
         whole = np.arange(len(first)), np.full(len(first), -1), first, end, first, end
         return np.column_stack(whole)
-    contexts: NDArray[np.int64] = _windows(tokens.starts, tokens.keys, forms)
+    contexts: NDArray[np.int64] = _windows(tokens.starts, tokens.keys, forms, most)
     close = contexts[1:, FIRST] < contexts[:-1, END]
     for at in np.flatnonzero(close).tolist():
         (text, left), right = contexts[at, :FIRST].tolist(), int(contexts[at + 1, PLACE])
@@ -58,10 +58,15 @@ def _border(text: str, spans: NDArray[np.int64]) -> int:
 
 
 @kernel
-def _windows(starts: Any, keys: Any, forms: Any) -> Any:
+def _windows(starts: Any, keys: Any, forms: Any, most: int) -> Any:
     used = np.zeros(len(keys), np.bool_)
     for form in forms:
         used |= keys == form
+    for text in range(len(starts) - 1):
+        count = 0
+        for place in range(starts[text], starts[text + 1]):
+            count += used[place]
+            used[place] &= count <= most
     contexts, text = np.empty((used.sum(), 6), np.int64), 0
     for at, place in enumerate(np.flatnonzero(used)):
         while starts[text + 1] <= place:

@@ -23,6 +23,7 @@ from classmark.tokens import Index, tokenise
 
 # Before calibration is fitted, this makes a rule's probability of two labels its own estimate.
 MARGIN = np.float32(1 / (2 * np.e))
+MOST_USES = 10_000  # That a text's reply lists. Each takes about a kilobyte to make.
 
 
 def senses_of(answer: str, known: Container[str]) -> list[str | None]:
@@ -93,7 +94,9 @@ class Decisions(Reading):
     def __init__(self, kind: DecisionList, texts: Sequence[str]) -> None:
         self._kind, self._tokens = kind, tokenise(texts)
         keys, index = self._tokens.keys, kind.index
-        self.contexts = find_contexts(texts, self._tokens, kind.forms)
+        found = find_contexts(texts, self._tokens, kind.forms, MOST_USES + 1)
+        over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MOST_USES
+        self.contexts, self._cut = found[~over], np.isin(np.arange(len(texts)), found[over, TEXT])
         self._fired = fire(
             self.contexts, keys, kind.forms, index.places, index.keys, kind.strengths
         )
@@ -136,13 +139,16 @@ class Decisions(Reading):
             extras[text]["review"] = True
             if self.firsts[text] < 0 and self.scores.tallies[text, 0]:
                 extras[text]["reason"] = f"The text does not have the word {self._kind.word!r}."
+        for text in np.flatnonzero(self._cut).tolist():
+            extras[text] |= {"review": True, "reason": f"Only {MOST_USES:,} uses were labelled."}
         return extras
 
     def columns(self, usual: Columns) -> Columns:
         if not self._kind.word:
             return usual
+        doubtful = self._cut | (self.rules[self.firsts] < 0)
         return usual | {
-            "review": (np.array(usual["review"], bool) | (self.rules[self.firsts] < 0)).tolist(),
+            "review": (np.array(usual["review"], bool) | doubtful).tolist(),
             "predicted_uses": [
                 orjson.dumps(own).decode() if own else None for own in self._by_text(self._senses)
             ],

@@ -254,3 +254,13 @@ def classify(features: Any, weights: Any) -> Any:
             row, own = features[at], weights[label]
             scores[at, label] = dot(row, own) + dot(row[WIDTH:], own[WIDTH:]) + own[PAIR]
     return scores
+
+
+@kernel
+def weigh(forest: Forest, directions: Any) -> Any:
+    """Each node's vector times its text's direction."""
+    weights = np.zeros(len(forest.owners))
+    for node, text in enumerate(forest.owners):
+        for lane in range(WIDTH):
+            weights[node] += forest.vectors[node, lane] * directions[text, lane]
+    return weights
