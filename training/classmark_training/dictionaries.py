@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from classmark.errors import InputError
+from classmark.errors import InputError, LimitError
 from classmark.kernels.lexicon import WILDCARD, spell
 from classmark.sheets import open_sheet
 from classmark.sheets.streams import open_lines
@@ -15,11 +15,12 @@ from classmark_training.options import Categories
 
 log = logging.getLogger(__name__)
 
-_LONGEST_ENTRY = 200
+MOST_LINES, MOST_CATEGORIES = 200_000, 1000
+_LONGEST_LINE, _LONGEST_ENTRY = 10_000, 200
 _CATEGORY = re.compile(r"([0-9]{1,9})\s+(.+?)(?: \(.*\))?")
 _IDS = re.compile(r"[0-9]{1,9}(\s+[0-9]{1,9})*")
 # As in `like (02 134)125/464` and `kind <of>131/125`: the category depends on a neighbour.
-_CONDITION = re.compile(r"\s(<[^>]+>|\([0-9 ]+\))[0-9]")
+_CONDITION = re.compile(r"\s(<[^<>]+>|\([0-9 ]+\))[0-9]")
 
 
 class Line(NamedTuple):
@@ -32,6 +33,7 @@ def read_dictionaries(paths: Sequence[Path]) -> Categories:
     """An entry of one dictionary never hides another dictionary's wildcard."""
     read = [_read(path) for path in paths]
     members: dict[str, set[str]] = {name: set() for names, _ in read for name in names}
+    _check_categories(" with ".join(map(str, paths)), len(members))
     for entry in {entry for _, entries in read for entry in entries}:
         stem = entry.removesuffix(WILDCARD)
         wildcards = [stem[:end] + WILDCARD for end in range(len(stem), stem.rfind(" ") + 1, -1)]
@@ -41,9 +43,34 @@ def read_dictionaries(paths: Sequence[Path]) -> Categories:
     return tuple((name, tuple(sorted(entries))) for name, entries in members.items())
 
 
+def _check_categories(where: object, count: int) -> None:
+    if count > MOST_CATEGORIES:
+        raise LimitError(f"{where} has over {MOST_CATEGORIES:,} categories. Keep those you need.")
+
+
+def _check_lines(path: Path, count: int) -> None:
+    if count > MOST_LINES:
+        raise LimitError(f"{path} has over {MOST_LINES:,} lines. Keep the entries you need.")
+
+
+def _texts(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    with open_lines(path) as file:
+        for number, line in enumerate(map(str.strip, file), 1):
+            _check_lines(path, number)
+            if len(line) > _LONGEST_LINE:
+                raise LimitError(
+                    f"{path}, line {number}: over {_LONGEST_LINE:,} characters. "
+                    "Give one entry a line."
+                )
+            if line:
+                yield number, line
+
+
 def _read(path: Path) -> tuple[list[str], dict[str, set[str]]]:
     """The categories in the file's order, and those of each entry as it is spelt."""
     names, lines = _parse(path)
+    _check_categories(path, len(names))
     stems = [line.entry.removesuffix(WILDCARD) for line in lines]
     entries: dict[str, set[str]] = defaultdict(set)
     refused = []
@@ -72,8 +99,7 @@ def _parse(path: Path) -> tuple[list[str], list[Line]]:
     if name.suffix.lower() not in (".dic", ".txt"):
         lines = list(_table(path))
         return list(dict.fromkeys(line.categories[0] for line in lines)), lines
-    with open_lines(path) as file:
-        texts = [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
+    texts = list(_texts(path))
     if name.suffix.lower() == ".dic" or (texts and texts[0][1] == "%"):
         return _liwc(path, texts)
     for number, text in texts:
@@ -88,6 +114,7 @@ def _parse(path: Path) -> tuple[list[str], list[Line]]:
 def _table(path: Path) -> Iterator[Line]:
     with open_sheet(path, expect=("word", "category")) as sheet:
         indices, batch = [sheet.column("word"), sheet.column("category")], sheet.read()
+    _check_lines(path, len(batch.rows))
     for row, *cells in zip(batch.rows, *map(batch.strings, indices), strict=True):
         entry, category = (cell.strip() for cell in cells)
         if entry and category:
@@ -103,6 +130,7 @@ def _liwc(path: Path, texts: Sequence[tuple[int, str]]) -> tuple[list[str], list
             f"{path} must start with its categories, between two lines that hold only %. "
             "If it is a plain list of words, name it .txt."
         )
+    _check_categories(path, marks[1] - 1)
     names: dict[int, str] = {}
     for number, text in texts[1 : marks[1]]:
         found = _CATEGORY.fullmatch(text)
