@@ -11,7 +11,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark.errors import ArtifactError
+from classmark.errors import ArtifactError, InputError
+from classmark.labels import LabelSet
 from classmark.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
 
 MANIFEST, CARD = "manifest.json", "card.md"
@@ -60,6 +61,15 @@ def parse_manifest(data: bytes, where: object) -> Manifest:
         raise _damaged(where, "it is not a manifest") from error
 
 
+def _mapped(path: Path) -> NDArray[Any]:
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except OSError:
+        raise
+    except Exception as error:  # NumPy reads a header as Python source, which fails in many ways.
+        raise _damaged(path, "it is not a plain array") from error
+
+
 def read_artifact(folder: Path) -> Artifact:
     """Verifies every file. Arrays are memory-mapped, so that processes share them."""
     path = folder / MANIFEST
@@ -72,11 +82,14 @@ def read_artifact(folder: Path) -> Artifact:
                 if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
                     raise _damaged(path, "its checksum does not match")
             if path.suffix == ".npy":
-                arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+                arrays[path.stem] = _mapped(path)
+        LabelSet(manifest.labels)
     except OSError as error:
         raise _damaged(path, error.strerror or "it cannot be read") from error
-    except (ValueError, EOFError) as error:
-        raise _damaged(path, "it is not a plain array") from error
+    except ValueError as error:
+        raise _damaged(folder / MANIFEST, "it lists a name that no file can have") from error
+    except InputError as error:
+        raise _damaged(folder / MANIFEST, "its labels do not form a tree") from error
     return Artifact(manifest, arrays)
 
 

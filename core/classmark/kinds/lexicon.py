@@ -37,7 +37,16 @@ class Lexicon(Reader):
         chosen, keys = artifact.manifest.chosen, checked(artifact.arrays, "keys", np.uint64, None)
         if not len(keys):
             raise ArtifactError("keys.npy is damaged: it is empty.")
-        self._entries, self.names = Entries(index_keys(keys), keys), chosen["categories"]
+        self._entries = Entries(index_keys(keys), keys)
+        self.names: list[str] = chosen.get("categories", [])
+        if not (
+            isinstance(self.names, list)
+            and all(isinstance(name, str) for name in self.names)
+            and chosen.get("positive") in self.names
+            and chosen.get("label") in labels.ids
+            and len(labels) == len(labels.leaves) == 2
+        ):
+            raise ArtifactError("The manifest is damaged: its rule does not fit its labels.")
         self.members = checked(artifact.arrays, "members", np.bool_, len(keys), len(self.names))
         self.positive = self.members[:, self.names.index(chosen["positive"])]
         self.node = labels.node(chosen["label"])
@@ -65,9 +74,14 @@ class _Matches(Reading):
     def _shares(self) -> NDArray[np.float64]:
         """Every category's share of each text's words, from 0 to 1."""
         found, members = self._found, self._kind.members
-        matches, categories = np.nonzero(members[found[:, ROW]])
+        # Each entry once a text: a long text's matches times the categories could fill memory.
+        pairs, inverse = np.unique(
+            found[:, TEXT] * len(members) + found[:, ROW], return_inverse=True
+        )
+        (texts, rows), words = np.divmod(pairs, len(members)), np.bincount(inverse, found[:, WORDS])
+        matches, categories = np.nonzero(members[rows])
         counts = np.zeros((len(self._words), members.shape[1]))
-        np.add.at(counts, (found[matches, TEXT], categories), found[matches, WORDS])
+        np.add.at(counts, (texts[matches], categories), words[matches])
         return np.asarray((counts / self._words.clip(1)[:, None]).round(6))
 
     def extras(self) -> Additions:
