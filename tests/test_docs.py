@@ -1,6 +1,10 @@
 """The manual's examples run as they are written."""
 
+import csv
+import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -40,6 +44,56 @@ def test_the_readmes_first_request_and_its_loop(home):
     assert "joy@1 is in production" in printed
 
 
+def run_in_a_copy(script, folder, home):
+    """Runs commands beside a copy of the examples, with this environment's classmark and python."""
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**environment(home), "PATH": path}
+    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=env, text=True)
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_readmes_training(home, tmp_path):
+    script = blocks(README.partition("Train your own")[2], "sh")[0]
+    home.mkdir()
+    run_in_a_copy(script.replace("scripts/classmark", "classmark"), tmp_path, home)
+    coded = rows_of(tmp_path / "coded.csv")
+    assert len(coded) == 400
+    assert len({row["predicted_label"] for row in coded}) == 5
+
+
+def test_the_tutorial(data, home, tmp_path):
+    """It downloads the default encoder, so it runs only where the public data is."""
+    session = "".join(blocks((ROOT / "docs/tutorial.md").read_text(), "console"))
+    *steps, request = re.findall(r"^\$ (.*)", session.replace("\\\n", ""), re.MULTILINE)
+    home.mkdir()
+    assert "council@2 is in production" in run_in_a_copy("\n".join(steps), tmp_path, home)
+
+    folder = tmp_path / "examples/tutorial"
+    labels = {row["text"]: row["label"] for row in rows_of(folder / "labels.csv")}
+    messages, shares = rows_of(folder / "messages.csv"), rows_of(folder / "shares.csv")
+    by_district = [row for row in shares if row["district"] in ("Centre", "Suburbs")]
+    assert len(by_district) == 10
+    for row in by_district:
+        own = [labels[each["text"]] for each in messages if each["district"] == row["district"]]
+        assert float(row["low"]) <= own.count(row["label"]) / len(own) <= float(row["high"]), row
+
+    with serving(home) as server:
+        request = request.replace("localhost:8000", f"127.0.0.1:{server.port}")
+        reply = json.loads(subprocess.check_output(["bash", "-ec", request]))
+    shown = json.loads(session.splitlines()[-1])
+    assert reply["version"] == shown["version"]
+    assert reply["predictions"][0]["label"] == shown["predictions"][0]["label"]
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"\| \[.*?\]\(docs/(.*?)\)", README)) == {page.name for page in PAGES}
+
+
 def test_python_examples(home, tmp_path):
     write_csv(tmp_path / "bills.csv", topic_rows())
     with serving(home) as server:
@@ -48,7 +102,14 @@ def test_python_examples(home, tmp_path):
             subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
