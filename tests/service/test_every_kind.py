@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 from classmark.client import Client
+from classmark.feedback import Entry, Submission, open_store
 from classmark.manifest import About
 from classmark.model import Model
 from classmark.registry import Registry
@@ -185,3 +186,11 @@ def test_a_sense_needs_its_word(site):
     config = project(2, form('<Choice value="farm"/>'))
     send(site, event("CREATED", config, "wheat and cattle", result(["farm"])), model="senses")
     assert not items(site, 2, "senses")
+
+
+def test_history_outlasts_a_change_of_task(site):
+    with open_store(Settings(home=site.log.parent)) as store:
+        (key,) = store.add(Submission("value", [Entry("wheat", "farm")])).ids
+        response = site.client.get("/models/value/history")
+        store.erase("value", [key])
+    assert response.json()["feedback"]["compared"] == 0
