@@ -14,6 +14,7 @@ from classmark.settings import Settings
 from classmark_training.card import card
 from tests import shop
 from tests.samples import read_csv, topic_rows, write_csv
+from tests.service import test_every_kind
 from tests.service.servers import problem, serving
 
 MARKUP = '<img src=x onerror="document.title=1"> 👩‍👩‍👧 <b>שלום</b> I love it </script> not happy'
@@ -254,3 +255,15 @@ def test_a_page_s_fields_are_shown_and_corrected(page, home):
         expect(page.get_by_role("status")).to_contain_text(f"Saved as {product['code']}")
     ((_, answer, _),) = stored(home, "shop")
     assert product["code"] in answer
+
+
+def test_examples_suit_the_task(page, home):
+    for name in ("senses", "value"):
+        made = test_every_kind.MAKERS[name]().amended(name=name)
+        Registry().promote(Registry().add(made, card, {}), "For the test.")
+    with serving(home, models="senses,value") as server:
+        page.goto(server.url)
+        expect(page.locator(".text")).to_have_text("farm plant")
+        page.get_by_label("Model").select_option("value")
+        expect(page.get_by_role("heading", name="No value")).to_be_visible()
+        expect(page.locator(".examples")).to_have_count(0)

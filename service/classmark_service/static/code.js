@@ -18,7 +18,7 @@ function shareChart(model, { proportions, corrected, reason }) {
     .map(([label, { estimate, low, high }]) => ({ name: nameOf(model, label), value: estimate, low, high, note: percent(estimate, 1) }));
   return [
     h("h2", {}, "Label shares"),
-    quiet(corrected ? "Corrected for the model's errors. The lines are 95% intervals." : `Plain counts. ${reason}`),
+    quiet(corrected ? "Corrected for the model's errors. The lines are 95% intervals." : reason),
     bars(rows, Math.max(...rows.map(({ value, high }) => high ?? value))),
   ];
 }
@@ -43,7 +43,7 @@ export function codeFile(model, signal) {
     const [own, response] = upload("sheets/columns", file);
     try {
       const { columns, rows } = await (await response).json();
-      const likely = [...model.manifest.settings.text_columns ?? [], "text", "title"].map((name) => name.toLowerCase());
+      const likely = [...model.manifest.settings.text_columns ?? [], "text", "title", "html"].map((name) => name.toLowerCase());
       const guess = likely.map((name) => columns.find((column) => column.trim().toLowerCase() === name)).find(Boolean);
       const select = h("select", {}, columns.map((value) => h("option", { value, selected: value === guess }, value)));
       fill(setup, h("div", { class: "row actions" }, h("strong", {}, file.name), h("span", { class: "quiet" }, count(rows, "row")),

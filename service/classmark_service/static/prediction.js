@@ -52,7 +52,7 @@ function reasons({ contributions }, side, sign) {
 function showFields(prediction) {
   const found = Object.entries(prediction.fields);
   const rows = found.map(([name, field]) => ({ name: `${name}: ${field?.value ?? "not found"}`, value: field?.confidence ?? 0 }));
-  return [highlighted(prediction), bars(rows)];
+  return [highlighted(prediction), bars(rows), prediction.reason && quiet(prediction.reason)];
 }
 
 function showUses(model, { text, uses }) {
@@ -65,7 +65,7 @@ export function showPrediction(model, prediction) {
   const { label, path, top, explanation, review, labels, uses } = prediction;
   if (prediction.fields) return showFields(prediction);
   if (prediction.value != null) return [highlighted(prediction), h("h2", { class: "verdict" }, prediction.value.toLocaleString("en"))];
-  if (label === null) return [highlighted(prediction), h("h2", {}, "No label"), quiet(prediction.reason)];
+  if (label === null) return [highlighted(prediction), h("h2", {}, "value" in prediction ? "No value" : "No label"), quiet(prediction.reason)];
   const step = (each) => h("li", {}, h("bdi", {}, each.name === each.label ? each.name : `${each.label} ${each.name}`), ` ${percent(each.probability)}`);
   return [
     highlighted(prediction),

@@ -16,8 +16,11 @@ const EXAMPLES = {
 };
 
 // A model keeps no texts, so another model's examples are what its codebook says.
-const examplesFor = (model) =>
-  EXAMPLES[model.name] ?? [...model.byLabel.values()].slice(0, 3).map((each) => each.description.split("\n")[0] || each.name);
+function examplesFor(model) {
+  if (isTyped(model)) return []; // The name of a field or a value is no text to try.
+  const word = model.task === "uses" ? ` ${model.manifest.settings.words[0]}` : "";
+  return EXAMPLES[model.name] ?? [...model.byLabel.values()].slice(0, 3).map((each) => (each.description.split("\n")[0] || each.name) + word);
+}
 
 export function tryIt(model) {
   const examples = examplesFor(model);
@@ -69,11 +72,11 @@ export function tryIt(model) {
     update();
   }
 
-  use(examples[0]);
+  use(examples[0] ?? "");
   const chips = examples.map((text) => button(text, () => use(text), { class: "chip", title: text }));
   return [
     card(h("label", { for: "text", class: "title" }, "Type or paste a text"), input,
-      h("div", { class: "row examples" }, h("span", { class: "quiet" }, "Examples"), chips)),
+      chips.length > 0 && h("div", { class: "row examples" }, h("span", { class: "quiet" }, "Examples"), chips)),
     result,
   ];
 }
