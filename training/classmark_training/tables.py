@@ -11,11 +11,13 @@ from typing import Literal
 from classmark.errors import InputError
 from classmark.manifest import Manifest
 from classmark.sheets import Batch, Sheet, open_sheet
-from classmark.texts import text_indices
+from classmark.texts import text_indices, text_names
 
 log = logging.getLogger(__name__)
 
 LONGEST_LABEL = 500
+# What R, Excel, Python and SQL write for a blank. NA is also North America, so none is dropped.
+_MISSING = frozenset({"NA", "#N/A", "NaN", "nan", "NULL"})
 # The columns by which a coder's sheet says which row it means, and how that row was chosen.
 ID, CHOSEN = "classmark_id", "classmark_chosen"
 RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
@@ -60,8 +62,15 @@ def _label_indices(sheet: Sheet, named: Sequence[str], manifest: Manifest | None
     return [sheet.column(name, "--label-column") for name in named or ["label"]]
 
 
-def open_table(file: Path, text_columns: Sequence[str], label_columns: Sequence[str]) -> Sheet:
-    return open_sheet(file, expect=[*(text_columns or ["text"]), *(label_columns or ["label"]), ID])
+def open_table(
+    file: Path,
+    text_columns: Sequence[str],
+    label_columns: Sequence[str],
+    manifest: Manifest | None = None,
+) -> Sheet:
+    trained = manifest.settings.get("label_columns", ()) if manifest else ()
+    labels = label_columns or ["label", *trained]
+    return open_sheet(file, expect=[*text_names(text_columns, manifest), *labels, ID])
 
 
 def read_rows(
@@ -73,7 +82,7 @@ def read_rows(
     need_labels: bool = True,
 ) -> list[Row]:
     """Without `need_labels`, a label column that the file lacks counts as blank."""
-    with open_table(file, text_columns, label_columns) as sheet:
+    with open_table(file, text_columns, label_columns, manifest) as sheet:
         texts = text_indices(sheet, text_columns, manifest)
         labels: Sequence[int | None] = (
             _label_indices(sheet, label_columns, manifest)
@@ -95,7 +104,7 @@ def read_rows(
 
 def read_unlabelled(file: Path, text_columns: Sequence[str]) -> list[Row]:
     """Texts alone, whatever else the file holds."""
-    with open_sheet(file, expect=text_columns or ["text"]) as sheet:
+    with open_sheet(file, expect=text_names(text_columns)) as sheet:
         texts, batch = text_indices(sheet, text_columns), sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)
     return [Row(view, (), file, number) for view, number in zip(views, batch.rows, strict=True)]
@@ -113,7 +122,12 @@ def strings_or_blank(batch: Batch, index: int | None) -> list[str]:
 
 
 def read_paths(batch: Batch, indices: Sequence[int | None]) -> list[tuple[str, ...]]:
-    cells = zip(*(strings_or_blank(batch, index) for index in indices), strict=True)
+    columns = [batch.codes(index) for index in indices]
+    for mark in sorted({mark for column in columns for mark in _MISSING.intersection(column)}):
+        log.warning(
+            "%s: %r counts as a label. Clear those cells if it means none", batch.path, mark
+        )
+    cells = zip(*columns, strict=True)
     return [_path(path, batch.path, number) for path, number in zip(cells, batch.rows, strict=True)]
 
 

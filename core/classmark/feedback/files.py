@@ -9,12 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from classmark.errors import InputError
 from classmark.feedback.items import Entry, Item, Submission
-from classmark.label_sets import encode, split_cells
+from classmark.label_sets import encode, spelt, split_cells
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.sheets import open_sheet, write_sheet
 from classmark.sheets.cells import as_texts
-from classmark.texts import read_texts, text_indices
+from classmark.texts import read_texts, text_indices, text_names
 
 _DETAILS = ("id", "source", "version", "new_label", "parent", "time", "set_aside")
 _COLUMNS = ("text", "label", *_DETAILS)
@@ -39,7 +39,8 @@ def write_items(path: Path, items: Sequence[Item], ranking: Sequence[str] = ()) 
 
 def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
     manifest, labels = model.manifest, model.label_set
-    with open_sheet(path, [*(layout.text_columns or ["text"]), layout.label_column]) as sheet:
+    expected = [*text_names(layout.text_columns, manifest), layout.label_column]
+    with open_sheet(path, expected) as sheet:
         texts = text_indices(sheet, layout.text_columns, manifest)
         indices = {name: at for name in _DETAILS if (at := sheet.find(name)) is not None}
         indices["label"] = sheet.column(layout.label_column, "--label-column")
@@ -55,7 +56,7 @@ def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
         if any(map(str.strip, cells)):
             given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
             entry = _entry({"text": "", "source": layout.source, **given}, labels, row)
-            entries.append(_spelt(entry, model, row))
+            entries.append(_as_stored(entry, model, row))
             rows.append(row)
     return Submission(manifest.name, entries, labels, rows, manifest.task)
 
@@ -70,12 +71,12 @@ def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
         ) from None
     if entry.time and not entry.time.tzinfo:
         entry = replace(entry, time=entry.time.replace(tzinfo=UTC))
-    if entry.label and entry.label not in labels.index and not entry.new_label:
-        entry = replace(entry, label=entry.label.strip() or None)
+    if entry.label and not entry.new_label:
+        entry = replace(entry, label=spelt(entry.label, labels.index) or None)
     return entry
 
 
-def _spelt(entry: Entry, model: Model, row: int) -> Entry:
+def _as_stored(entry: Entry, model: Model, row: int) -> Entry:
     if entry.label is None or model.manifest.task == "labels":
         return entry
     try:
