@@ -31,35 +31,30 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score a model against a sheet of labelled texts."""
-    from classmark.label_sets import members
     from classmark.manifest import Evaluation
     from classmark.model import Model
     from classmark.registry import Registry
-    from classmark_training.checking import check
+    from classmark_training.checking import check, unknown_labels
     from classmark_training.targets import read_for
 
     registry = Registry()
     ref = registry.resolve(model)
     loaded = Model(registry.artifact(ref))
-    labels, task = loaded.label_set, loaded.manifest.task
+    task = loaded.manifest.task
     every = read_for(loaded.manifest, data, text_columns, label_columns, pages)
     rows = [row for row in every if row.path]
-    named = {name for row in rows for x, _ in row.targets for name in members(x, labels.index)}
-    if not any(label in labels.index for label in {*named, *(x for row in rows for x in row.path)}):
-        raise InputError(f"No row of {data} has one of {ref.name}'s labels. Check --label-column.")
+    unknown = unknown_labels(loaded, rows, data)
     if (page or suspects) and task != "label":
         raise InputError("--report and --suspects take a model of one label a text.")
     if page and suspects and page.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
-    if target_precision is not None and task in ("fields", "value"):
-        raise InputError("Only labels come with a promise. Leave --target-precision out.")
     scores = check(loaded, rows, target_precision)
     notes = ["A page is right if every field is"] if task == "fields" else []
     if target_precision is not None and (reason := loaded.promise(target_precision).reason):
         notes.append(reason)
     if len(every) > len(rows):
         notes.append(f"{len(every) - len(rows):,} more rows are unlabelled, and were left out")
-    if unknown := sorted(named - labels.index.keys()):
+    if unknown:
         notes.append(f"Labels that the model lacks count as wrong: {', '.join(unknown)}")
     if page or suspects:
         from classmark_training.report import write_report, write_suspects

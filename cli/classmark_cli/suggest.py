@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from classmark_cli.printing import report, table
 
 if TYPE_CHECKING:
     from classmark_training.audit import Point
+    from classmark_training.suggesting import Suggested
 
 OVERLAP = 0.2
 
@@ -47,59 +48,38 @@ def suggest(
     **given: Any,
 ) -> None:
     """Write a sheet of the rows most worth labelling next."""
-    from classmark_training.assignments import at_random, by_use, coding_sheet, deal, sheet_names
-    from classmark_training.audit import audit
-    from classmark_training.codebook import read_codebook
     from classmark_training.options import TrainOptions
-    from classmark_training.rounds import read_master
+    from classmark_training.sources import Sources
+    from classmark_training.suggesting import Order, write_sheets
 
     if overlap is not None and coders == 1:
         raise InputError("--overlap takes several coders. Add --coders 2.")
     overlap = 0 if coders == 1 else OVERLAP if overlap is None else overlap
-    settings = TrainOptions(**options.present(given))
-    master = read_master(data, sheets, settings)
-    codes = read_codebook(codebook) if codebook else None
-    inputs = [*sheets, *([codebook] if codebook else [])]
-    outputs = sheet_names(output, coders)
-    # Coders who see the same guess would agree for that reason.
-    guesses = not random and not overlap
-    with ExitStack() as stack:
-        writers = [
-            stack.enter_context(coding_sheet(file, master, settings, inputs, guesses))
-            for file in outputs
-        ]
-        if random:
-            picks = at_random(master, count, settings.seed)
-        else:
-            picks = by_use(master, codes, settings, count)
-        if not picks:
-            raise InputError(f"{data} has no text left to label. Add rows, or run classmark train.")
-        found = audit(master.rows, codes, settings, curve)
-        hands = deal(picks, coders, overlap, settings.seed)
-        for write, hand in zip(writers, hands, strict=True):
-            write(hand)
-    shared = len(set.intersection(*map(set, hands))) if coders > 1 else 0
-    names = list(map(str, outputs))
-    labelled = sum(bool(row.path) for row in master.rows)
-    known = sum(bool(master.rows[pick.index].path) for pick in picks)
-    lines = [
-        f"Read {len(master.rows):,} rows: {labelled:,} labelled",
-        *found.expected.lines(),
-        *_curve_lines(found.curve),
-        f"Wrote {len(picks):,} rows to {', '.join(names)}"
-        f"{': no more are left' * (len(picks) < count)}.",
-    ]
-    if shared:
-        lines.append(
-            f"Every coder has {shared:,} of them. Later: classmark agreement {' '.join(names)}"
-        )
-    if known:
-        lines.append(f"{known:,} of them are labelled already. Leave them in: they keep it fair.")
+    sources = Sources(data, sheets, codebook=codebook)
+    order = Order(output, count, random, coders, overlap, curve)
+    done = write_sheets(sources, order, TrainOptions(**options.present(given)))
+    written = {"output": done.outputs[0], "outputs": done.outputs, "shared": done.shared}
+    counts = {
+        "rows": done.picked,
+        "already_labelled": done.already_labelled,
+        "labelled": done.labelled,
+    }
+    report(as_json, {**written, **counts, **vars(done.audit)}, _lines(done, count))
+
+
+def _lines(done: "Suggested", count: int) -> Iterator[str]:
+    names = list(map(str, done.outputs))
+    yield f"Read {done.read:,} rows: {done.labelled:,} labelled"
+    yield from done.audit.expected.lines()
+    yield from _curve_lines(done.audit.curve)
+    short = ": no more are left" * (done.picked < count)
+    yield f"Wrote {done.picked:,} rows to {', '.join(names)}{short}."
+    if shared := done.shared:
+        yield f"Every coder has {shared:,} of them. Later: classmark agreement {' '.join(names)}"
+    if known := done.already_labelled:
+        yield f"{known:,} of them are labelled already. Leave them in: they keep it fair."
     back = " ".join(f"--labels {name}" for name in names)
-    lines.append(f"Fill in the labels, and hand {'them' if coders > 1 else 'it'} back with {back}")
-    counts = {"rows": len(picks), "already_labelled": known, "labelled": labelled}
-    written = {"output": outputs[0], "outputs": outputs, "shared": shared}
-    report(as_json, {**written, **counts, **vars(found)}, lines)
+    yield f"Fill in the labels, and hand {'them' if len(names) > 1 else 'it'} back with {back}"
 
 
 def _curve_lines(curve: "list[Point]") -> list[str]:

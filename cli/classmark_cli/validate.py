@@ -43,24 +43,13 @@ def validate(
     **given: Any,
 ) -> None:
     """Score training on rows that are set aside first. No version is stored."""
-    from classmark_training.codebook import read_codebook
     from classmark_training.options import TrainOptions
-    from classmark_training.splits import Design, read_cells
-    from classmark_training.studies import prepare, resample, score
-    from classmark_training.tables import read_unlabelled
-    from classmark_training.targets import read_training
+    from classmark_training.sources import Sources
+    from classmark_training.studies import read_study, resample, score
 
+    sources = Sources(data, sheets, unlabelled, codebook)
     settings = TrainOptions(**options.present(given))
-    master, settings = read_training(data, sheets, settings, need_labels=not sheets)
-    pools = [(file, read_unlabelled(file, settings.text_columns)) for file in unlabelled]
-    sources = [(data, master), *pools]
-    groups, dates = (
-        None if column is None else read_cells(sources, column, option, settings)
-        for column, option in ((group_column, "--group-column"), (date_column, "--date-column"))
-    )
-    rows = [row for _, own in sources for row in own]
-    codes = read_codebook(codebook) if codebook else None
-    study = prepare(rows, codes, settings, Design(held_out, groups, dates))
+    study = read_study(sources, settings, held_out, group_column, date_column)
     promise = study.model.promise(target_precision) if target_precision else None
     scores = score(study, promise)
     repeated = resample(study, resamples) if resamples else None

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from classmark_cli import options
+from classmark_training.learners import PROJECTIONS
+from classmark_training.teachers import TEACHERS
 from tests.samples import TOPICS, read_csv, tree_rows, write_csv
 from tests.shop import PAGES
 
@@ -69,11 +72,11 @@ class Project:
     def write(self, name, rows):
         return write_csv(self.folder / name, [row.values() for row in rows], rows[0])
 
-    def make(self, kind, *options):
+    def make(self, kind, *extra):
         for name, count, seed in (("train", 90, 0), ("test", 60, 1), ("seeds", 10, 0)):
             self.write(f"{name}.csv", records(kind, count, seed))
         (self.folder / "words.dic").write_text("%\n1\thealth\n%\ndoctor\t1\n")
-        return self.run(*KINDS[kind][0].split(), "--name=m", "--promote", "--json", *options)
+        return self.run(*KINDS[kind][0].split(), "--name=m", "--promote", "--json", *extra)
 
     def send(self, rows):
         return self.run("feedback", "import", "m", self.write("sent.csv", rows), "--json")
@@ -82,9 +85,9 @@ class Project:
         rows = enumerate(records(kind, 6, 2))
         self.send([{"id": at, "text": r["text"], "label": r[KINDS[kind][1]]} for at, r in rows])
 
-    def retrain(self, *options):
+    def retrain(self, *extra):
         """What the new version says of its feedback."""
-        version = self.run("retrain", "m", "--json", *options)["version"]
+        version = self.run("retrain", "m", "--json", *extra)["version"]
         return version and self.run("models", "show", f"m@{version}", "--json")["feedback"]
 
 
@@ -154,3 +157,17 @@ def test_sets_of_labels_do_not_break_a_patch(project):
     project.answer("labels")
     project.make("no rows")
     assert 0 < project.retrain()["labelled"] == 6 - SETS < 6
+
+
+def test_the_options_list_what_training_has():
+    """The command spells them out, so that --help imports nothing."""
+    assert set(options.PROJECTIONS) == set(PROJECTIONS)
+    assert set(options.METHODS) == {"auto", "supervised", *TEACHERS}
+
+
+def test_a_subtopic_from_feedback_does_not_give_flat_labels_a_hierarchy(project):
+    project.make("hierarchy")
+    project.send([{"text": "x-ray", "label": "scans", "new_label": "true", "parent": "health"}])
+    made = project.make("linear")
+    assert {label["label"] for label in made["labels"]} == set(TOPICS)
+    assert made["feedback"]["set_aside"]

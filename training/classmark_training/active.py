@@ -18,9 +18,10 @@ from classmark.kinds.base import lead
 from classmark.labels import Label
 from classmark.texts import plain
 from classmark_training.datasets import Dataset, assemble
+from classmark_training.directions import leading_directions, unit
 from classmark_training.distillation import from_the_top, lesson_for
 from classmark_training.embedding import Embedder
-from classmark_training.landscape import landscape, leading_directions, unit
+from classmark_training.landscape import landscape
 from classmark_training.neighbours import nearest
 from classmark_training.options import TrainOptions
 from classmark_training.tables import Row

@@ -14,6 +14,7 @@ from scipy.stats import binom
 from classmark.errors import InputError
 from classmark.intervals import wilson
 from classmark.model import Model
+from classmark_training.checking import unknown_labels
 from classmark_training.evaluation import full_paths, outcomes
 from classmark_training.tables import Row, read_rows
 
@@ -75,10 +76,7 @@ def paired(a: NDArray[np.bool_], b: NDArray[np.bool_]) -> Comparison:
 
 def _right(model: Model, rows: Sequence[Row], file: Path) -> NDArray[np.bool_]:
     labels = model.label_set
-    if not any(label in labels.index for row in rows for label in row.path):
-        raise InputError(
-            f"No row of {file} has one of {model.name}'s labels. Check --label-column."
-        )
+    unknown_labels(model, rows, file)
     scores = model.kind.score([row.text for row in rows])
     return outcomes(scores, full_paths([row.path for row in rows], labels), labels).right
 

@@ -1,15 +1,12 @@
 """How well predictions match the labels that people gave."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import eq
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import precision_recall_fscore_support
 
 from classmark.intervals import wilson
 from classmark.kinds.base import Scores
@@ -18,7 +15,7 @@ from classmark.manifest import Delivered, Evaluation, LabelScores, LevelScores
 from classmark.replies import Replies, Rule
 from classmark_training.calibration import best_leaves
 
-BINS = 15
+_BINS = 15
 NO_LABEL = ""
 Path = tuple[str, ...]
 
@@ -61,9 +58,13 @@ def agreement(scores: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDA
     return np.asarray((paths == nodes[:, None]).any(axis=1) & scores.known)
 
 
+def bins_of(confidence: NDArray[np.floating]) -> NDArray[np.int64]:
+    return np.minimum(confidence * _BINS, _BINS - 1).astype(np.int64)
+
+
 def binned_error(confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> float:
     """Expected calibration error over 15 equal bins."""
-    bins = np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
+    bins = bins_of(confidence)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(1, len(confidence)))
 
 
@@ -72,23 +73,24 @@ def calibration_error(found: Outcomes) -> float:
     return binned_error(found.confidence[answered], found.right[answered])
 
 
-def label_scores(
-    truth: NDArray[Any], guess: NDArray[Any], names: NDArray[np.str_], wanted: NDArray[np.int64]
-) -> dict[str, LabelScores]:
-    columns = precision_recall_fscore_support(
-        truth, guess, labels=wanted, average=None, zero_division=0
+def label_scores(right: int, found: int, wanted: int) -> LabelScores:
+    """Of the times that a label was `found`, so many were `right`."""
+    return LabelScores(
+        precision=right / max(1, found),
+        recall=right / max(1, wanted),
+        f1=2 * right / max(1, found + wanted),
+        support=wanted,
     )
-    return {
-        str(name): LabelScores(precision=precision, recall=recall, f1=f1, support=support)
-        for name, precision, recall, f1, support in zip(names[wanted], *columns, strict=True)
-    }
 
 
 def _per_label(found: Outcomes) -> dict[str, LabelScores]:
-    names, codes = np.unique(np.concatenate([found.truth, found.guess]), return_inverse=True)
-    truth, guess = np.split(codes, 2)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Many labels, few rows.
-        return label_scores(truth, guess, names, np.flatnonzero(names != NO_LABEL))
+    rights, guesses, truths = (
+        Counter(labels.tolist()) for labels in (found.truth[found.right], found.guess, found.truth)
+    )
+    return {
+        label: label_scores(rights[label], guesses[label], truths[label])
+        for label in sorted({*guesses, *truths} - {NO_LABEL})
+    }
 
 
 def _kappa(found: Outcomes) -> float | None:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
-from sklearn.utils.extmath import randomized_svd
 
+from classmark_training.directions import Dense, leading_directions, unit
 from classmark_training.neighbours import nearest
 from classmark_training.views import Views
 
-Dense = NDArray[np.float32]
 _DIMENSIONS, _NEIGHBOURS = 256, 15
 
 
@@ -27,19 +25,6 @@ class Landscape:
         for _ in range(rounds):
             spread = (1 - reach) * scores + reach * (self.graph @ spread)
         return spread
-
-
-def unit(rows: NDArray[np.floating]) -> Dense:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.asarray(rows / np.maximum(lengths, 1e-9), np.float32)
-
-
-def leading_directions(matrix: csr_array | Dense, most: int, seed: int) -> Dense:
-    count = min(most, *matrix.shape)
-    if not count:
-        return np.zeros((matrix.shape[0], 1), np.float32)
-    left, sizes, _ = randomized_svd(matrix, count, n_iter=2, random_state=seed)
-    return np.asarray(left * sizes, np.float32)
 
 
 def landscape(views: Views, seed: int, encoded: bool = True) -> Landscape:

@@ -1,4 +1,4 @@
-"""From the files and options that `classmark train` is given to what a learner takes."""
+"""From the files and options that a command is given to what a learner takes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from classmark.errors import InputError
+from classmark.labels import Label
 from classmark_training.codebook import read_codebook
 from classmark_training.datasets import Dataset, assemble
 from classmark_training.dictionaries import read_dictionaries
@@ -22,6 +23,9 @@ class Sources:
     codebook: Path | None = None
     dictionaries: Sequence[Path] = ()
 
+    def codes(self) -> Mapping[str, Label] | None:
+        return read_codebook(self.codebook) if self.codebook else None
+
 
 def read_dataset(
     sources: Sources, given: Mapping[str, Any]
@@ -37,8 +41,7 @@ def read_dataset(
     rows, options = read_training(data, sheets, options, need_labels)
     for file in sources.unlabelled:
         rows += read_unlabelled(file, options.text_columns)
-    codes = read_codebook(codebook) if codebook else None
-    return rows, assemble(rows, codes, options.fewest_labels), options
+    return rows, assemble(rows, sources.codes(), options.fewest_labels), options
 
 
 def read_lexicon(

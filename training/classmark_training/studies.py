@@ -23,8 +23,10 @@ from classmark_training.groups import FOLDS
 from classmark_training.linear import Examples, fit
 from classmark_training.options import TrainOptions
 from classmark_training.search import choose
-from classmark_training.splits import Design, Split, split, units_of
-from classmark_training.tables import Row
+from classmark_training.sources import Sources
+from classmark_training.splits import Design, Split, read_cells, split, units_of
+from classmark_training.tables import Row, read_unlabelled
+from classmark_training.targets import read_training
 from classmark_training.train import finish
 from classmark_training.validation import CrossValidation, Recipe, in_parallel
 
@@ -88,6 +90,24 @@ class Study:
     validation: GroupedValidation
     recipe: Recipe
     model: Model
+
+
+def read_study(
+    sources: Sources,
+    options: TrainOptions,
+    share: float,
+    group_column: str | None,
+    date_column: str | None,
+) -> Study:
+    master, options = read_training(sources.data, sources.sheets, options, not sources.sheets)
+    pools = [(file, read_unlabelled(file, options.text_columns)) for file in sources.unlabelled]
+    files = [(sources.data, master), *pools]
+    groups, dates = (
+        None if column is None else read_cells(files, column, option, options)
+        for column, option in ((group_column, "--group-column"), (date_column, "--date-column"))
+    )
+    rows = [row for _, own in files for row in own]
+    return prepare(rows, sources.codes(), options, Design(share, groups, dates))
 
 
 def prepare(

@@ -12,25 +12,16 @@ from classmark.manifest import Evaluation, LabelScores
 from classmark.model import Model
 from classmark.pages.answers import decode, matches
 from classmark.tokens import tokenise
+from classmark_training.evaluation import binned_error, label_scores
 from classmark_training.tables import Row
 
 Values = Sequence[str | None]
 Truths = Sequence[Sequence[str]]
-_BINS = 10
-
-
-def _scores(right: int, found: int, wanted: int) -> LabelScores:
-    return LabelScores(
-        precision=right / max(1, found),
-        recall=right / max(1, wanted),
-        f1=2 * right / max(1, found + wanted),
-        support=wanted,
-    )
 
 
 def phrase_scores(values: Values, truths: Truths) -> LabelScores:
     found = [(value, own) for value, own in zip(values, truths, strict=True) if value is not None]
-    return _scores(sum(matches(*pair) for pair in found), len(found), sum(map(bool, truths)))
+    return label_scores(sum(matches(*pair) for pair in found), len(found), sum(map(bool, truths)))
 
 
 def word_scores(values: Values, truths: Truths) -> LabelScores:
@@ -41,8 +32,8 @@ def word_scores(values: Values, truths: Truths) -> LabelScores:
             Counter(tokenise([text]).keys.tolist()) for text in (value or "", *(spellings or [""]))
         )
         counts = [((own & bag).total(), own.total(), bag.total()) for bag in bags]
-        totals += max(counts, key=lambda three: _scores(*three).f1)
-    return _scores(*totals.tolist())
+        totals += max(counts, key=lambda three: label_scores(*three).f1)
+    return label_scores(*totals.tolist())
 
 
 def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
@@ -56,7 +47,6 @@ def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
         cases = zip(values, truths, reading.scores.probabilities[:, node], strict=True)
         given += [(sure, matches(value, own)) for value, own, sure in cases if value is not None]
     sure, right = np.array(given, np.float64).reshape(-1, 2).T
-    errors = np.bincount((sure * _BINS).astype(int).clip(0, _BINS - 1), sure - right)
     accuracy = float(reading.agrees(stored).mean())
     low, high = wilson(accuracy, len(rows))
     return Evaluation(
@@ -65,7 +55,7 @@ def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
         accuracy_low=low,
         accuracy_high=high,
         macro_f1=float(np.mean([own.f1 for own in per_label.values()])),
-        ece=float(np.abs(errors).sum() / max(1, len(given))),
+        ece=binned_error(sure, right > 0),
         no_label=0,
         levels=[],
         per_label=per_label,

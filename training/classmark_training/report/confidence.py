@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classmark_training.evaluation import BINS, NO_LABEL, Outcomes
+from classmark_training.evaluation import NO_LABEL, Outcomes, bins_of
 from classmark_training.report.scored import Rate, rate, spread
 
 _POINTS = 200
@@ -30,7 +30,7 @@ def reliability(found: Outcomes) -> list[Bin]:
     """The bins of the calibration error, less the empty ones."""
     answered = found.guess != NO_LABEL
     confidence, right = found.confidence[answered], found.right[answered]
-    bins = np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
+    bins = bins_of(confidence)
     return [Bin(confidence[bins == at].mean(), rate(right[bins == at])) for at in np.unique(bins)]
 
 

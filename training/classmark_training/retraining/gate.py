@@ -24,6 +24,7 @@ MOST_DRIFT = 0.05
 # Up to so many corrections, half must be learnt. More are mostly noise or hard cases.
 _FEW_CORRECTIONS = 100
 _ADVICE = "a --holdout file could show that it does no harm"
+_MORE_ROWS = "the --holdout file needs more labelled rows that no version has learnt from"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class Gate:
             return Verdict(False, f"{moves}, past the bound of {MOST_DRIFT}; {_ADVICE}", blamed=new)
         mine = self._credits(attempt)
         if mine is None or self._best_credits is None or len(mine) < FEWEST_ROWS:
-            return Verdict(False, f"has under {FEWEST_ROWS} held-out rows to check on; {_ADVICE}")
+            advice = _ADVICE if self.holdout is None else _MORE_ROWS
+            return Verdict(False, f"has under {FEWEST_ROWS} held-out rows to check on; {advice}")
         changes = 100 * (mine - self._best_credits)
         gain, doubt = float(changes.mean()), float(_Z * changes.std(ddof=1) / np.sqrt(len(changes)))
         scores = f"scores {gain:+.1f} ± {doubt:.1f} points against version {self.best_version} "

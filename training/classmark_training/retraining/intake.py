@@ -62,8 +62,11 @@ def extended(
         if item.new_label and item.label
         for label in members(item.label, codebook)
     ]
+    # A flat model stays flat, though its name may once have had a hierarchy.
+    nested = any(entry.parent for entry in labels)
     for entry in (*served, *declared):
-        if entry.label not in codebook and entry.parent in (None, *codebook):
+        placed = entry.parent is None or (nested and entry.parent in codebook)
+        if entry.label not in codebook and placed:
             codebook[entry.label] = entry
     return codebook
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
-from sklearn.metrics import f1_score
 
 from classmark.artifact import Arrays
 from classmark.intervals import wilson
@@ -55,11 +54,10 @@ class SeveralLabels:
         lacking = sorted({label for row in rows for label, _ in row.targets} - labels.index.keys())
         truth = targets_of(rows, [*labels.ids, *lacking]) > 0
         own = Links(arrays, len(labels)).chosen(scores)
-        chosen, used = np.pad(own, [(0, 0), (0, len(lacking))]), truth.any(axis=0)
-        used |= chosen.any(axis=0)
-        per_label = label_scores(
-            truth, chosen, np.array([*labels.ids, *lacking]), np.flatnonzero(used)
-        )
+        chosen = np.pad(own, [(0, 0), (0, len(lacking))])
+        counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
+        tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)
+        per_label = {label: label_scores(*tally) for label, tally in tallies if any(tally)}
         accuracy = float((truth == chosen).all(axis=1).mean())
         low, high = wilson(accuracy, len(rows))
         return Evaluation(
@@ -68,7 +66,7 @@ class SeveralLabels:
             accuracy_low=low,
             accuracy_high=high,
             macro_f1=np.mean([each.f1 for each in per_label.values()] or [0]),
-            micro_f1=f1_score(truth, chosen, average="micro", zero_division=0),
+            micro_f1=label_scores(*counts.sum(axis=0).tolist()).f1,
             ece=binned_error(scores.probabilities[own], truth[:, : len(labels)][own]),
             no_label=int((~scores.known).sum()),
             levels=[],

@@ -9,7 +9,8 @@ Each group of sibling labels is a problem of its own:
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark_training.landscape import Dense, Landscape, landscape
+from classmark_training.directions import Dense
+from classmark_training.landscape import Landscape, landscape
 from classmark_training.teachers.base import Lesson
 
 _NGRAM_WEIGHT, _RIDGE, _TEMPERATURE = 0.5, 0.25, 0.115

@@ -14,17 +14,17 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from classmark.errors import InputError
 from classmark.kinds.mixtures import infer
+from classmark_training.directions import leading_directions
 from classmark_training.topics.words import Bags
 
-with warnings.catch_warnings():
-    # Its extension warns as it loads, and fails to load where warnings are errors.
-    warnings.simplefilter("ignore", DeprecationWarning)
-    import tomotopy
+# Its extension warns as it loads, and fails to load where warnings are errors. Folds run on
+# threads, so no filter here can be a context.
+warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
+import tomotopy  # noqa: E402
 
 MOST_TOPICS = 500
 PRIOR = 0.1  # Each topic's imaginary words in a text.
@@ -92,12 +92,12 @@ def _clustered(bags: Bags, count: int, seed: int) -> NDArray[np.float64]:
     weighting = TfidfTransformer(sublinear_tf=True).fit(counts)
     weighting.idf_ **= 2  # Or stock phrases, and not subjects, make the clusters.
     weighted = weighting.transform(counts)
-    width = min(3 * count, max(count, 200), *counts.shape)
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Copies can leave a cluster empty.
-        left, scales, _ = randomized_svd(weighted, width, n_iter=2, random_state=seed)
+    # Copies can leave a cluster empty.
+    warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
+    with threadpool_limits(1):
+        places = leading_directions(weighted, min(3 * count, max(count, 200)), seed)
         clusters = KMeans(count, n_init=3, max_iter=30, random_state=seed)
-        members = clusters.fit_predict(normalize(left * scales))
+        members = clusters.fit_predict(normalize(places))
     uses = np.zeros((len(bags.keys), count))
     np.add.at(uses, (counts.indices, np.repeat(members, np.diff(counts.indptr))), counts.data)
     return np.asarray(uses / uses.sum(axis=1, keepdims=True))
