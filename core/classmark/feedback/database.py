@@ -159,6 +159,15 @@ class Database:
             raise DatabaseError(_cause(error)) from None
 
     @contextmanager
+    def scanning(self) -> Iterator[sa.Connection]:
+        """As `reading`, for queries that match rows by their text, which has no index."""
+        with self.reading() as connection:
+            if not self._file:
+                # Just after an import its statistics say "a few rows", and it would try every pair.
+                connection.exec_driver_sql("SET LOCAL enable_nestloop = off")
+            yield connection
+
+    @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction. Writers take turns, so revisions are in the order of their commits."""
         with self.reading() as connection:

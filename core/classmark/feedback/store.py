@@ -68,7 +68,7 @@ class Store:
     def _rows(self, query: sa.Executable) -> Sequence[Any]:
         if not self._database.exists():
             return []
-        with self._database.reading() as connection:
+        with self._database.scanning() as connection:
             return connection.execute(query).all()
 
     def _items(self, query: sa.Executable) -> list[Item]:
