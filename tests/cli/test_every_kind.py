@@ -73,7 +73,7 @@ class Project:
         return write_csv(self.folder / name, [row.values() for row in rows], rows[0])
 
     def make(self, kind, *extra):
-        for name, count, seed in (("train", 90, 0), ("test", 60, 1), ("seeds", 10, 0)):
+        for name, count, seed in (("train", 48, 0), ("test", 42, 1), ("seeds", 10, 0)):
             self.write(f"{name}.csv", records(kind, count, seed))
         (self.folder / "words.dic").write_text("%\n1\thealth\n%\ndoctor\t1\n")
         return self.run(*KINDS[kind][0].split(), "--name=m", "--promote", "--json", *extra)
