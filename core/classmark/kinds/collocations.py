@@ -64,9 +64,9 @@ def _windows(starts: Any, keys: Any, forms: Any, most: int) -> Any:
         used |= keys == form
     for text in range(len(starts) - 1):
         count = 0
-        for place in range(starts[text], starts[text + 1]):
-            count += used[place]
-            used[place] &= count <= most
+        for token in range(starts[text], starts[text + 1]):
+            count += used[token]
+            used[token] &= count <= most
     contexts, text = np.empty((used.sum(), 6), np.int64), 0
     for at, place in enumerate(np.flatnonzero(used)):
         while starts[text + 1] <= place:
