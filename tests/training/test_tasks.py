@@ -110,6 +110,5 @@ def test_shares_of_votes(run, tmp_path):
     assert sum(float(row[f"share_{topic}"]) for topic in TOPICS) == pytest.approx(1, abs=1e-4)
     bad = write_csv(tmp_path / "bad.csv", [("text", "1", "many", "")], ("text", *TOPICS))
     assert (
-        "row 2: school is not a number"
-        in run("train", bad, "--name", "m", *columns, code=2).stderr
+        "row 2: school is not a number" in run("train", bad, "--name", "m", *columns, code=2).stderr
     )

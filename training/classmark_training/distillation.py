@@ -1,5 +1,7 @@
 """What the served model learns from: people's labels, and a teacher's labels for the pool."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,10 +54,30 @@ def from_the_top(distributions: NDArray[np.float32], labels: LabelSet) -> NDArra
     return nodes
 
 
+def _goals(
+    taught: NDArray[np.float32], leaves: NDArray[np.int64], labels: LabelSet
+) -> NDArray[np.float32]:
+    """The margin that each taught row asks for: the teacher's lead over each rival, from 0 to 1.
+
+    With a full margin for every row, the student would be sure of the whole pool, right or wrong.
+    """
+    beliefs = np.sqrt(taught @ labels.leaves_under.T.astype(np.float32))
+    goals = np.ones_like(beliefs)
+    for _, first, end, depth in labels.groups:
+        steps = labels.path_table[leaves, depth]
+        rows = np.flatnonzero((first <= steps) & (steps < end))
+        rivals, own = beliefs[rows, first:end], beliefs[rows, steps[rows], None]
+        goals[rows, first:end] = (own - rivals) / (own + rivals + 1e-12)
+        goals[rows, steps[rows]] = 1
+        goals[rows, steps[rows]] = goals[rows, first:end].min(axis=1)
+    return goals
+
+
 def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
     labels, rows, nodes, weights = lesson.labels, lesson.labelled, lesson.nodes, lesson.weights
     exempt = np.array([dataset.labelled[row].correction for row in rows.tolist()], np.bool_)
     exempt |= dataset.origins[rows] == "description"
+    goals = None
     if method != SUPERVISED and len(lesson.unlabelled):
         taught = TEACHERS[method](lesson)
         partial = lesson.unlabelled[lesson.unlabelled < len(dataset.labelled)]
@@ -63,6 +85,7 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         kept = np.flatnonzero(taught.any(axis=1))
         leaves = from_the_top(taught[kept], labels)
         confidence = taught[kept, np.searchsorted(labels.leaves, leaves)]
+        goals = np.vstack([np.ones((len(rows), len(labels))), _goals(taught[kept], leaves, labels)])
         lead = np.clip(len(kept) / weights.sum(), 1, _MOST_LEAD)
         rows, nodes = (
             np.concatenate([rows, lesson.unlabelled[kept]]),
@@ -70,7 +93,5 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         )
         weights = np.concatenate([lead * weights, _TAUGHT_WEIGHT * confidence])
         exempt = np.concatenate([exempt, np.zeros(len(kept), np.bool_)])
-    pool = np.setdiff1d(lesson.unlabelled, rows)
-    return Examples(
-        dataset.corpus, labels, rows, nodes, weights, exempt, pool=pool, views=dataset.views
-    )
+    examples = Examples(dataset.corpus, labels, rows, nodes, weights, exempt, goals=goals)
+    return replace(examples, pool=np.setdiff1d(lesson.unlabelled, rows), views=dataset.views)

@@ -64,6 +64,7 @@ class Examples:
     embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
     # What to solve, with costs of 1, where a row has more to say than its one node.
     problem: Problem | None = None
+    goals: NDArray[np.floating] | None = None  # As in a problem, for rows that a teacher labelled.
     # The corpus's unlabelled rows, for a learner that uses them itself.
     pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     views: Sequence[tuple[str, ...]] = ()  # The text columns of each of the corpus's rows.
@@ -112,7 +113,9 @@ def pose(
 
 def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
     problem = pose(examples.labels, examples.nodes, examples.weights * cost, loss)
-    return replace(examples.problem or problem, costs=problem.costs, loss=loss)
+    if examples.problem:
+        return replace(examples.problem, costs=problem.costs, loss=loss)
+    return replace(problem, goals=examples.goals)
 
 
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:

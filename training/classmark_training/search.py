@@ -15,6 +15,7 @@ from classmark_training.validation import ROWS_TO_TUNE, CrossValidation, Recipe
 
 log = logging.getLogger(__name__)
 
+_STUDENT = Tuning(cost=1.5)
 _COST_STEP = 2.5
 _ALTERNATIVES: dict[str, tuple[float, ...]] = {
     "focus": (0.0, 0.55),
@@ -65,11 +66,11 @@ def choose(
     """The recipe, and each method's held-out accuracy. A `tuning` that is given is kept."""
     teachers, dataset = _teachers(validation), validation.dataset
     if not validation.folds or learner_of(validation.options):
-        return Recipe(teachers[0] if teachers else SUPERVISED), {}
+        return Recipe(teachers[0], _STUDENT) if teachers else Recipe(), {}
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))
     # What suits a few labelled rows says little about a student of many taught ones.
-    student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else Tuning()
+    student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else _STUDENT
     taught = [Recipe(method, student) for method in teachers]
     if not taught:
         return plain, {}

@@ -104,7 +104,7 @@ def _best_cost(features: csr_array, problem: Problem, examples: Examples, seed: 
     for cost in _COSTS if len(held) >= 10 else ():
         weights, bias = solve(features, replace(problem, costs=cost * problem.costs * kept), seed)
         scores = features[held] @ weights + bias
-        if problem.goals is not None:
+        if problem.exact and problem.goals is not None:
             merit = -((scores - problem.goals[held]) ** 2).mean()
         else:  # Accuracy at the top level, smoothed.
             top, own = (x[:, : examples.labels.groups[0, 2]] for x in (scores, problem.signs[held]))
