@@ -63,6 +63,11 @@ def estimate(
 
         rows = coded_rows(loaded, labelled, text_columns, label_columns)
         empty = PatternCount(HopkinsKing(rows, loaded.label_set, level))
+    elif method == "adjusted" and loaded.manifest.settings["keep_rows"]:
+        from classmark.registry import Registry
+        from classmark_training.census import census
+
+        empty = census(Registry(), loaded, level)
 
     def finish(count: "Count") -> "Estimate":
         return count.plain("These are plain counts.") if method == "count" else count.estimate()
@@ -109,6 +114,8 @@ def _write(
 
 def _lines(title: str, found: "Estimate", names: Mapping[str, str]) -> Iterator[str]:
     yield f"{title}: {found.texts:,} texts, {found.blank:,} blank, {found.no_label:,} with no label"
+    if found.labelled_in_training:
+        yield f"{found.labelled_in_training:,} were labelled for training, and count as labelled."
     if found.reason:
         yield found.reason
     if found.unmeasured:

@@ -20,7 +20,7 @@ from classmark.model import Model
 from classmark.replies import USUAL, Rule
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
 from classmark.sheets.formats import format_of
-from classmark.texts import read_texts, text_indices
+from classmark.texts import read_texts, text_indices, text_names
 
 Watch = Callable[[Scores, Sequence[str]], None]
 
@@ -114,7 +114,7 @@ class Coder:
                 yield coded
 
     def _open(self, file: Path) -> Sheet:
-        return open_sheet(file, expect=self.text_columns or ["text"])
+        return open_sheet(file, expect=text_names(self.text_columns, self.artifact.manifest))
 
     def _batches(self, files: Sequence[Path], columns: list[str]) -> Iterator[Batch]:
         size = 1000 if self.artifact.manifest.kind == "accurate" else 10_000

@@ -76,3 +76,16 @@ def test_refusals(run, sheet, tmp_path):
 def test_a_model_with_several_labels_a_text_is_refused():
     with pytest.raises(InputError, match="one label a text"):
         Count.of(SimpleNamespace(name="tags", manifest=flat().amended(task="labels").manifest))
+
+
+def test_texts_that_were_labelled_for_training_count_as_labelled(run, tmp_path):
+    rows = [*topic_rows(), *[(f"wheat dairy {n}", "school") for n in range(30)]]
+    data = write_csv(tmp_path / "rows.csv", rows)
+    run("train", data, "--name", "own")
+    exact = run("estimate", "own", data, "--json")
+    share = sum(label == "school" for _, label in rows) / len(rows)
+    assert list(exact["proportions"]["school"].values()) == pytest.approx([share] * 3)
+    more = write_csv(tmp_path / "more.csv", [*rows, *[("hospital doctor nurse", "")] * len(rows)])
+    found = run("estimate", "own", more, "--json")
+    assert (found["texts"], found["labelled_in_training"]) == (2 * len(rows), len(rows))
+    assert found["proportions"]["school"]["estimate"] == pytest.approx(share / 2, abs=0.03)

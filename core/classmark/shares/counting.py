@@ -34,6 +34,7 @@ class Estimate(BaseModel, frozen=True):
     texts: int
     blank: int = Field(description="Texts without a word. They are no part of the shares.")
     no_label: int = Field(description="Texts with nothing known. They widen the intervals.")
+    labelled_in_training: int = Field(0, description="Texts counted as people labelled them.")
     unmeasured: list[str] = Field(description="Labels whose errors no row has measured.")
     proportions: dict[str, Share]
 

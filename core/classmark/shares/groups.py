@@ -11,7 +11,7 @@ from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark.shares.counting import Count
 from classmark.sheets import open_sheet
-from classmark.texts import read_texts, text_indices
+from classmark.texts import read_texts, text_indices, text_names
 
 MOST_GROUPS = 1000
 
@@ -21,13 +21,13 @@ def count_sheet(
 ) -> tuple[Count, dict[str, Count]]:
     """Adds every row to `total`, and to a count of the same kind for its group."""
     groups: dict[str, Count] = defaultdict(total.fresh)
-    with open_sheet(source, expect=text_columns or ["text"]) as sheet:
+    with open_sheet(source, expect=text_names(text_columns, model.manifest)) as sheet:
         indices = text_indices(sheet, text_columns, model.manifest)
         column = None if by is None else sheet.column(by, "--by")
         for batch in sheet.batches():
             members = defaultdict(list)
-            for at, value in enumerate([] if column is None else batch.strings(column)):
-                members[value.strip()].append(at)
+            for at, value in enumerate([] if column is None else batch.codes(column)):
+                members[value].append(at)
             if len(groups.keys() | members.keys()) > MOST_GROUPS:
                 raise LimitError(
                     f"{source}: the column {by!r} has over {MOST_GROUPS:,} values. "
