@@ -5,7 +5,10 @@ import subprocess
 import sys
 import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from classmark.model import Model
 from classmark.registry import Registry
@@ -33,6 +36,17 @@ def lines(head, form, count):
     return lambda path: path.write_text(head + "".join(map(form.format, range(count))))
 
 
+def repeated_cell(path):
+    """A dictionary stores the text once: 10 GB in a few kilobytes."""
+    texts = pa.DictionaryArray.from_arrays(pa.array([0] * 10_000), ["a" * 10**6])
+    pq.write_table(
+        pa.table({"text": texts, "label": ["a", "b"] * 5000}),
+        path,
+        store_schema=False,
+        write_statistics=False,
+    )
+
+
 def repeated_rows(path):
     """OpenDocument writes a run of equal rows or cells once, with its length."""
     content = (
@@ -48,10 +62,19 @@ def repeated_rows(path):
         archive.writestr("content.xml", content)
 
 
+def stray_cell(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "text")
+        sheet.write("CU1000000", "stray")
+
+
 FILES = {
+    "stray.xlsx": (stray_cell, PREDICT, "40 million cells"),
     "line.csv.gz": (packed(b"text\n", b"a", 5000), PREDICT, "limit"),
     "wide.csv": (lines("text", ",c{}", 16_384), PREDICT, "16,384 columns"),
     "deep.jsonl": (lines('{"text":', "[", 10**6), PREDICT, "line 1"),
+    "repeated.parquet": (repeated_cell, TRAIN, "unpacks to over"),
     "repeated.ods": (repeated_rows, PREDICT, "repeated.ods"),
     "labels.csv": (lines("text,label\n", "word{0},l{0}\n", 2001), TRAIN, "the limit is 2,000"),
     "long.dic.gz": (packed(b"%\n1 a\n%\n", b"a 1\n", 200), LEXICON, "200,000 lines"),

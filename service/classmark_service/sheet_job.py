@@ -25,14 +25,14 @@ def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterat
     from classmark.model import Model
     from classmark.registry import Registry
     from classmark.shares import Count
-    from classmark.texts import text_indices
+    from classmark.texts import text_indices, text_names
 
     registry = Registry()
     artifact = registry.artifact(registry.resolve(reference))
     model, done, review = Model(artifact), 0, 0
     count = Count.of(model) if model.manifest.task == "label" else None
     # The first line decides the reply's status, so the columns are checked before it.
-    with open_sheet(source, columns or ["text"]) as sheet:
+    with open_sheet(source, text_names(columns, model.manifest)) as sheet:
         text_indices(sheet, columns, model.manifest)
     yield {"progress": 0}
     name = source.name.removesuffix(".gz")

@@ -114,7 +114,7 @@ def test_a_far_away_cell_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = "text"
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(LimitError, match="100 million cells"):
+    with pytest.raises(LimitError, match="40 million cells"):
         open_sheet(tmp_path / "a.xlsx")
 
 

@@ -15,7 +15,7 @@ from classmark.errors import InputError
 from classmark.texts import plain
 from classmark_training.datasets import Dataset
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row, open_table, strings_or_blank
+from classmark_training.tables import Row, open_table
 
 # What completes a year, or a year and a month, to a date.
 _PARTIAL = {"a year": (r"[12]\d{3}", "-01-01"), "a month": (r"\d{4}-\d\d", "-01")}
@@ -52,7 +52,7 @@ def read_cells(
     for file, rows in sources:
         with open_table(file, options.text_columns, options.label_columns) as sheet:
             index, batch = sheet.column(column, option), sheet.read()
-        for row, text, number in zip(rows, strings_or_blank(batch, index), batch.rows, strict=True):
+        for row, text, number in zip(rows, batch.codes(index), batch.rows, strict=True):
             if not row.text.strip():
                 continue
             if not text:

@@ -40,6 +40,8 @@ _MAX_INTEGER = 10**15
 # XlsxWriter misses the second of two _xHHHH_ escapes that share an underscore.
 _GARBLED = re.compile(r"_x[0-9a-fA-F]{4}(?:_x[0-9a-fA-F]{4}_|[\0-\x08\x0b-\x1f\ufffe\uffff])")
 _BLOCK = 1 << 20
+_MAX_AREA = 40_000_000
+_FURTHEST = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 _UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
@@ -90,11 +92,24 @@ def _load(path: Path, expect: Sequence[str]) -> tuple[int, Rows]:
             raise InputError(f"{path} has a password. Save a copy without one.") from None
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             if "Cell limit exceeded" in str(error):
-                raise LimitError(
-                    f"{path} spans over 100 million cells. "
-                    "Delete stray cells far from the table, or save it as CSV."
-                ) from None
+                raise _too_wide(path) from None
             raise damaged(path, "a workbook") from None
+
+
+def _too_wide(path: Path) -> LimitError:
+    return LimitError(
+        f"{path} spans over {_MAX_AREA // 10**6} million cells. "
+        "Delete stray cells far from the table, or save it as CSV."
+    )
+
+
+def _check_area(path: Path, start: bytes) -> None:
+    """Calamine sets memory aside for every cell up to the furthest, and aborts if it cannot."""
+    if found := _FURTHEST.search(start):
+        letters, height = found.groups()
+        width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
+        if width * int(height) > _MAX_AREA:
+            raise _too_wide(path)
 
 
 def _check_archive(path: Path, stream: IO[bytes]) -> None:
@@ -105,6 +120,8 @@ def _check_archive(path: Path, stream: IO[bytes]) -> None:
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 with archive.open(name) as part:
+                    _check_area(path, part.read(_BLOCK))
+                    part.seek(0)
                     _check_formulas(path, part)
 
 

@@ -46,10 +46,12 @@ def _batches(path: Path, size: int) -> Batches:
         file = pq.ParquetFile(stream, page_checksum_verification=True, **options)
         texts = [field.name for field in file.schema_arrow if _is_text(field.type)]
         coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **options)
-        first = 1
+        first, unpacked = 1, 0
         for group in range(file.num_row_groups):
             count = max(1, min(size, BATCH_CHARACTERS // _row_size(coded, group)))
             for rows in file.iter_batches(count, row_groups=[group], use_threads=False):
+                # The stated sizes count a text once, however many rows repeat it.
+                check_expansion(path, unpacked := unpacked + rows.nbytes)
                 rows.validate(full=True)
                 for part in _split(path, first, rows):
                     yield Batch(path, range(first, first + len(part)), partial(_column, part))

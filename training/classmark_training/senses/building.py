@@ -19,7 +19,7 @@ from classmark_training.embedding import Embedder
 from classmark_training.evaluation import evaluate
 from classmark_training.senses.bootstrap import Bootstrap, SenseOptions
 from classmark_training.senses.contexts import Contexts, forms_of
-from classmark_training.tables import LONGEST_LABEL, Row, open_table, read_rows, strings_or_blank
+from classmark_training.tables import LONGEST_LABEL, Row, open_table, read_rows
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def read_texts(
         return rows
     with open_table(file, text_columns, tags) as sheet:
         column = sheet.column(document_column, "--document-column")
-        documents = strings_or_blank(sheet.read(), column)
+        documents = sheet.read().codes(column)
     return [replace(row, document=own) for row, own in zip(rows, documents, strict=True)]
 
 
