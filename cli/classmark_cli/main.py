@@ -1,5 +1,6 @@
 """The `classmark` command. Subcommands import their libraries late, to keep --help quick."""
 
+import gc
 import logging
 from typing import Any
 
@@ -67,6 +68,8 @@ class _Progress(logging.Handler):
 @click.version_option(package_name="classmark")
 def main() -> None:
     """Train, serve and explain text classifiers."""
+    # Rows are many small objects without cycles, which the collector would walk again and again.
+    gc.set_threshold(100_000)
     progress = logging.getLogger("classmark_training")
     progress.setLevel(logging.INFO)
     progress.handlers, progress.propagate = [_Progress()], False

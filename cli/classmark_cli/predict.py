@@ -38,7 +38,9 @@ def predict(
     from classmark.promise import Promises
     from classmark.registry import Registry
     from classmark.replies import USUAL
+    from classmark.startup import start_numba_without_blas
 
+    start_numba_without_blas()
     registry, rows, review = Registry(), 0, 0
     ref = registry.resolve(model)
     artifact = registry.artifact(ref)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -10,6 +11,16 @@ from classmark.errors import InputError, UnavailableError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
+
+
+def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Gives each item only once `count` more have been taken."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    yield from waiting
 
 
 class Cluster:
@@ -26,7 +37,10 @@ class Cluster:
         self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
     ) -> Iterator[Result]:
         """Results in order. `calls` is read only a little ahead, so it may be endless."""
-        return (function(*arguments) for arguments in calls)
+        # On a thread, so that a kernel runs while the caller reads and writes.
+        with ThreadPoolExecutor(1) as thread:
+            futures = (thread.submit(function, *arguments) for arguments in calls)
+            yield from (future.result() for future in _ahead(futures, 1))
 
     @property
     def threads(self) -> int:
@@ -51,15 +65,12 @@ class _Dask(Cluster):
     ) -> Iterator[Result]:
         from distributed import Future
 
-        waiting: deque[Any] = deque()
-        ahead = 2 * self.threads
-        for arguments in calls:
+        def submit(arguments: tuple[Any, ...]) -> Any:
             # Dask would take a text that spells one of its keys for that task's result.
             given = [each if isinstance(each, Future) else _Held(each) for each in arguments]
-            waiting.append(self._client.submit(_apply, function, *given, pure=False))
-            if len(waiting) > ahead:
-                yield _result(waiting.popleft())
-        yield from (_result(waiting.popleft()) for _ in range(len(waiting)))
+            return self._client.submit(_apply, function, *given, pure=False)
+
+        return map(_result, _ahead(map(submit, calls), 2 * self.threads))
 
     @property
     def threads(self) -> int:

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
+from classmark.startup import start_numba_without_blas
 from classmark_service import protocols
 from classmark_service.access import Access
 from classmark_service.batching import Batcher
@@ -30,7 +31,6 @@ from classmark_service.schemas import ExplainRequest, Predictions, PredictReques
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 from classmark_service.uploads import upload_routes
-from classmark_service.warmup import start_numba_without_blas
 
 # Workers fill the CPU quota. A second thread only keeps one long text from blocking the pool.
 _THREADS = 2

@@ -23,7 +23,8 @@ from classmark_service.connection import Connection
 from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
-_MOST_DEFAULT_WORKERS = 8
+# On Windows, workers cannot share their metrics.
+_MOST_DEFAULT_WORKERS = 1 if sys.platform == "win32" else 8
 _BACKLOG = 2048
 _CHECK_SECONDS = 3
 

@@ -2,8 +2,6 @@
 
 import subprocess
 import sys
-from importlib import import_module
-from typing import Any
 
 from classmark.kernels import linear, replies, tree
 from classmark.kernels.compiler import awaits_caching
@@ -11,18 +9,6 @@ from classmark.model import Model
 from classmark_service import meters
 from classmark_service.boards import Boards
 from classmark_service.parsing import load_in_pieces
-
-
-def start_numba_without_blas() -> None:
-    """Numba imports SciPy's linear algebra just to see if it is there. No kernel here uses it."""
-    probe = "scipy.linalg.cython_blas"
-    if probe not in sys.modules:
-        modules: dict[str, Any] = sys.modules
-        modules[probe] = None
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del modules[probe]
 
 
 def warm(model: Model) -> None:

@@ -1,7 +1,9 @@
 """Chooses a method and a tuning by cross-validation."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from classmark_training.validation import ROWS_TO_TUNE, CrossValidation, Recipe
 log = logging.getLogger(__name__)
 
 _STUDENT = Tuning(cost=1.5)
+_MOST_TO_SEARCH, _SAMPLE = 45_000, 20_000
 _COST_STEP = 2.5
 _ALTERNATIVES: dict[str, tuple[float, ...]] = {
     "focus": (0.0, 0.55),
@@ -26,21 +29,36 @@ _ALTERNATIVES: dict[str, tuple[float, ...]] = {
 _SMALLEST_POOL = 0.1
 
 
+def _merit(validation: CrossValidation, tuning: Tuning) -> float:
+    return float(validation.credits(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
+
+
+def _walk_cost(validation: CrossValidation, best: Tuning, factors: Sequence[float]) -> Tuning:
+    """Multiplies the cost by each factor for as long as that helps."""
+    for factor in factors:
+        for _ in range(3):
+            nearby = replace(best, cost=round(best.cost * factor, 4))
+            if _merit(validation, nearby) <= _merit(validation, best):
+                break
+            best = nearby
+    return best
+
+
 def tune(validation: CrossValidation) -> Tuning:
-    """Walks the cost up or down while that helps, then tries each other setting in turn."""
-
-    def merit(tuning: Tuning) -> float:
-        return float(validation.credits(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
-
+    """Walks the cost up or down, then tries each other setting in turn."""
+    dataset = validation.dataset
+    if len(dataset.labelled) > _MOST_TO_SEARCH:
+        # Only the cost depends much on the number of rows, and more rows want less of it.
+        some = np.random.default_rng(validation.options.seed).permutation(len(dataset.labelled))
+        sample = replace(dataset, labelled=dataset.at(np.sort(some[:_SAMPLE])), pool=())
+        return _walk_cost(validation, tune(validation.of(sample)), [1 / _COST_STEP])
     best, alternatives = Tuning(), _ALTERNATIVES
     if validation.options.tier == "accurate":
         alternatives = {"embedding": (0.6, 1.6, 2.5), **alternatives}
-    for factor in (_COST_STEP, 1 / _COST_STEP):
-        for _ in range(3):
-            nearby = replace(best, cost=round(best.cost * factor, 4))
-            if merit(nearby) <= merit(best):
-                break
-            best = nearby
+    best, merit = (
+        _walk_cost(validation, best, [_COST_STEP, 1 / _COST_STEP]),
+        partial(_merit, validation),
+    )
     for name, values in alternatives.items():
         best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
     return best

@@ -84,6 +84,10 @@ class CrossValidation:
     def _embedder(self) -> Embedder:
         return self.embedder or Embedder(self.options.encoder, self.cluster)
 
+    def of(self, dataset: Dataset) -> Self:
+        """The same, for other rows."""
+        return replace(self, dataset=dataset, _examples={}, _margins={})
+
     @property
     def task(self) -> Task:
         return TASKS[self.options.task]

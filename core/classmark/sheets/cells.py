@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
 # A number or a lone sign is no formula. Text that already looks guarded is guarded again, so that
 # taking one apostrophe off always gives back what was written.
@@ -14,6 +15,7 @@ _FORMULA = re.compile(
     r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
     r"(?:[-+@\t\r＝＋－＠]|\s*=)"
 )
+_ODD_START = re.compile(r"\0[^\w\0]")
 _WHOLE = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0\Z")
 # No-break spaces, a zero-width space and a byte-order mark, which come with pasted text.
 _UNSEEN = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
@@ -38,6 +40,12 @@ def as_text(value: Any) -> str:
 
 
 def as_texts(values: Iterable[Any]) -> list[str]:
+    values = list(values)
+    kinds = set(map(type, values))
+    if kinds <= {str}:
+        return values
+    if kinds == {bool}:
+        return list(map(("false", "true").__getitem__, values))
     return [value if type(value) is str else as_text(value) for value in values]
 
 
@@ -60,12 +68,18 @@ def as_json(value: Any) -> bytes:
 
 def guard(texts: Iterable[str]) -> list[str]:
     """Put an apostrophe before each text that a spreadsheet would take for a formula."""
+    texts = list(texts)
+    if not _ODD_START.search("\0".join(["", *texts])):  # One search clears most columns.
+        return texts
     formula = _FORMULA.match
     return ["'" + text if not text[:1].isalnum() and formula(text) else text for text in texts]
 
 
 def unguard(texts: Iterable[str]) -> list[str | None]:
     """Undo `guard`. An empty text is a missing value."""
+    texts = list(texts)
+    if all(texts) and "'" not in set(map(itemgetter(0), texts)):
+        return cast("list[str | None]", texts)
     formula = _FORMULA.match
     return [
         (text[1:] if text[0] == "'" and formula(text, 1) else text) if text else None

@@ -185,6 +185,9 @@ def write(path: Path, stream: IO[bytes], names: Sequence[str], delimiter: str) -
     def quoted(texts: list[str]) -> list[str]:
         # Spreadsheets in many countries split CSV at semicolons, so those are quoted too.
         other = ";" if delimiter == "," else "\t"
+        whole = "".join(texts)
+        if not any(mark in whole for mark in (delimiter, other, *'"\n\r')):
+            return texts
         return [
             quote(t) if delimiter in t or '"' in t or "\n" in t or "\r" in t or other in t else t
             for t in texts
