@@ -55,10 +55,8 @@ def tune(validation: CrossValidation) -> Tuning:
     best, alternatives = Tuning(), _ALTERNATIVES
     if validation.options.tier == "accurate":
         alternatives = {"embedding": (0.6, 1.6, 2.5), **alternatives}
-    best, merit = (
-        _walk_cost(validation, best, [_COST_STEP, 1 / _COST_STEP]),
-        partial(_merit, validation),
-    )
+    best = _walk_cost(validation, best, [_COST_STEP, 1 / _COST_STEP])
+    merit = partial(_merit, validation)
     for name, values in alternatives.items():
         best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
     return best

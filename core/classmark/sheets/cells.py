@@ -15,7 +15,6 @@ _FORMULA = re.compile(
     r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
     r"(?:[-+@\t\r＝＋－＠]|\s*=)"
 )
-_ODD_START = re.compile(r"\0[^\w\0]")
 _WHOLE = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0\Z")
 # No-break spaces, a zero-width space and a byte-order mark, which come with pasted text.
 _UNSEEN = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
@@ -66,10 +65,15 @@ def as_json(value: Any) -> bytes:
         return json.dumps(value, default=as_text, ensure_ascii=False).encode()
 
 
+def _initials(texts: list[str]) -> set[str]:
+    """They clear most columns far more quickly than a look at each cell."""
+    return set(map(itemgetter(0), filter(None, texts)))
+
+
 def guard(texts: Iterable[str]) -> list[str]:
     """Put an apostrophe before each text that a spreadsheet would take for a formula."""
     texts = list(texts)
-    if not _ODD_START.search("\0".join(["", *texts])):  # One search clears most columns.
+    if "".join(_initials(texts)).isalnum():
         return texts
     formula = _FORMULA.match
     return ["'" + text if not text[:1].isalnum() and formula(text) else text for text in texts]
@@ -78,7 +82,7 @@ def guard(texts: Iterable[str]) -> list[str]:
 def unguard(texts: Iterable[str]) -> list[str | None]:
     """Undo `guard`. An empty text is a missing value."""
     texts = list(texts)
-    if all(texts) and "'" not in set(map(itemgetter(0), texts)):
+    if all(texts) and "'" not in _initials(texts):
         return cast("list[str | None]", texts)
     formula = _FORMULA.match
     return [

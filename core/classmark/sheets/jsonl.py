@@ -162,11 +162,13 @@ def write(path: Path, stream: IO[bytes], names: Sequence[str]) -> Iterator[Appen
     keys = distinct(names)
 
     def append(columns: Sequence[Sequence[Any]]) -> None:
-        records = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        records = [dict(zip(keys, row, strict=False)) for row in zip(*columns, strict=True)]
+        lines = io.BytesIO()
         try:
-            lines = list(map(orjson.dumps, records))
+            # Not joined: each of orjson's results holds a few kilobytes for as long as it lives.
+            lines.writelines(map(partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE), records))
+            stream.write(lines.getbuffer())
         except orjson.JSONEncodeError:
-            lines = list(map(as_json, records))
-        stream.write(b"\n".join(lines) + b"\n")
+            stream.writelines(as_json(record) + b"\n" for record in records)
 
     yield append
