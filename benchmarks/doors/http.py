@@ -15,6 +15,10 @@ def _tensor(texts: list[str]) -> object:
     return {"inputs": [{"name": "text", "datatype": "BYTES", "shape": [len(texts)], "data": texts}]}
 
 
+def _inputs(texts: list[str]) -> object:
+    return {"inputs": texts, "parameters": {"top_k": 1}}
+
+
 def _tasks(labels: list[str]):
     choices = "".join(f'<Choice value="{label}"/>' for label in labels)
     tags = f'<Text name="t" value="$text"/><Choices name="c" toName="t">{choices}</Choices>'
@@ -38,9 +42,7 @@ def protocols(folder: Path) -> None:
                 routes |= {
                     "/explain": Route(ours, "/explain", texts_body(name)),
                     "Open Inference": Route(ours, f"/v2/models/{name}/infer", _tensor),
-                    "Hugging Face, every label": Route(
-                        ours, f"/hf/{name}", lambda t: {"inputs": t}
-                    ),
+                    "Hugging Face, best label": Route(ours, f"/hf/{name}", _inputs),
                     "Label Studio": Route(ours, f"/label-studio/{name}/predict", _tasks(labels)),
                 }
             with fast_text_service.serve_fasttext(fast_text.train(rows, folder, epoch=2)) as peer:

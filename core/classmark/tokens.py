@@ -18,7 +18,7 @@ from classmark.kernels.features import (
     read_tokens,
     workspace,
 )
-from classmark.kernels.linear import index_keys, rows_of
+from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
 
 
 class Tokens(NamedTuple):
@@ -50,11 +50,7 @@ class Tokens(NamedTuple):
 
     def tallies(self, found: NDArray[np.bool_]) -> NDArray[np.int32]:
         """As `Scores` has them, given which tokens the model knows."""
-        words, known = (
-            np.diff(np.concatenate([[0], np.cumsum(counted)])[self.starts])
-            for counted in (self.content, self.content & found)
-        )
-        return np.column_stack((words, words - known, known)).astype(np.int32)
+        return np.asarray(_tally(self.starts, self.content, found))
 
 
 class Index:
@@ -72,6 +68,16 @@ class Index:
 
 def tokenise(texts: Sequence[str]) -> Tokens:
     return Tokens._make(_tokenise(*pack(texts)))
+
+
+@kernel
+def _tally(starts: Any, content: Any, found: Any) -> Any:
+    tallies = np.zeros((len(starts) - 1, 3), np.int32)
+    for text in range(len(tallies)):
+        for token in range(starts[text], starts[text + 1]):
+            tallies[text, WORDS] += content[token]
+            tallies[text, EVIDENCE if found[token] else UNKNOWN] += content[token]
+    return tallies
 
 
 @kernel

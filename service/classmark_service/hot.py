@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from fastapi import FastAPI
-from fastapi.routing import iter_route_contexts
+from fastapi import FastAPI, Request
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
-from starlette.routing import Match
 from starlette.types import Message, Receive, Scope, Send
 
 from classmark.errors import ClassmarkError
@@ -22,6 +20,7 @@ from classmark_service.logs import ID_HEADER, is_sane_id, request_id
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY, parse
 from classmark_service.problems import from_error
+from classmark_service.routing import CLIENT_LEFT, Finder
 from classmark_service.schemas import Body
 from classmark_service.settings import ServiceSettings
 from classmark_service.shedding import PATIENCE_SECONDS, Load, Upload
@@ -29,7 +28,6 @@ from classmark_service.shedding import PATIENCE_SECONDS, Load, Upload
 _JSON = (b"content-type", b"application/json")
 # Only so many bodies over this size are in memory. Others wait in their senders' buffers.
 _HUGE_BODY, _MOST_HUGE_BODIES = 1 << 20, 4
-_CLIENT_LEFT = 499
 _NOTHING_YET: Message = {"type": "http.request", "body": b"", "more_body": True}
 
 Reply = bytes | AsyncIterator[bytes]
@@ -82,6 +80,7 @@ class Front:
         self._needs = {path: need_of("POST", path) for path in routes}
         self._most_at_once = min(settings.max_request_bytes, SMALL_BODY)
         self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
+        self._find = Finder(app).find
         self.quick_paths = {path.encode(): path for path in routes if routes[path].at_once}
 
     def at_once(
@@ -146,7 +145,7 @@ class Front:
                 if trusted and route.sample:
                     route.sample(request)
             except ClientDisconnect:
-                self._record(path, _CLIENT_LEFT, perf_counter() - began)
+                self._record(path, CLIENT_LEFT, perf_counter() - began)
                 return
             except Exception as error:
                 response = from_error(error)
@@ -200,7 +199,7 @@ class Front:
                     async with asyncio.timeout(PATIENCE_SECONDS) as patience:
                         await send({"type": "http.response.body", "body": part, "more_body": True})
                 if left.done() or patience.expired():
-                    outcome = _CLIENT_LEFT
+                    outcome = CLIENT_LEFT
                     return
             outcome = status
         finally:
@@ -208,21 +207,11 @@ class Front:
             self._record(path, outcome, perf_counter() - began)
         await send({"type": "http.response.body", "body": b""})
 
-    def _template(self, scope: Scope) -> str | None:
-        """The route that FastAPI will run. With none, it answers 404 or 405."""
-        for route in iter_route_contexts(self._app.routes):
-            if route.matches(scope)[0] is Match.FULL:
-                return route.path_format or "other"
-        return None
-
     async def _pass_on(
         self, scope: Scope, receive: Receive, send: Send, given: dict[bytes, bytes]
     ) -> None:
         began = perf_counter()
-        method = scope["method"]
-        template = self._template(scope)
-        if template is None and method == "HEAD":  # FastAPI falls back on the GET route.
-            template = self._template({**scope, "method": "GET"})
+        template, need, parameters, handle = self._find(scope["method"], scope["path"])
 
         async def measured(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -230,7 +219,6 @@ class Front:
                 self._record(route, message["status"], perf_counter() - began)
             await send(message)
 
-        need = need_of("GET" if method == "HEAD" else method, template) if template else "nothing"
         if need == "nothing":  # Probes and scrapes are never shed.
             await self._app(scope, receive, measured)
             return
@@ -245,7 +233,15 @@ class Front:
             return
         load.requests += 1
         try:
-            await self._app(scope, upload.receive, measured)
+            if handle is None:
+                await self._app(scope, upload.receive, measured)
+                return
+            request = Request({**scope, "path_params": parameters}, upload.receive)
+            try:
+                response = await handle(request)
+            except Exception as error:
+                response = from_error(error)
+            await response(scope, receive, measured)
         finally:
             load.requests -= 1
             upload.close()

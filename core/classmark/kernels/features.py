@@ -218,13 +218,13 @@ def _tokenise(count: int, work: Workspace) -> int:
 
 
 @step
-def probe(places: Any, keys: Any, key: Any) -> Any:
+def probe(places: Any, keys: Any, key: Any, skip: int = 0) -> Any:
     """Where a key is, or would go, in an open-addressed table whose length is a power of two.
 
     `keys` must not be empty. Found or not, the usual case takes the same branch.
     """
     mask = np.uint64(len(places) - 1)
-    place = key & mask
+    place = (key + np.uint64(skip)) & mask
     while min(np.uint64(places[place] + 1), keys[np.uint64(max(places[place], 0))] ^ key):
         place = (place + np.uint64(1)) & mask
     return place

@@ -53,6 +53,21 @@ def _add_lanes(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any
 add_lanes: Any = intrinsic(_add_lanes)
 
 
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        pointer, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, whole, whole, whole])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_at(context, builder, array, *given), pointer)
+        builder.call(fetch, [address, whole(0), whole(3), whole(1)])  # To read, keep, as data.
+
+    return types.void(array, types.intp), build
+
+
+# Starts to load an element of an array seen as flat. Any offset is safe.
+prefetch: Any = intrinsic(_prefetch)
+
+
 def _row_adder(lanes: int) -> Any:
     def add(_: Any, sums: Any, lane: Any, matrix: Any, rows: Any, scales: Any, count: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
@@ -76,15 +91,19 @@ def _row_adder(lanes: int) -> Any:
     return intrinsic(add)
 
 
-_add_wide, _add_narrow = _row_adder(4 * LANES), _row_adder(LANES)
+_add_one, _add_two, _add_three, _add_four = (_row_adder(count * LANES) for count in range(1, 5))
 
 
 @step
 def add_rows(sums: Any, matrix: Any, rows: Any, scales: Any) -> None:
     """sums += scales @ matrix[rows], with the running sums held in registers."""
-    width = matrix.shape[1]
-    wide = width - width % (4 * LANES)
-    for lane in range(0, wide, 4 * LANES):
-        _add_wide(sums, lane, matrix, rows, scales, len(rows))
-    for lane in range(wide, width, LANES):
-        _add_narrow(sums, lane, matrix, rows, scales, len(rows))
+    whole, rest = divmod(matrix.shape[1], 4 * LANES)
+    for lane in range(0, whole * 4 * LANES, 4 * LANES):
+        _add_four(sums, lane, matrix, rows, scales, len(rows))
+    lane = whole * 4 * LANES
+    if rest == LANES:
+        _add_one(sums, lane, matrix, rows, scales, len(rows))
+    elif rest == 2 * LANES:
+        _add_two(sums, lane, matrix, rows, scales, len(rows))
+    elif rest:
+        _add_three(sums, lane, matrix, rows, scales, len(rows))

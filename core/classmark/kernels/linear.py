@@ -30,7 +30,7 @@ from classmark.kernels.features import (
     read_text,
     workspace,
 )
-from classmark.kernels.lanes import add_rows
+from classmark.kernels.lanes import add_rows, prefetch
 from classmark.kernels.lexicon import PHRASES, SINGLES, match
 from classmark.kernels.tree import to_probabilities
 
@@ -72,9 +72,20 @@ def rows_of(places: Any, keys: Any, wanted: Any) -> Any:
 
 
 @step
-def _look_up(keys: Any, count: int, table: Table, rows: Any) -> None:
+def _look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
+    """In stages without branches, so that the loads from a large table all wait together."""
+    mask, width, left = np.uint64(len(table.places) - 1), table.weights.shape[1], 0
     for at in range(count):
-        rows[at] = table.places[probe(table.places, table.keys, keys[at])]
+        rows[at] = table.places[keys[at] & mask]
+    for at in range(count):
+        row = np.int64(max(rows[at], 0))
+        prefetch(table.factors, 2 * row)
+        prefetch(table.weights, width * row)
+        later[np.uint64(left)] = at  # It stays there only if another key has its place.
+        left += (rows[at] >= 0) & (table.keys[np.uint64(row)] != keys[at])
+    for index in range(left):
+        own = np.uint64(later[index])
+        rows[own] = table.places[probe(table.places, table.keys, keys[own], 1)]
 
 
 @step
@@ -132,7 +143,7 @@ def _add_phrases(tokens: int, work: Workspace, table: Table, sums: Any) -> tuple
 @step
 def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: Any) -> Any:
     """Adds up a text's rows, and returns the sum of their norms, then its tally."""
-    _look_up(work.distinct, distinct, table, work.rows)
+    _look_up(work.distinct, distinct, table, work.rows, work.seen)
     norm = 0.0
     words = unknown = near = 0
     for token in range(tokens):
@@ -144,7 +155,7 @@ def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: A
             if entry >= 0:
                 norm += _add_entry(entry, frequency_weight(count), work, table, sums)
             grams = read_grams(SLOTS * token, work)
-            _look_up(work.grams, grams, table, work.gram_rows)
+            _look_up(work.grams, grams, table, work.gram_rows, work.seen)
             if entry < 0 or not table.factors[entry, NORM]:
                 unknown += count
                 near += count * _is_near_known(grams, work)
@@ -235,14 +246,14 @@ def _weigh_terms(
 
     `total` is the norm of the text's phrases. Returns the scale that the whole norm gives.
     """
-    _look_up(work.distinct, distinct, table, work.rows)
+    _look_up(work.distinct, distinct, table, work.rows, work.seen)
     for term in range(distinct):
         own = (
             work.rows[term] if work.rows[term] >= 0 else _entry_row(work.firsts[term], work, table)
         )
         weight, norm = _row_weight(own, path, table)
         grams = read_grams(work.firsts[term], work) if work.rows[term] < 0 else 0
-        _look_up(work.grams, grams, table, work.gram_rows)
+        _look_up(work.grams, grams, table, work.gram_rows, work.seen)
         for row in work.gram_rows[:grams]:
             more = _row_weight(row, path, table)
             weight, norm = weight + more[0], norm + more[1]

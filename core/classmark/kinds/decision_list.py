@@ -96,7 +96,8 @@ class Decisions(Reading):
         keys, index = self._tokens.keys, kind.index
         found = find_contexts(texts, self._tokens, kind.forms, MOST_USES + 1)
         over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MOST_USES
-        self.contexts, self._cut = found[~over], np.isin(np.arange(len(texts)), found[over, TEXT])
+        self.contexts, self._cut = found[~over], np.zeros(len(texts), np.bool_)
+        self._cut[found[over, TEXT]] = True
         self._fired = fire(
             self.contexts, keys, kind.forms, index.places, index.keys, kind.strengths
         )

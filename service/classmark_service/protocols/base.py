@@ -1,21 +1,15 @@
-"""What the adapters share: the forms of a request and of an error."""
+"""What the adapters share: their messages' form, and the models that they can serve."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated
 
 import orjson
-from fastapi import Path, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Path, Response
 from pydantic import ConfigDict
-from starlette.requests import ClientDisconnect
 
-from classmark.errors import ClassmarkError, InputError
+from classmark.errors import InputError
 from classmark.model import Model
-from classmark_service.problems import MEDIA_TYPE, from_error
 from classmark_service.schemas import Body
 from classmark_service.service import Service
-
-_CLIENT_LEFT = 499
 
 Name = Annotated[str, Path(examples=["joy"])]
 
@@ -24,27 +18,6 @@ class Foreign(Body):
     """Another project's message. Its clients send fields that mean nothing here."""
 
     model_config = ConfigDict(extra="ignore")
-
-
-class Route(APIRoute):
-    """Repeats a problem's detail as `error`, which is where other projects' clients look."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def guarded(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except ClientDisconnect:
-                return Response(status_code=_CLIENT_LEFT)
-            except ClassmarkError as error:
-                refusal = from_error(error)
-                del refusal.headers["content-length"]
-                document = orjson.loads(refusal.body)
-                body = orjson.dumps(document | {"error": document["detail"]})
-                return Response(body, refusal.status_code, refusal.headers, MEDIA_TYPE)
-
-        return guarded
 
 
 async def classifier(service: Service, reference: str) -> Model:

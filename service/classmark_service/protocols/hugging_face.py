@@ -12,7 +12,8 @@ from classmark.model import Model
 from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import documented
-from classmark_service.protocols.base import Foreign, Name, Route, classifier
+from classmark_service.protocols.base import Foreign, Name, classifier
+from classmark_service.routing import Route
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
@@ -41,13 +42,16 @@ class LabelScore(BaseModel):
 
 def _encode(model: Model, scores: Scores, top_k: int | None) -> bytes:
     """A list for each text, even for one. A text with nothing to go on has an empty one."""
-    leaves, lists = model.label_set.leaves, []
-    for nodes, known in zip(scores.probabilities, scores.known, strict=True):
-        row = nodes[leaves]
-        top = np.argsort(-row, kind="stable")[: top_k if known else 0].tolist()
-        choices = [{"label": model.labels[at], "score": row[at]} for at in top]
-        lists.append(orjson.dumps(choices, option=orjson.OPT_SERIALIZE_NUMPY))
-    return b"[%b]" % b",".join(lists)
+    rows = scores.probabilities.take(model.label_set.leaves, axis=1)
+    top = np.argsort(-rows, axis=1, kind="stable")[:, :top_k]
+    shares = np.take_along_axis(rows, top, axis=1).astype(np.float64).round(9).tolist()
+    labels, cells = model.labels, zip(top.tolist(), shares, scores.known.tolist(), strict=True)
+    lists = (
+        [{"label": labels[at], "score": x} for at, x in zip(own, xs, strict=False)] if known else []
+        for own, xs, known in cells
+    )
+    # Text by text, so that other threads run in between.
+    return b"[%b]" % b",".join(map(orjson.dumps, lists))
 
 
 def routes(service: Service) -> APIRouter:

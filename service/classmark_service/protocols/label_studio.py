@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Any, TypeVar
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
@@ -15,10 +14,11 @@ from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.kinds.several import Several
 from classmark.model import Model
-from classmark_service.parsing import parse
-from classmark_service.protocols.base import Foreign, Route, as_json, classifier
+from classmark_service.parsing import SMALL_BODY, parse
+from classmark_service.protocols.base import Foreign, as_json, classifier
 from classmark_service.protocols.label_studio_events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio_form import Form, read_form
+from classmark_service.routing import Route
 from classmark_service.service import Service
 
 # Label Studio waits a second for its webhook, and never sends an event again.
@@ -45,9 +45,10 @@ class Tasks(Foreign):
 
 
 async def _parse(service: Service, body: bytearray, schema: type[Message]) -> Message:
-    most = service.settings.max_texts * _TEXTS_PER_TASK
-    roomy = service.settings.model_copy(update={"max_texts": most})
-    return await service.run(len(body), parse, body, schema, roomy)
+    settings = service.settings
+    if len(body) > SMALL_BODY:  # Only a large body's values are counted.
+        settings = settings.model_copy(update={"max_texts": settings.max_texts * _TEXTS_PER_TASK})
+    return await service.run(len(body), parse, body, schema, settings)
 
 
 def _version(model: Model) -> dict[str, str]:
@@ -65,12 +66,13 @@ def _chosen(model: Model, scores: Scores) -> list[list[int]]:
 def _encode(model: Model, scores: Scores, form: Form) -> Response:
     """A label that the form lacks gives way to the nearest one above it that the form has."""
     results: list[dict[str, Any]] = []
-    for chosen, row in zip(_chosen(model, scores), scores.probabilities, strict=True):
-        paths = ([n for n in model.label_set.paths[node] if n in form.choices] for node in chosen)
+    version, share = _version(model), scores.probabilities.item
+    for text, chosen in enumerate(_chosen(model, scores)):
+        paths = [[n for n in model.label_set.paths[node] if n in form.choices] for node in chosen]
         nodes = [path[-1] for path in paths if path][: None if form.multiple else 1]
         result = [form.result(nodes)] if nodes else []
-        score = round(float(np.min(row[nodes])), 6) if nodes else 0
-        results.append({"result": result, "score": score, **_version(model)})
+        score = round(min([share(text, node) for node in nodes], default=0), 6)
+        results.append({"result": result, "score": score, **version})
     return as_json({"results": results})
 
 

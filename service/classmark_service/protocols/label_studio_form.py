@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from classmark.errors import InputError, LimitError
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _MOST_CHARACTERS, _DEEPEST = 1 << 20, 32
+_MOST_TO_REMEMBER = 1 << 16
 
 Choice = tuple[str, ...]  # A choice's value, after those of the choices above it.
 
@@ -105,7 +107,11 @@ def _forms(root: "Element", labels: LabelSet) -> Iterator[Form]:
 
 
 def read_form(xml: str, labels: LabelSet) -> Form:
-    """The control that offers most of the model's labels."""
+    """The control that offers most of the model's labels. Each request repeats the config."""
+    return (_remembered if len(xml) < _MOST_TO_REMEMBER else _read)(xml, labels)
+
+
+def _read(xml: str, labels: LabelSet) -> Form:
     root = _parse(xml)
     if form := max(_forms(root, labels), key=lambda each: len(each.choices), default=None):
         return form
@@ -113,3 +119,6 @@ def read_form(xml: str, labels: LabelSet) -> Form:
         'The labelling config needs a <Text value="$key">, and <Choices> or a <Taxonomy> for it '
         f"that lists the model's labels, such as {', '.join(map(repr, labels.ids[:3]))}."
     )
+
+
+_remembered = lru_cache(16)(_read)

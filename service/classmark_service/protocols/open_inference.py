@@ -17,7 +17,8 @@ from classmark.model import Model
 from classmark_service.openapi import takes
 from classmark_service.parsing import parse
 from classmark_service.problems import MalformedError, documented
-from classmark_service.protocols.base import Foreign, Name, Route, as_json, classifier
+from classmark_service.protocols.base import Foreign, Name, as_json, classifier
+from classmark_service.routing import Route
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 
