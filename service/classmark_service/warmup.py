@@ -1,14 +1,17 @@
 """Gets kernels compiled before the first request."""
 
+import logging
 import subprocess
 import sys
 
-from classmark.kernels import linear, replies, tree
+from classmark.kernels import attribution, replies, tree
 from classmark.kernels.compiler import awaits_caching
 from classmark.model import Model
 from classmark_service import meters
 from classmark_service.boards import Boards
 from classmark_service.parsing import load_in_pieces
+
+log = logging.getLogger(__name__)
 
 
 def warm(model: Model) -> None:
@@ -23,8 +26,14 @@ def compile_elsewhere(reference: str, encoded: bool) -> None:
 
     If that fails, loading the model here meets the same fault, and reports it.
     """
-    kernels = [linear.attribute, replies.write, meters.add, *([tree.calibrate] if encoded else [])]
+    kernels = [
+        attribution.attribute,
+        replies.write,
+        meters.add,
+        *([tree.calibrate] if encoded else []),
+    ]
     if any(map(awaits_caching, kernels)):
+        log.info("Compiling the kernels. That takes up to a minute, on the first start only.")
         subprocess.run(
             [sys.executable, "-m", __name__, reference], capture_output=True, check=False
         )

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, checked
-from classmark.kernels.tree import Tree, calibrate
-from classmark.kinds.base import Attributions, Scores
+from classmark.kernels.tree import calibrate
+from classmark.kinds.base import Attributions, Scores, tree_of
 from classmark.kinds.phrases import PAIR, WIDTH, classify, describe, embed, grow, weigh, words_of
 from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
 from classmark.labels import LabelSet
@@ -29,8 +29,7 @@ class Autoencoder(Reader):
         self.encoder_weights = checked(arrays, "encoder", np.float32, PAIR + 1, WIDTH)
         self.decoder_weights = checked(arrays, "decoder", np.float32, WIDTH + 1, PAIR)
         self.classifier = checked(arrays, "classifier", np.float32, len(labels), PAIR + 1)
-        calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
-        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self.tree = tree_of(arrays, labels)
 
     def read(self, texts: Sequence[str]) -> "Parse":
         return Parse(self, texts)

@@ -6,6 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.artifact import Arrays, checked
+from classmark.kernels.tree import Tree
+from classmark.labels import LabelSet
+
 
 class Scores(NamedTuple):
     """Kernels read these unchecked: keep to the types, in C order."""
@@ -43,3 +47,9 @@ def lead(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
     """How far each row's best label is ahead of its second, or of nothing."""
     best_two = np.partition(np.pad(probabilities, ((0, 0), (1, 0))), -2, axis=1)[:, -2:]
     return np.asarray(best_two[:, 1] - best_two[:, 0])
+
+
+def tree_of(arrays: Arrays, labels: LabelSet) -> Tree:
+    """What turns a model's scores into probabilities."""
+    calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
+    return Tree(labels.groups, labels.leaves, calibration)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
-from classmark.kernels.tree import Tree, calibrate
-from classmark.kinds.base import Attributions, Scores
+from classmark.kernels.tree import calibrate
+from classmark.kinds.base import Attributions, Scores, tree_of
 from classmark.kinds.collocations import FROM, PLACE, TEXT, TO, find_contexts, fire
 from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
 from classmark.labels import LabelSet
@@ -50,8 +50,7 @@ class DecisionList(Reader):
         self.word, *self.wording = wording.split("\n")
         if len(self.wording) != len(self.ratios):
             raise ArtifactError("wording.npy is damaged: it does not fit the rules.")
-        calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
-        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self.tree = tree_of(arrays, labels)
 
     def read(self, texts: Sequence[str]) -> "Decisions":
         return Decisions(self, texts)

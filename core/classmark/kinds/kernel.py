@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
-from classmark.kernels.tree import Tree, calibrate
-from classmark.kinds.base import Attributions, Scores
+from classmark.kernels.tree import calibrate
+from classmark.kinds.base import Attributions, Scores, tree_of
 from classmark.kinds.linear import Projector
 from classmark.kinds.reader import Additions, Columns, Reader, Reading
 from classmark.labels import LabelSet
@@ -40,8 +40,7 @@ class Kernel(Reader):
             raise ArtifactError("activation.npy is damaged: it names no function.")
         self.activate, self.labels = _ACTIVATIONS[activation], labels
         self.projector = Projector(arrays, len(labels) + inputs)
-        calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
-        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self.tree = tree_of(arrays, labels)
 
     def read(self, texts: Sequence[str]) -> "_Pass":
         return _Pass(self, texts)

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, Artifact, checked
 from classmark.errors import ArtifactError
-from classmark.kernels import linear
+from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle
 from classmark.kernels.characters import pack
 from classmark.kernels.compiler import Bound
 from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
-from classmark.kernels.tree import Tree
-from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.base import Attributions, Scores, tree_of
 from classmark.labels import Label, LabelSet
 
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
@@ -41,11 +40,10 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
 class Linear:
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         self.table = _table(arrays, len(labels))
-        calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
         self._paths, self._width = labels.path_table, len(labels)
-        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self.tree = tree_of(arrays, labels)
         self._model = bundle((self.table, self.tree))
-        self._score, self._attribute = Bound(linear.score), Bound(linear.attribute)
+        self._score, self._attribute = Bound(linear.score), Bound(attribution.attribute)
 
     @classmethod
     def load(cls, artifact: Artifact, labels: LabelSet) -> Self:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Arrays, checked
 from classmark.errors import ArtifactError
-from classmark.kernels.tree import Tree, calibrate
-from classmark.kinds.base import Attributions, Scores
+from classmark.kernels.tree import calibrate
+from classmark.kinds.base import Attributions, Scores, tree_of
 from classmark.kinds.mixtures import LEAST_PRIOR, combine, credit, infer
 from classmark.kinds.reader import Reader, Reading, strongest
 from classmark.kinds.topic_terms import terms_of
@@ -30,8 +30,7 @@ class Topics(Reader):
             return
         self.head = checked(arrays, "head", np.float32, len(labels), self.topics.shape[1])
         self.bias = checked(arrays, "bias", np.float32, len(labels))
-        calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
-        self.tree = Tree(labels.groups, labels.leaves, calibration)
+        self.tree = tree_of(arrays, labels)
 
     def read(self, texts: Sequence[str]) -> "Mixing":
         return Mixing(self, texts)
