@@ -65,6 +65,7 @@ class Estimate(TypedDict):
     texts: int
     blank: int
     no_label: int
+    labelled_in_training: int
     unmeasured: list[str]
     proportions: dict[str, Share]
 

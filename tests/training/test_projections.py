@@ -115,6 +115,6 @@ def test_a_value_from_file_to_reply_to_feedback(run, home, tmp_path):
 
 
 def test_a_value_that_is_no_number_is_named_by_its_row(run, tmp_path):
-    data = write_csv(tmp_path / "in.csv", [("a b", "1"), ("b c", "1,5")], ("text", "mood"))
+    data = write_csv(tmp_path / "in.csv", [("a b", "1"), ("b c", "high")], ("text", "mood"))
     command = "train", data, "--name", "mood", "--learner", "kernel", "--value-column", "mood"
-    assert "row 3: mood must be a number" in run(*command, code=2).stderr
+    assert "row 3: mood is not a number" in run(*command, code=2).stderr
