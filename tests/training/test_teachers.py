@@ -9,12 +9,17 @@ import pytest
 from sklearn.preprocessing import normalize
 
 from classmark.errors import InputError
+from classmark.kinds.linear import Linear
 from classmark_training.datasets import assemble
+from classmark_training.linear import Tuning, fit
+from classmark_training.options import TrainOptions
 from classmark_training.tables import Row
 from classmark_training.teachers import TEACHERS
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.co_training import applies
+from classmark_training.validation import CrossValidation
 from classmark_training.views import Views
+from tests import models
 from tests.samples import TOPICS, topic_rows, tree_rows
 
 TOPIC_OF = {word: topic for topic, words in TOPICS.items() for word in words.split()}
@@ -128,3 +133,19 @@ def test_co_training_finds_shares_that_the_labelled_rows_hide():
     ]
     lesson = lesson_of(rows, 8, encoder=None)
     assert accuracy(TEACHERS["co-training"](lesson), lesson, rows) > 0.95
+
+
+def test_the_student_keeps_the_teacher_s_doubts(monkeypatch):
+    def teacher(lesson):
+        """Sure of one text of the pool, and torn over the other."""
+        return np.array([[0.98, 0.01, 0.01], [0.5, 0.45, 0.05]], np.float32)
+
+    monkeypatch.setitem(TEACHERS, "sgt", teacher)
+    rows = [("wheat", "farm"), ("nurse", "health"), ("pupil", "school")]
+    dataset = models.dataset([*rows, ("barley oats",), ("organic diet",)])
+    options = TrainOptions(encoder="none")
+    examples = CrossValidation(dataset, options).examples("sgt", np.empty(0, np.int64))
+    student = Linear(fit(examples, Tuning(), options), dataset.labels)
+    sure, torn = student.margins(dataset.texts[-2:]).probabilities
+    assert sure.argmax() == torn.argmax() == 0
+    assert torn[0] - torn[1] < 0.3 * (sure[0] - sure[1])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from classmark.model import Model
+from classmark_training import search
 from classmark_training.corpus import featurise
 from classmark_training.groups import fold_of
 from tests import models
@@ -115,3 +116,11 @@ def test_max_features_bounds_the_model():
     model = models.artifact(topic_rows(), max_features=60)
     assert len(model.arrays["keys"]) == 60
     assert model.manifest.scores.accuracy > 0.95
+
+
+def test_a_large_set_is_searched_on_a_sample_and_fitted_on_every_row(monkeypatch):
+    monkeypatch.setattr(search, "_MOST_TO_SEARCH", 200)
+    monkeypatch.setattr(search, "_SAMPLE", 100)
+    manifest = models.artifact(topic_rows(300)).manifest
+    assert (manifest.data.labelled, manifest.scores.n) == (300, 300)
+    assert manifest.scores.accuracy > 0.95
