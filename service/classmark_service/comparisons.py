@@ -24,9 +24,6 @@ def _vectors(model: Model, texts: list[str]) -> Vectors | None:
 
 def _answers(model: Model, texts: list[str]) -> list[str]:
     """Each text's predicted label, or whatever else its task asks for."""
-    if model.manifest.task == "fields":  # Its label is only the name of the surest field.
-        pages = (reply["fields"] for reply in model.predict(texts))
-        return [str({name: f["value"] for name, f in sorted(page.items()) if f}) for page in pages]
     reading = model.reader.read(texts) if model.reader else None
     if reading and (answers := reading.answers()) is not None:
         return answers

@@ -89,12 +89,13 @@ class Predictor:
             parts.append(scores)
             return memoryview(b"")
 
-        encoder, size = served.model.encoder, _slice_size(served, Options())
+        encoder = served.model.encoder
         if encoder and batching.is_small(texts):
             await self.batcher.share(encoder, texts, partial(finish, texts))
         elif _is_small(served, texts, Options()):
             finish(texts)
         else:
+            size = _slice_size(served, Options())
             for some in slices(texts, min(size, batching.TEXTS) if encoder else size):
                 await self._apart(served, some, partial(finish, some))
         return served, Scores(*map(np.concatenate, zip(*parts, strict=True)))

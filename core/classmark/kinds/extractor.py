@@ -162,6 +162,12 @@ class Extraction(Reading):
             columns[f"confidence_{name}"] = [reply and reply["confidence"] for reply in replies]
         return columns | {"review": self._reviews()}
 
+    def answers(self) -> list[str]:
+        found = (
+            {name: page[node].value for name, node in self._nodes.items()} for page in self._pages
+        )
+        return [answers.encode({k: [v] for k, v in own.items() if v is not None}) for own in found]
+
     def agrees(self, stored: Sequence[str]) -> NDArray[np.bool_]:
         agreed = [
             all(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,16 @@ class Several(Reader):
 
     def nodes(self, scores: Scores) -> list[list[int]]:
         """Each text's labels, most probable first."""
-        found: list[list[int]] = [[] for _ in scores.tallies]
-        texts, nodes = self.links.chosen(scores).nonzero()
-        order = np.argsort(-scores.probabilities[texts, nodes], kind="stable")
-        for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
-            found[text].append(node)
-        return found
+        return _ranked(scores, self.links.chosen(scores))
+
+
+def _ranked(scores: Scores, chosen: NDArray[np.bool_]) -> list[list[int]]:
+    found: list[list[int]] = [[] for _ in scores.tallies]
+    texts, nodes = chosen.nonzero()
+    order = np.argsort(-scores.probabilities[texts, nodes], kind="stable")
+    for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
+        found[text].append(node)
+    return found
 
 
 @dataclass
@@ -68,12 +73,16 @@ class _Sets(Reading):
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         return self.kind.linear.attribute(self.texts, nodes, most)
 
+    @cached_property
+    def _chosen(self) -> NDArray[np.bool_]:
+        return self.kind.links.chosen(self.scores)
+
     def _labels(self) -> list[list[str]]:
-        return [[self.kind.ids[node] for node in own] for own in self.kind.nodes(self.scores)]
+        return [[self.kind.ids[node] for node in own] for own in _ranked(self.scores, self._chosen)]
 
     def _doubts(self) -> list[bool]:
         """A text is for review if its set is in doubt."""
-        chosen, probabilities = self.kind.links.chosen(self.scores), self.scores.probabilities
+        chosen, probabilities = self._chosen, self.scores.probabilities
         sure = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1) >= USUAL.threshold
         return list((~(sure & self.scores.known)).tolist())
 
