@@ -3,8 +3,11 @@
 import socket
 import subprocess
 import sys
+import threading
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -23,8 +26,49 @@ class S3:
         httpx.put(f"http://127.0.0.1:{self.port}/{name}", trust_env=False).raise_for_status()
         return f"s3://{name}/models"
 
+    @contextmanager
+    def faulty(self, faults):
+        """The endpoint of a proxy that spoils a PUT with each of `faults`, taking it off the list.
 
-def _listening(port):
+        "refuse" answers 500. "500", "hang up" and "stall" pass the request on first.
+        """
+        upstream = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", trust_env=False)
+        one_at_a_time = threading.Lock()  # moto checks and then writes, in two steps.
+
+        class Proxy(BaseHTTPRequestHandler):
+            def relay(self):
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                with one_at_a_time:
+                    fault = faults.pop(0) if faults and self.command == "PUT" else None
+                    if fault != "refuse":
+                        answer = upstream.request(
+                            self.command, self.path, headers=dict(self.headers), content=body
+                        )
+                if fault in ("refuse", "500"):
+                    self.send_error(500)
+                elif fault == "stall":
+                    self.rfile.read()
+                elif fault is None:
+                    self.send_response_only(answer.status_code)
+                    for header in answer.headers.items():
+                        self.send_header(*header)
+                    self.end_headers()
+                    self.wfile.write(answer.content)
+
+            do_GET = do_HEAD = do_PUT = relay
+
+            def log_message(self, *_):
+                pass
+
+        with upstream, ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
+            threading.Thread(target=server.serve_forever, args=[0.02]).start()
+            try:
+                yield f"http://127.0.0.1:{server.server_port}"
+            finally:
+                server.shutdown()
+
+
+def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -48,7 +92,7 @@ def s3(monkeypatch):
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            until(lambda: _listening(port))
+            until(lambda: listening(port))
             yield S3(port, process)
         finally:
             process.kill()

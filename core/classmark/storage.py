@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -11,19 +11,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
+from classmark import private
 from classmark.errors import InputError, UnavailableError
 
 _CACHED_VERSIONS = 24
 # A worker polls the bucket, so an outage should be noticed soon, not retried for minutes.
 _RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
 _CLIENT: Any = {"connect_timeout": "3s", "timeout": "120s"}
+# An object's metadata, which names the call that stored it.
+_WRITER = "classmark-writer"
 
 
 class Storage:
-    """A bucket's versions are copied under `cache`, where they can be memory-mapped."""
+    """A folder or a bucket of files that never change.
+
+    What is written to a folder is private to its owner, and to its group if that has access to it.
+    A bucket's versions are copied under `cache`, where they can be memory-mapped.
+    """
 
     def __init__(self, location: str | Path, cache: Path) -> None:
         self._location, self._cache = str(location), cache
@@ -31,6 +38,10 @@ class Storage:
         if remote and scheme != "s3":
             raise InputError("CLASSMARK_REGISTRY must be a folder, or s3://BUCKET/PREFIX.")
         self._root = None if remote else Path(location).expanduser().absolute()
+        # Earlier releases left these open to all. A folder outside the home is its owner's to set.
+        private.close_to_others(cache)
+        if self._root and self._root == cache.absolute().with_name("registry"):
+            private.close_to_others(self._root)
 
     @cached_property
     def _store(self) -> LocalStore | S3Store:
@@ -80,15 +91,27 @@ class Storage:
         """Writes a file whole, unless it exists. Of racing writers, exactly one gets True."""
         with self._reaching():
             if self._root:
-                self._root.mkdir(parents=True, exist_ok=True)
+                return _create_file(self._root, key, data)
+            return self._create_object(key, data)
+
+    def _create_object(self, key: str, data: bytes) -> bool:
+        """Puts an object. After any error, the object itself says whether this call stored it.
+
+        A PUT may be stored though its answer is lost, and its retry is then refused.
+        """
+        writer = uuid.uuid4().hex
+        tries = 2  # A PUT that timed out may yet land. A second one settles it either way.
+        while True:
             try:
-                self._store.put(key, data, mode="create")
-            except AlreadyExistsError:
-                return False
-            if self._root:  # Or a power cut could keep a manifest, and lose what it lists.
-                with (self._root / key).open("r+b") as file:
-                    os.fsync(file.fileno())
-        return True
+                self._store.put(key, data, mode="create", attributes={_WRITER: writer})
+                return True
+            except BaseError:
+                with suppress(FileNotFoundError):
+                    stored = self._store.get(key, options={"head": True})
+                    return stored.attributes.get(_WRITER) == writer
+                tries -= 1
+                if not tries:
+                    raise
 
     def delete(self, key: str) -> None:
         """Only pruning needs this."""
@@ -107,16 +130,34 @@ class Storage:
         return copy
 
     def _download(self, folder: str, names: Sequence[str], copy: Path) -> None:
-        copy.mkdir(parents=True, exist_ok=True)
+        private.make_folder(self._cache)
+        private.make_folder(copy, shared_like=self._cache)
         for name in names:
             if (data := self.get(f"{folder}/{name}")) is not None:
-                with tempfile.NamedTemporaryFile(dir=copy, delete=False) as draft:
-                    draft.write(data)
-                Path(draft.name).replace(copy / name)
+                with private.draft_in(copy) as draft:
+                    draft.write_bytes(data)
+                    private.set_access(draft, shared_like=self._cache)
+                    draft.replace(copy / name)
         # A worker that has an old copy mapped keeps it until it lets go.
         with suppress(FileNotFoundError):
             for old in sorted(self._cache.iterdir(), key=os.path.getmtime)[:-_CACHED_VERSIONS]:
                 shutil.rmtree(old, ignore_errors=True)
+
+
+def _create_file(root: Path, key: str, data: bytes) -> bool:
+    path = root / key
+    private.make_folder(root)
+    private.make_folder(path.parent, shared_like=root)
+    with private.draft_in(path.parent) as draft:
+        draft.write_bytes(data)
+        private.set_access(draft, shared_like=root)
+        private.flush(draft)
+        try:
+            path.hardlink_to(draft)
+        except FileExistsError:
+            return False
+    private.flush(path.parent)  # Or a power cut could keep a manifest, and lose what it lists.
+    return True
 
 
 def _holds(path: Path, checksum: str) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import NonNegativeInt
 
-from classmark import cpus
+from classmark import cpus, private
 from classmark.cluster import LOCAL, Cluster
 from classmark.encoder.runtime import Encoder, Vectors, open_encoder
 from classmark.settings import Settings
@@ -38,7 +38,9 @@ class _Cache:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        private.make_folder(self.path.parent)
+        private.make_file(self.path, shared_like=self.path.parent)
+        private.close_to_others(self.path)
         try:
             with closing(sqlite3.connect(self.path, timeout=_LOCK_SECONDS)) as database, database:
                 database.execute("PRAGMA synchronous = OFF")  # Every row has a checksum.
