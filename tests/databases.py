@@ -8,10 +8,15 @@ import tempfile
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
+import sqlalchemy as sa
+
+from tests.buckets import listening
+from tests.service.servers import until
 
 PASSWORD = "hunter2-hunter2"
 # PostgreSQL refuses to run as root.
@@ -71,21 +76,25 @@ class Postgres:
                 process.resume()
 
 
+def _require(found, name):
+    if not found:
+        stop = pytest.fail if os.environ.get("CLASSMARK_TEST_STRICT") else pytest.skip
+        stop(f"{name} is not installed")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @pytest.fixture(scope="session")
 def postgres():
     initdb = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
-    try:
-        if not initdb:
-            pytest.skip("PostgreSQL is not installed")
-        pytest.importorskip("psycopg")
-    except pytest.skip.Exception as reason:
-        if os.environ.get("CLASSMARK_TEST_STRICT"):
-            pytest.fail(str(reason))
-        raise
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    _require(initdb, "PostgreSQL")
+    _require(find_spec("psycopg"), "psycopg")
+    port = _free_port()
     with tempfile.TemporaryDirectory(prefix="classmark-postgres-") as folder:
         if _USER:
             shutil.chown(folder, _USER)
@@ -99,6 +108,30 @@ def postgres():
             yield server
         finally:
             server.crash()
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """The URL of an empty database behind PgBouncer, which changes session at each transaction."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    _require(program, "PgBouncer")
+    port = _free_port()
+    users, settings = postgres.folder / "users.txt", postgres.folder / "pgbouncer.ini"
+    users.write_text(f'"classmark" "{PASSWORD}"\n')
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = scram-sha-256\nauth_file = {users}\n"
+        "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+    )
+    for file in (users, settings):
+        file.chmod(0o644)
+    with subprocess.Popen([program, "--quiet", settings], user=_USER) as process:
+        try:
+            until(lambda: listening(port) or process.poll() is not None)
+            yield sa.make_url(postgres.create()).set(port=port).render_as_string(False)
+        finally:
+            process.kill()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

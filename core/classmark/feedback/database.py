@@ -1,20 +1,19 @@
 """Connections, locks and migrations: all that differs between SQLite and PostgreSQL."""
 
-import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from classmark.errors import InputError, UnavailableError
+from classmark.errors import InputError, NotFoundError, UnavailableError
+from classmark.feedback import sqlite_file
+from classmark.feedback.sqlite_file import IN_MEMORY, LOCK_SECONDS
 from classmark.feedback.tables import REVISION, VERSION_TABLE
 from classmark.settings import Settings
 
-_LOCK_SECONDS = 30
-_IN_MEMORY = "temp_store = MEMORY"
 _DRIVERS = {
     "sqlite": "sqlite",
     **dict.fromkeys(["postgres", "postgresql", "postgresql+psycopg"], "postgresql+psycopg"),
@@ -28,10 +27,11 @@ _LIBPQ = {
 }
 # A replica that freezes while it holds the lock loses it. The lock's key spells "classmrk".
 _POSTGRES_LOCK = f"""
-    SELECT set_config('lock_timeout', '{_LOCK_SECONDS}s', true),
-        set_config('idle_in_transaction_session_timeout', '{_LOCK_SECONDS}s', true),
+    SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true),
+        set_config('idle_in_transaction_session_timeout', '{LOCK_SECONDS}s', true),
         pg_advisory_xact_lock({int.from_bytes(b"classmrk")})
 """
+_READ_ONLY = "25006"  # SQLSTATE read_only_sql_transaction
 _CONNECTION_FAULTS = (
     "password authentication failed",
     "no password supplied",
@@ -74,37 +74,34 @@ def _url(settings: Settings) -> sa.URL:
     raise InputError("CLASSMARK_DATABASE must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # `Database.writing` begins transactions itself.
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # Where two processes make this switch at once, SQLite refuses one without waiting.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    # Temporary files would hold the texts that a query sorts or compares.
-    for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", _IN_MEMORY):
-        connection.execute(f"PRAGMA {pragma}")
+def _sqlite_engine(file: Path) -> sa.Engine:
+    connect = partial(sqlite_file.Connection, file)
+    return sa.create_engine(
+        "sqlite://", creator=connect, poolclass=sa.NullPool, hide_parameters=True
+    )
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _LOCK_SECONDS})
-    sa.event.listen(engine, "connect", _configure_sqlite)
-    return engine
+def _reconnect_if_read_only(context: sa.engine.ExceptionContext) -> None:
+    """Drops the pool's connections after a failover, when they lead to what is now a standby."""
+    if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY:
+        context.is_disconnect = True
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
     try:
-        # At this level a writer sees whatever was committed while it waited for the lock.
-        return sa.create_engine(
-            url, hide_parameters=True, pool_pre_ping=True, isolation_level="READ COMMITTED"
+        engine = sa.create_engine(
+            url,
+            hide_parameters=True,
+            pool_pre_ping=True,
+            # At this level a writer sees whatever was committed while it waited for the lock.
+            isolation_level="READ COMMITTED",
+            # Behind a pooler, the next transaction may run in a session that has prepared nothing.
+            connect_args={"prepare_threshold": None},
         )
     except ImportError:
         raise InputError("PostgreSQL needs a driver: pip install '.[postgres]'") from None
+    sa.event.listen(engine, "handle_error", _reconnect_if_read_only)
+    return engine
 
 
 def _revision(connection: sa.Connection) -> str | None:
@@ -113,7 +110,8 @@ def _revision(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.select(sa.table(VERSION_TABLE, sa.column("version_num"))))
 
 
-def _migrate(connection: sa.Connection) -> None:
+def migrate(connection: sa.Connection) -> None:
+    """Creates the tables, or brings them up to date, in the caller's transaction."""
     from alembic import command, config, util
 
     configuration = config.Config(attributes={"connection": connection})
@@ -130,11 +128,15 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
-        self._engine = _sqlite_engine(url) if self._file else _postgres_engine(url)
+        self._engine = _sqlite_engine(self._file) if self._file else _postgres_engine(url)
         self._current = False
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def files(self) -> list[Path]:
+        """The paths that SQLite uses for this database. PostgreSQL has none."""
+        return sqlite_file.files_of(self._file.resolve()) if self._file else []
 
     def exists(self) -> bool:
         try:
@@ -149,14 +151,28 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """A connection on which each statement sees one snapshot."""
-        try:
-            if not self._current:
-                self._prepare()
-            with self._engine.connect() as connection:
-                yield connection
-        except (SQLAlchemyError, OSError) as error:
-            self._current = False  # What comes back may be an empty database.
-            raise DatabaseError(_cause(error)) from None
+        with self._connected() as connection:
+            self._prepare(connection)
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """A connection on which all statements see the same snapshot. It creates no database."""
+        missing = NotFoundError(
+            f"There is no feedback database at {self._file or 'that address'}. "
+            "Check CLASSMARK_HOME and CLASSMARK_DATABASE."
+        )
+        if not self.exists():
+            raise missing
+        with self._connected() as connection:
+            if _revision(connection) is None:
+                raise missing
+            self._prepare(connection)
+            connection.rollback()
+            connection.exec_driver_sql(
+                "BEGIN" if self._file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
 
     @contextmanager
     def scanning(self) -> Iterator[sa.Connection]:
@@ -187,25 +203,32 @@ class Database:
                 try:
                     connection.exec_driver_sql("VACUUM")
                 finally:
-                    connection.exec_driver_sql(f"PRAGMA {_IN_MEMORY}")
+                    connection.exec_driver_sql(f"PRAGMA {IN_MEMORY}")
                 if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                     raise DatabaseError("another program is holding it open")
 
     def _lock(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else _POSTGRES_LOCK)
 
-    def _prepare(self) -> None:
-        if self._file:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            # SQLite gives its other files this one's mode. An existing file is not opened,
-            # because closing it would drop this process's locks.
-            with suppress(FileExistsError):
-                self._file.touch(0o600, exist_ok=False)
-        with self._engine.connect() as connection:
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                driver = connection.connection.dbapi_connection
+                yield connection
+                if isinstance(driver, sqlite_file.Connection):
+                    driver.check()
+        except (SQLAlchemyError, OSError) as error:
+            self._current = False  # What comes back may be an empty database.
+            raise DatabaseError(_cause(error)) from None
+
+    def _prepare(self, connection: sa.Connection) -> None:
+        if self._current:
+            return
+        if _revision(connection) != REVISION:
+            connection.rollback()
+            self._lock(connection)
             if _revision(connection) != REVISION:
-                connection.rollback()
-                self._lock(connection)
-                if _revision(connection) != REVISION:
-                    _migrate(connection)
-                connection.commit()
-        self._current = True
+                migrate(connection)
+        connection.commit()
+        self._current = not self._file  # The next connection may find another file.
