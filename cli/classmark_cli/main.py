@@ -8,6 +8,7 @@ import click
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark_cli.agreement import agreement
+from classmark_cli.backup import backup
 from classmark_cli.calibrate import calibrate
 from classmark_cli.compare import compare
 from classmark_cli.estimate import estimate
@@ -25,6 +26,8 @@ from classmark_cli.topics import topics
 from classmark_cli.train import train
 from classmark_cli.transduce import transduce
 from classmark_cli.validate import validate
+
+feedback.add_command(backup)
 
 
 class _Commands(click.Group):
