@@ -116,7 +116,7 @@ def test_erased_texts_leave_sqlites_private_files(home):
         store.erase("m", erased)
         stored = b"".join(file.read_bytes() for file in home.iterdir())
         assert [key for key in texts if f"<secret {key}>".encode() not in stored] == erased
-        assert [file.stat().st_mode & 0o777 for file in home.iterdir()] == [0o600] * 3
+        assert [file.stat().st_mode & 0o777 for file in home.iterdir()] == [0o600]
 
 
 def test_processes_that_start_together_migrate_once(store, database, home):

@@ -151,7 +151,7 @@ def test_sqlite_unable_to_grow_then_locked(home):
     def full(server):
         limits = {each: each.rlimit(resource.RLIMIT_FSIZE) for each in processes(server)}
         for process, (_, hard) in limits.items():
-            process.rlimit(resource.RLIMIT_FSIZE, ((home / "feedback.db-wal").stat().st_size, hard))
+            process.rlimit(resource.RLIMIT_FSIZE, (8192, hard))
         yield
         for process, limit in limits.items():
             process.rlimit(resource.RLIMIT_FSIZE, limit)
