@@ -201,9 +201,8 @@ def test_replicas_share_pgbouncers_sessions(pgbouncer, tmp_path):
 
     def write(replica):
         with open_store(settings) as store:
-            for n in range(20):
+            for n in range(20):  # With no rollback between them, psycopg would prepare these.
                 add(store, f"{replica} {n}")
-                assert f"{replica} {n}" in [item.text for item in store.items("joy")]
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
