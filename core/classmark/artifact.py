@@ -2,6 +2,9 @@
 
 import hashlib
 import io
+import math
+import mmap
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +19,7 @@ from classmark.labels import LabelSet
 from classmark.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
 
 MANIFEST, CARD = "manifest.json", "card.md"
+_LONGEST_HEADER = 1 << 14
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -61,28 +65,40 @@ def parse_manifest(data: bytes, where: object) -> Manifest:
         raise _damaged(where, "it is not a manifest") from error
 
 
-def _mapped(path: Path) -> NDArray[Any]:
+def _read(path: Path) -> memoryview:
+    """Copies a file into memory of its own, which is aligned and is given back whole when freed."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        memory = memoryview(mmap.mmap(-1, size or 1, access=mmap.ACCESS_COPY))
+        return memory[: file.readinto(memory)].toreadonly()
+
+
+def _array(data: memoryview, path: Path) -> NDArray[Any]:
+    """The array that the bytes of an .npy file hold. It is a view of those bytes."""
+    npy, head = np.lib.format, io.BytesIO(data[:_LONGEST_HEADER])
     try:
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except OSError:
-        raise
+        first = npy.read_magic(head) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        shape, by_column, dtype = read_header(head)
+        flat = np.frombuffer(data, dtype, math.prod(shape), head.tell())
+        return flat.reshape(shape, order="F" if by_column else "C")
     except Exception as error:  # NumPy reads a header as Python source, which fails in many ways.
         raise _damaged(path, "it is not a plain array") from error
 
 
 def read_artifact(folder: Path) -> Artifact:
-    """Verifies every file. Arrays are memory-mapped, so that processes share them."""
+    """Reads and verifies every file, once. No later change to a file can reach the arrays."""
     path = folder / MANIFEST
     try:
         manifest = parse_manifest(path.read_bytes(), path)
         arrays = {}
         for name, checksum in manifest.checksums.items():
             path = folder / Path(name).name
-            with path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-                    raise _damaged(path, "its checksum does not match")
+            data = _read(path)
+            if hashlib.sha256(data).hexdigest() != checksum:
+                raise _damaged(path, "its checksum does not match")
             if path.suffix == ".npy":
-                arrays[path.stem] = _mapped(path)
+                arrays[path.stem] = _array(data, path)
         LabelSet(manifest.labels)
     except OSError as error:
         raise _damaged(path, error.strerror or "it cannot be read") from error

@@ -10,7 +10,7 @@ from pydantic_settings import NoDecode
 from classmark.registry import Ref
 from classmark.settings import Settings
 
-# Names the folder in which workers sum their metrics. The server sets it for them.
+# Names the folder in which workers keep what they share. The server sets it for them.
 WORKERS_FOLDER = "_CLASSMARK_WORKERS_FOLDER"
 _CANARY = re.compile(r"([^@]+)@([1-9][0-9]{0,8})=(0|0?\.[0-9]+|1|1\.0+)")
 _SHADOW = re.compile(r"([^@]+)@([1-9][0-9]{0,8}|candidate)")

@@ -76,11 +76,6 @@ def test_two_workers_share_metrics_and_finish_requests_on_sigterm(tmp_path):
         body = json.dumps({"model": "joy", "text": "I love it"}).encode()
         workers = workers_of(server)
         assert len(workers) == 2
-        weights = [[m for m in w.memory_maps() if m.path.endswith("weights.npy")] for w in workers]
-        assert weights[0][0].path == weights[1][0].path
-        for (mapping,) in weights:
-            assert mapping.shared_clean + mapping.shared_dirty > 0
-            assert mapping.anonymous == 0
         for resting in workers:  # The other worker then takes every connection.
             resting.suspend()
             try:
