@@ -19,6 +19,7 @@ from classmark_service.metrics import Metrics
 from classmark_service.problems import LoadError
 from classmark_service.served import Served
 from classmark_service.settings import ServiceSettings
+from classmark_service.sharing import shared
 from classmark_service.trials import Trials
 from classmark_service.warmup import compile_elsewhere, warm
 
@@ -141,7 +142,7 @@ class Catalogue:
         return served
 
     def _forget_pruned(self) -> None:
-        """A deleted file keeps its space on the disk for as long as it is mapped."""
+        """Unloads the versions that the registry no longer has."""
         self._others = {
             ref: served
             for ref, served in self._others.items()
@@ -153,7 +154,7 @@ class Catalogue:
         if time.monotonic() < self._failures.get(ref, 0):
             raise LoadError(ref)
         try:
-            artifact = self.registry.artifact(ref)
+            artifact = shared(self.registry.artifact(ref))
             compile_elsewhere(str(ref), artifact.manifest.kind == "accurate")
             model = Model(artifact)
             warm(model)
