@@ -7,7 +7,7 @@ cannot answer at once, including every refusal, goes uvicorn's usual way.
 from time import monotonic
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from classmark_service.bounds import MOST_HEAD_BYTES, BoundedProtocol
 
 _HEAD = (
     b"HTTP/1.1 200 OK\r\n%b: %b\r\ncontent-type: application/json\r\n"
@@ -15,16 +15,17 @@ _HEAD = (
 )
 
 
-class Connection(HttpToolsProtocol):
+class Connection(BoundedProtocol):
     # The body so far of a request that uvicorn has not yet been told of.
     _held: list[bytes] | None = None
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        self.feed(data)
         if self._held is not None and not self.transport.is_closing():
             self._hand_over(self._held)
 
     def on_headers_complete(self) -> None:
+        self.room = MOST_HEAD_BYTES
         app: Any = self.app
         parser = self.parser
         if (
@@ -42,12 +43,15 @@ class Connection(HttpToolsProtocol):
             self._hand_over([])
 
     def on_body(self, body: bytes) -> None:
+        self.room = MOST_HEAD_BYTES
         if self._held is None:
+            self.earn_time(len(body))
             super().on_body(body)
         else:
             self._held.append(body)
 
     def on_message_complete(self) -> None:
+        self.end_request()
         if (held := self._held) is not None:
             app: Any = self.app
             if answer := app.at_once(self.url, self.headers, b"".join(held)):
@@ -58,6 +62,8 @@ class Connection(HttpToolsProtocol):
                 self.on_response_complete()
                 return
             self._hand_over(held)
+        if self.cycle.response_complete:  # It was answered early, so uvicorn has no timer running.
+            self.await_next_request()
         super().on_message_complete()
 
     def _hand_over(self, held: list[bytes]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
@@ -16,6 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 from classmark.errors import ClassmarkError
 from classmark_service import logs
 from classmark_service.access import Access, need_of
+from classmark_service.bounds import PATIENCE_SECONDS
 from classmark_service.logs import ID_HEADER, is_sane_id, request_id
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY, parse
@@ -23,7 +24,7 @@ from classmark_service.problems import from_error
 from classmark_service.routing import CLIENT_LEFT, Finder
 from classmark_service.schemas import Body
 from classmark_service.settings import ServiceSettings
-from classmark_service.shedding import PATIENCE_SECONDS, Load, Upload
+from classmark_service.shedding import Load, Upload
 
 _JSON = (b"content-type", b"application/json")
 # Only so many bodies over this size are in memory. Others wait in their senders' buffers.
@@ -103,6 +104,14 @@ class Front:
         mark = self._mark(given)
         self._record(path, route.status, perf_counter() - began)
         return reply, mark
+
+    def refusal(self, error: ClassmarkError, counted: bool) -> Response:
+        """The reply to a request that its connection gives up on, `counted` if a route has it."""
+        response = from_error(error)
+        response.raw_headers.append((ID_HEADER, self._mark({})))
+        if not counted:
+            self._record("other", response.status_code, 0)
+        return response
 
     def _mark(self, given: dict[bytes, bytes]) -> bytes:
         mark = given.get(ID_HEADER)

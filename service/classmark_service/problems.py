@@ -20,7 +20,11 @@ class MalformedError(errors.InputError):
 
 
 class StalledError(errors.InputError):
-    """A body that stopped arriving."""
+    """A request that stopped arriving, or comes too slowly."""
+
+
+class LongHeadError(errors.InputError):
+    """A request whose line and headers are past their limit."""
 
 
 class LoadError(errors.UnavailableError):
@@ -47,6 +51,7 @@ _STATUSES: dict[type, int] = {
     errors.ConflictError: 409,
     errors.LimitError: 413,
     errors.InputError: 422,
+    LongHeadError: 431,
 }
 _MEANINGS = {
     400: "The body is not JSON in UTF-8.",

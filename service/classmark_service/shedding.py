@@ -1,16 +1,11 @@
 """Bounds the work that a worker has taken on, whether it is running or waiting."""
 
-import asyncio
-
 from starlette.types import Message, Receive
 
 from classmark.errors import LimitError, UnavailableError
 from classmark_service.metrics import Metrics
 from classmark_service.parsing import SMALL_BODY
-from classmark_service.problems import StalledError
 from classmark_service.settings import ServiceSettings
-
-PATIENCE_SECONDS = 30
 
 
 class Load:
@@ -63,11 +58,7 @@ class Upload:
         if self._complete:
             return await self._receive()
         self._check_size()
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                return self.note(await self._receive())
-        except TimeoutError:
-            raise StalledError("The body stopped arriving. Send it again.") from None
+        return self.note(await self._receive())
 
     def close(self) -> None:
         self._load.bytes -= self._held

@@ -62,6 +62,6 @@ def test_pipelined_requests_are_answered_in_order(link):
 def test_a_chunked_body_is_read(link):
     chunks = b"".join(b"%x\r\n%b\r\n" % (len(part), part) for part in (BODY[:9], BODY[9:], b""))
     link.sendall(
-        b"POST /explain HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n" + chunks
+        b"POST /explain HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n" + chunks
     )
     assert json.loads(reply(link)[2])["predictions"][0]["explanation"]["label"] == "joy"
