@@ -1,6 +1,7 @@
 """POST /sheets/columns and /sheets/code: a whole sheet, through the command line's reader."""
 
 import asyncio
+import os
 import re
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -59,8 +60,10 @@ def upload_routes(service: Service) -> APIRouter:
             with TemporaryDirectory(prefix="classmark-sheet-") as folder:
                 await asyncio.to_thread((folder / file).write_bytes, body)
                 command = sys.executable, "-m", "classmark_service.sheet_job"
+                # The job sees the registry that the service sees, which may be none.
+                env = os.environ | {"CLASSMARK_REGISTRY": service.settings.registry or ""}
                 process = await asyncio.create_subprocess_exec(
-                    *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=_LONGEST_LINE
+                    *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=_LONGEST_LINE, env=env
                 )
                 assert process.stdin and process.stdout  # noqa: PT018
                 try:
