@@ -35,4 +35,5 @@ EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=2m \
     CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz')"]
 ENTRYPOINT ["classmark"]
+# With no key this serves only the starter models: see docs/access.md.
 CMD ["serve", "--host", "0.0.0.0"]

@@ -8,7 +8,8 @@ import click
     "--host",
     default="127.0.0.1",
     show_default=True,
-    help="The address to listen on. Beyond loopback, feedback needs CLASSMARK_FEEDBACK_KEYS.",
+    help="The address to listen on. Beyond loopback, feedback needs CLASSMARK_FEEDBACK_KEYS, "
+    "and your own models need CLASSMARK_PREDICT_KEYS or CLASSMARK_PREDICT_WITHOUT_KEY=true.",
 )
 @click.option(
     "--port",

@@ -11,17 +11,19 @@ from typing import Literal
 from classmark_service.problems import ForbiddenError, UnauthorisedError
 from classmark_service.settings import ServiceSettings
 
-Need = Literal["nothing", "predict", "feedback", "admin"]
+# Only probes need "nothing". A route that needs "no key" is still closed to foreign requests.
+Need = Literal["nothing", "no key", "predict", "feedback", "admin"]
+KEYLESS = ("nothing", "no key")
 Headers = Mapping[bytes, bytes]
 
 _NEEDS: Mapping[tuple[str, str], Need] = {
-    ("GET", "/"): "nothing",
-    ("GET", "/static/{name}"): "nothing",
-    ("GET", "/docs"): "nothing",
-    ("GET", "/openapi.json"): "nothing",
+    ("GET", "/"): "no key",
+    ("GET", "/static/{name}"): "no key",
+    ("GET", "/docs"): "no key",
+    ("GET", "/openapi.json"): "no key",
     ("GET", "/healthz"): "nothing",
     ("GET", "/readyz"): "nothing",
-    ("GET", "/metrics"): "nothing",
+    ("GET", "/metrics"): "no key",
     ("POST", "/predict"): "predict",
     ("POST", "/explain"): "predict",
     ("POST", "/estimate"): "predict",
@@ -51,6 +53,10 @@ _NEEDS: Mapping[tuple[str, str], Need] = {
 # Names that nobody else's DNS can point here.
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _OWN_SITE = (None, b"same-origin", b"none")
+_PROXY_HEADERS = frozenset(
+    b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-port x-forwarded-proto "
+    b"x-forwarded-server x-real-ip x-client-ip true-client-ip cf-connecting-ip".split()
+)
 
 
 def need_of(method: str, template: str) -> Need:
@@ -62,14 +68,26 @@ def _variable(need: Need) -> str:
     return f"CLASSMARK_{need.upper()}_KEYS"
 
 
-def _is_local(headers: Headers) -> bool:
+def _is_loopback(address: str | None) -> bool:
+    return address is not None and ip_address(address).is_loopback
+
+
+def serves_only_starters(settings: ServiceSettings, address: str | None) -> bool:
+    """Whether anyone could call the service, although its owner has not chosen that."""
+    return not (settings.keyed or settings.predict_without_key or _is_loopback(address))
+
+
+def _is_local(need: Need, headers: Headers) -> bool:
     """Whether a request came straight from a program here, or from the service's own page."""
     host, origin = headers.get(b"host", b""), headers.get(b"origin")
     return (
         (origin is None or origin == b"http://" + host)
-        and headers.get(b"sec-fetch-site") in _OWN_SITE
-        and b"x-forwarded-for" not in headers
-        and b"forwarded" not in headers
+        and (
+            headers.get(b"sec-fetch-site") in _OWN_SITE
+            # Another site may link to the page. It cannot read what the link opens.
+            or (need == "no key" and headers.get(b"sec-fetch-mode") == b"navigate")
+        )
+        and _PROXY_HEADERS.isdisjoint(headers)
         and _LOOPBACK_HOST.fullmatch(host) is not None
     )
 
@@ -86,7 +104,8 @@ def _token(authorization: bytes) -> bytes:
 class Access:
     def __init__(self, settings: ServiceSettings, address: str | None) -> None:
         """`address` is what the socket is bound to. When unknown, it counts as public."""
-        self._loopback = address is not None and ip_address(address).is_loopback
+        self._loopback = _is_loopback(address)
+        self._anyone_predicts = settings.predict_without_key or not self._loopback
         scopes = {
             "predict": settings.predict_keys,
             "feedback": settings.feedback_keys,
@@ -97,23 +116,25 @@ class Access:
             for scope, keys in scopes.items()
             for key in keys
         ]
-        self.keyed = bool(self._keys)
+        self.keyed = settings.keyed
 
     def check(self, need: Need, headers: Headers) -> bool:
         """Raises unless a request may go on. Returns whether its texts may be sampled."""
-        if need == "nothing":
-            return False
         if self.keyed:
-            self._check_key(need, headers)
+            if need not in KEYLESS:
+                self._check_key(need, headers)
             return True
-        if self._loopback and _is_local(headers):
+        if self._loopback and _is_local(need, headers):
             return True
-        if need == "predict":
+        if need == "nothing" or (self._anyone_predicts and need in ("no key", "predict")):
             return False
         if self._loopback:
+            remedy = f"{_variable(need)} and send the key"
+            if need in ("no key", "predict"):
+                remedy = f"{_variable('predict')}, or CLASSMARK_PREDICT_WITHOUT_KEY=true"
             raise ForbiddenError(
                 "With no key set, this route takes only direct requests to localhost, and none "
-                f"from another site's page. For others, set {_variable(need)} and send the key."
+                f"from another site's page. For others, set {remedy}."
             )
         raise ForbiddenError(
             "The service is not bound to loopback, so this route is closed. "

@@ -13,11 +13,12 @@ from starlette.exceptions import HTTPException
 from classmark.errors import ClassmarkError
 from classmark.startup import start_numba_without_blas
 from classmark_service import protocols
-from classmark_service.access import Access
+from classmark_service.access import Access, serves_only_starters
 from classmark_service.batching import Batcher
 from classmark_service.catalogue import Catalogue
 from classmark_service.comparisons import Comparisons
 from classmark_service.estimates import Estimator
+from classmark_service.exposure import without_registry
 from classmark_service.feedback import Feedback
 from classmark_service.hot import Front, HotRoute
 from classmark_service.metrics import Metrics
@@ -30,6 +31,7 @@ from classmark_service.routes import model_routes, operation_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
+from classmark_service.starters_only import StartersOnly
 from classmark_service.uploads import upload_routes
 
 # Workers fill the CPU quota. A second thread only keeps one long text from blocking the pool.
@@ -80,7 +82,11 @@ def create_app(address: str | None = None) -> Front:
     """`address` is the one that the socket is bound to, if that is known."""
     start_numba_without_blas()
     settings, metrics = ServiceSettings.read(), Metrics()
-    catalogue = Catalogue(settings, metrics)
+    if serves_only_starters(settings, address):
+        catalogue: Catalogue = StartersOnly(settings, metrics)
+        settings = without_registry(settings)
+    else:
+        catalogue = Catalogue(settings, metrics)
     access, comparisons = Access(settings, address), Comparisons(catalogue, metrics)
     feedback = Feedback(settings, catalogue, comparisons.feedback)
     pool, batcher = ThreadPoolExecutor(_THREADS, "scorer"), Batcher()

@@ -1,6 +1,7 @@
 """Answers the hot routes ahead of FastAPI, whose machinery costs more than a prediction."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import AsyncExitStack, closing, suppress
@@ -15,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from classmark.errors import ClassmarkError
 from classmark_service import logs
-from classmark_service.access import Access, need_of
+from classmark_service.access import KEYLESS, Access, need_of
 from classmark_service.bounds import PATIENCE_SECONDS
 from classmark_service.logs import ID_HEADER, is_sane_id, request_id
 from classmark_service.metrics import Metrics
@@ -30,6 +31,8 @@ _JSON = (b"content-type", b"application/json")
 # Only so many bodies over this size are in memory. Others wait in their senders' buffers.
 _HUGE_BODY, _MOST_HUGE_BODIES = 1 << 20, 4
 _NOTHING_YET: Message = {"type": "http.request", "body": b"", "more_body": True}
+
+log = logging.getLogger(__name__)
 
 Reply = bytes | AsyncIterator[bytes]
 
@@ -228,17 +231,20 @@ class Front:
                 self._record(route, message["status"], perf_counter() - began)
             await send(message)
 
-        if need == "nothing":  # Probes and scrapes are never shed.
-            await self._app(scope, receive, measured)
-            return
-        load = self._load
+        load, upload = self._load, None
         try:
             self._check(need, given)
-            if load.requests >= load.most_requests:
-                raise load.refusal()
-            upload = Upload(load, receive, int(given.get(b"content-length", 0)))
+            if need not in KEYLESS:  # Probes and scrapes are never shed.
+                if load.requests >= load.most_requests:
+                    raise load.refusal()
+                upload = Upload(load, receive, int(given.get(b"content-length", 0)))
         except ClassmarkError as error:
+            if need == "feedback":  # A webhook's sender shows nobody the reply.
+                log.error("A request to %s was refused: %s", template, error)
             await from_error(error)(scope, receive, measured)
+            return
+        if upload is None:
+            await self._app(scope, receive, measured)
             return
         load.requests += 1
         try:

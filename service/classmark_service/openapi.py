@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from classmark_service.access import need_of
+from classmark_service.access import KEYLESS, need_of
 from classmark_service.hot import HotRoute
 from classmark_service.problems import documented
 from classmark_service.schemas import Body
@@ -42,7 +42,7 @@ def describe_access(app: FastAPI, keyed: bool) -> None:
         document["components"]["securitySchemes"] = _SCHEMES
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
-                if (need := need_of(method.upper(), path)) != "nothing":
+                if (need := need_of(method.upper(), path)) not in KEYLESS:
                     ways = [{scheme: [need]} for scheme in _SCHEMES]
                     operation["security"] = ways if keyed else [*ways, {}]
                     operation["responses"] |= refusals

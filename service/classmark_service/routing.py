@@ -72,4 +72,4 @@ class Finder:
                 handle = cast(Route, own).get_route_handler() if direct else None
                 return Target(template, need_of(method, template), found["path_params"], handle)
         # FastAPI falls back on the GET route.
-        return self._find("GET", path) if method == "HEAD" else Target(None, "nothing", {})
+        return self._find("GET", path) if method == "HEAD" else Target(None, "no key", {})

@@ -7,9 +7,11 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -17,9 +19,12 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from classmark import cpus
-from classmark.errors import InputError, NotFoundError, UnavailableError
+from classmark.errors import ArtifactError, InputError, NotFoundError, UnavailableError
+from classmark.registry import Registry
 from classmark_service import logs
+from classmark_service.access import serves_only_starters
 from classmark_service.connection import Connection
+from classmark_service.exposure import ADVICE, own_versions
 from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
@@ -29,6 +34,8 @@ _BACKLOG = 2048
 _CHECK_SECONDS = 3
 
 log = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
 
 
 def run(host: str, port: int, workers: int | None) -> None:
@@ -43,6 +50,7 @@ def run(host: str, port: int, workers: int | None) -> None:
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address = f"[{host}]" if ":" in host else host
         bound, port = listener.getsockname()[:2]
+        _check_exposure(settings, bound)
         config = _config(workers, bound, settings)
         log.info("Listening on http://%s:%d (workers: %d)", address, port, config.workers)
         if config.workers == 1:
@@ -61,28 +69,38 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
         raise UnavailableError("A worker failed to start. The log above says why.")
 
 
-def _check_models(settings: ServiceSettings) -> None:
-    """Catches a mistyped name. A registry that is down or slow is left to the workers."""
-    from classmark.registry import Registry
-
-    registry, answers = Registry(settings), []
+def _ask_briefly(question: Callable[[], Answer]) -> Answer | None:
+    """Asks the registry. One that is down, damaged or slow gives None, and is left to workers."""
+    answers: list[Answer] = []
 
     def ask() -> None:
-        with suppress(UnavailableError):
-            answers.append(registry.names())
+        with suppress(UnavailableError, ArtifactError):
+            answers.append(question())
 
-    if settings.models:
-        asking = threading.Thread(target=ask, daemon=True)
-        asking.start()
-        asking.join(_CHECK_SECONDS)
-    if not answers:
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(_CHECK_SECONDS)
+    return answers[0] if answers else None
+
+
+def _check_models(settings: ServiceSettings) -> None:
+    """Catches a mistyped name."""
+    registry = Registry(settings)
+    if not settings.models or (known := _ask_briefly(registry.names)) is None:
         return
-    known = answers[0]
     if missing := [name for name in settings.models if name not in known]:
         raise NotFoundError(
             f"CLASSMARK_MODELS names what the registry lacks: {', '.join(missing)}. "
             f"Models: {', '.join(known) or 'none yet'}."
         )
+
+
+def _check_exposure(settings: ServiceSettings, address: str) -> None:
+    """Stops the start if the workers would have to hold back the user's own models."""
+    if serves_only_starters(settings, address) and (
+        own := _ask_briefly(partial(own_versions, settings))
+    ):
+        raise InputError(f"Cannot serve {', '.join(map(str, own))}. {ADVICE}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

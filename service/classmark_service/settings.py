@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, SecretStr
+from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import NoDecode
 
@@ -69,3 +69,16 @@ class ServiceSettings(Settings):
     predict_keys: Keys = ()
     feedback_keys: Keys = ()
     admin_keys: Keys = ()
+    predict_without_key: bool = False
+
+    @field_validator("predict_without_key")
+    @classmethod
+    def _excludes_keys(cls, chosen: bool, info: ValidationInfo) -> bool:
+        if chosen and any(keys for name, keys in info.data.items() if name.endswith("_keys")):
+            raise PydanticCustomError("keys", "Unset this, or the keys: they contradict each other")
+        return chosen
+
+    @property
+    def keyed(self) -> bool:
+        """Whether any key is set."""
+        return bool(self.predict_keys or self.feedback_keys or self.admin_keys)

@@ -1,4 +1,6 @@
 import asyncio
+import re
+import subprocess
 import sys
 
 import httpx
@@ -6,12 +8,13 @@ import pytest
 
 from classmark.errors import InputError
 from classmark.feedback import open_store
+from classmark.registry import Registry
 from classmark.settings import Settings
-from classmark_service.access import Access
+from classmark_service.access import _NEEDS, Access
 from classmark_service.app import create_app
 from classmark_service.problems import ForbiddenError
 from classmark_service.settings import ServiceSettings
-from tests.service.servers import problem, serving
+from tests.service.servers import add_version, environment, problem, serving, until
 
 ITEM = {"model": "joy", "text": "I love it", "label": "joy", "id": "access"}
 ROUTES = [
@@ -36,15 +39,25 @@ FOREIGN = [
     {"Sec-Fetch-Site": "same-site"},
     {"X-Forwarded-For": "192.0.2.1"},
     {"Forwarded": "for=192.0.2.1"},
+    {"X-Real-IP": "192.0.2.1"},
+    {"X-Forwarded-Host": "site.example"},
+    {"X-Forwarded-Proto": "https"},
+    {"Via": "1.1 proxy"},
 ]
-# The socket stays on loopback, and the workers are told that it is bound to every address.
+# The socket stays on loopback, and says that it is bound to every address.
 AS_IF_PUBLIC = """
+import socket
 from classmark_cli.main import main
 from classmark_service import server
-config = server._config
-server._config = lambda workers, address, settings: config(workers, "0.0.0.0", settings)
+class Public(socket.socket):
+    def getsockname(self):
+        return "0.0.0.0", super().getsockname()[1]
+listen = server._listen
+server._listen = lambda host, port: Public(fileno=listen(host, port).detach())
 main()
 """
+PUBLIC_COMMAND = [sys.executable, "-c", AS_IF_PUBLIC, "serve"]
+PROBES = ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"]
 
 
 @pytest.fixture(scope="module")
@@ -103,10 +116,9 @@ def test_keys_are_checked_before_the_body(keyed, path):
         assert connection.recv(100).startswith(b"HTTP/1.1 401")
 
 
-def test_probes_and_docs_need_no_key_and_no_host(keyed, server):
-    for running in (keyed, server):
-        for path in PUBLIC:
-            assert running.client.get(path, headers={"Host": "10.1.2.3"}).status_code == 200
+def test_with_keys_probes_and_docs_need_no_key_and_no_host(keyed):
+    for path in PUBLIC:
+        assert keyed.client.get(path, headers={"Host": "10.1.2.3"}).status_code == 200
     assert keyed.client.head("/healthz").status_code == 200
 
 
@@ -141,15 +153,85 @@ def only_predicts(server, headers):
 
 
 @pytest.mark.parametrize("headers", FOREIGN, ids=str)
-def test_with_no_key_a_foreign_page_only_predicts(server, headers):
-    only_predicts(server, headers)
+def test_with_no_key_a_foreign_request_gets_only_the_probes(server, headers):
+    body = {"model": "joy", "text": "a"}
+    for method, template in [*_NEEDS, ("GET", "/nowhere"), ("GET", "/predict")]:
+        path = re.sub("{.*?}", "joy", template)
+        response = server.client.request(method, path, json=body, headers=headers)
+        if path in PROBES:
+            assert response.status_code == 200
+        else:
+            assert "_KEYS" in problem(response, 403), path
 
 
-def test_with_no_key_another_address_only_predicts(tmp_path):
-    command = [sys.executable, "-c", AS_IF_PUBLIC, "serve"]
-    with serving(tmp_path, command=command, models="joy") as server:
+def test_a_link_from_another_site_opens_the_page_and_no_more(server):
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"}
+    assert server.client.get("/", headers=link).status_code == 200
+    problem(server.client.get("/models", headers=link), 403)
+    problem(server.client.get("/metrics", headers=link | {"Host": "site.example"}), 403)
+
+
+def test_with_no_key_another_address_serves_only_the_starters(tmp_path):
+    Registry(Settings(home=tmp_path)).adopt("joy")
+    with serving(tmp_path, command=PUBLIC_COMMAND, poll_seconds=0.05) as server:
         only_predicts(server, {})
         only_predicts(server, {"Host": "classmark.example"})
+
+        add_version(tmp_path, "mine", "joy")
+        add_version(tmp_path, "joy", "policy-areas")
+        for version in ("mine@1", "joy@2"):
+            until(lambda v=version: f"{v} is not served" in server.log.read_text())
+        for model in ("mine", "mine@1", "joy@2", "joy@candidate"):
+            for response in (
+                server.post("/explain", model=model, text="a"),
+                server.client.get(f"/models/{model}/history"),
+                server.client.post(f"/sheets/code?name=a.csv&model={model}", content="text\na"),
+            ):
+                assert "CLASSMARK_PREDICT_WITHOUT_KEY" in problem(response, 404)
+                assert "mine" not in response.text
+        assert server.post("/predict", model="joy", text="a").json()["version"] == "1"
+        assert server.client.get("/models/joy").json()["versions"] == ["1"]
+        for path in ("/models", "/metrics", "/readyz"):
+            assert "mine" not in server.client.get(path).raise_for_status().text
+
+        # A sheet's own process must not read the registry either.
+        (tmp_path / "registry/joy/versions/1/weights.npy").unlink()
+        coded = server.client.post("/sheets/code?name=a.csv&model=joy", content="text\nlovely")
+        assert '"version":"1"' in coded.text
+
+
+@pytest.mark.parametrize("name", ["mine", "joy"])
+def test_with_no_key_ones_own_model_stops_a_start_on_another_address(tmp_path, name):
+    _, ref = add_version(tmp_path, name, "policy-areas")
+    command, variables = [*PUBLIC_COMMAND, "--port", "0"], environment(tmp_path)
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2
+    assert str(ref) in result.stderr
+    assert "CLASSMARK_PREDICT_WITHOUT_KEY=true" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"command": PUBLIC_COMMAND, "predict_without_key": True},
+        {"command": PUBLIC_COMMAND, "predict_keys": "KEY"},
+        {"predict_without_key": True},
+    ],
+)
+def test_a_key_or_the_setting_serves_ones_own_model_to_others(tmp_path, settings):
+    add_version(tmp_path, "mine", "joy")
+    with serving(tmp_path, models="joy,mine", **settings) as server:
+        headers = {"Host": "site.example", "Via": "1.1 proxy", "X-API-Key": "KEY"}
+        only_predicts(server, headers)
+        assert server.client.get("/models/mine", headers=headers).is_success
+        assert server.client.get("/metrics", headers=headers).is_success
+
+
+def test_the_setting_and_a_key_contradict_each_other(monkeypatch):
+    monkeypatch.setenv("CLASSMARK_PREDICT_WITHOUT_KEY", "true")
+    monkeypatch.setenv("CLASSMARK_FEEDBACK_KEYS", "SECRET")
+    with pytest.raises(InputError, match="CLASSMARK_PREDICT_WITHOUT_KEY: Unset"):
+        ServiceSettings.read()
 
 
 @pytest.mark.parametrize("key", ["", "SECRET"], ids=["no key", "a key"])
