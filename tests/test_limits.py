@@ -122,7 +122,7 @@ def server(tmp_path_factory):
 def test_every_route_refuses_a_body_that_is_too_deep_or_too_full(server, path):
     for body in (b"[" * 10**5, b"[" * 30_000_000, b"[%b[]]" % (b"[]," * 10**7)):
         status = server.client.post(path, content=body).status_code
-        assert status in (400, 413) or (status == 202 and path.endswith("webhook"))
+        assert status in (400, 413)
     with server.begin(f"Content-Length: {1 << 40}", path) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     assert server.predictions(model="joy", text="Lovely")

@@ -23,7 +23,15 @@ from tests import models, shop
 from tests.core import test_kinds as kinds
 from tests.samples import topic_rows, write_csv
 from tests.service.servers import problem, serving, until
-from tests.service.test_protocols_label_studio import event, form, items, project, result, send
+from tests.service.test_protocols_label_studio import (
+    event,
+    form,
+    items,
+    project,
+    refused,
+    result,
+    send,
+)
 from tests.training import test_topics
 
 
@@ -154,7 +162,8 @@ def test_a_sheet_has_the_shares_of_its_texts(site, model, texts, tmp_path):
 
 def test_other_protocols_give_the_label_or_refuse(site, model, texts):
     name, tensor = model.name, {"name": "t", "datatype": "BYTES", "shape": [len(texts)]}
-    config = form("".join(f'<Choice value="{label}"/>' for label in model.labels))
+    choices = "".join(f'<Choice value="{label}"/>' for label in model.labels)
+    config = form(choices, more='choice="multiple"' * (model.manifest.task == "labels"))
     tasks = [{"data": {"words": text}} for text in texts]
     annotated = event("CREATED", project(1, config), texts[0], result(model.labels[:1]))
     responses = v2, hf, studio, *_ = [
@@ -177,14 +186,15 @@ def test_other_protocols_give_the_label_or_refuse(site, model, texts):
     assert [top[0]["label"] if top else None for top in hf.json()] == labels
     for reply, found in zip(replies, studio.json()["results"], strict=True):
         chosen = [choice for each in found["result"] for choice in each["value"]["choices"]]
-        assert chosen == reply.get("labels", [reply["label"]] * bool(reply["label"]))[:1]
+        assert chosen == reply.get("labels", [reply["label"]] * bool(reply["label"]))
     send(site, annotated, model=name)
     assert len(items(site, 1, name)) == 1
 
 
 def test_a_sense_needs_its_word(site):
     config = project(2, form('<Choice value="farm"/>'))
-    send(site, event("CREATED", config, "wheat and cattle", result(["farm"])), model="senses")
+    made = event("CREATED", config, "wheat and cattle", result(["farm"]))
+    assert "no sense" in refused(site, made, "senses")
     assert not items(site, 2, "senses")
 
 

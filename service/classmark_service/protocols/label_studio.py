@@ -18,11 +18,14 @@ from classmark_service.parsing import SMALL_BODY, parse
 from classmark_service.protocols.base import Foreign, as_json, classifier
 from classmark_service.protocols.label_studio_events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio_form import Form, read_form
+from classmark_service.protocols.label_studio_labels import check_form
 from classmark_service.routing import Route
 from classmark_service.service import Service
+from classmark_service.turns import Turns
 
-# Label Studio waits a second for its webhook, and never sends an event again.
-_ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 0.4, 1, 600
+# Label Studio waits a second for its webhook, and never sends an event again. So the work
+# outlasts the request. Other senders may wait longer.
+_ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 10, 1, 600
 _STOP_SECONDS = 5
 _MOST_WAITING_BYTES = 64 << 20
 # A task comes with its dates, annotations and predictions: far more JSON values than a text.
@@ -64,23 +67,34 @@ def _chosen(model: Model, scores: Scores) -> list[list[int]]:
 
 
 def _encode(model: Model, scores: Scores, form: Form) -> Response:
-    """A label that the form lacks gives way to the nearest one above it that the form has."""
+    """Fills in each control with the predicted label, or the nearest one above it that it has."""
     results: list[dict[str, Any]] = []
     version, share = _version(model), scores.probabilities.item
     for text, chosen in enumerate(_chosen(model, scores)):
-        paths = [[n for n in model.label_set.paths[node] if n in form.choices] for node in chosen]
-        nodes = [path[-1] for path in paths if path][: None if form.multiple else 1]
-        result = [form.result(nodes)] if nodes else []
-        score = round(min([share(text, node) for node in nodes], default=0), 6)
+        paths, result = [model.label_set.paths[node] for node in chosen], []
+        shown: set[int] = set()
+        for control in form.controls:
+            offered = ([node for node in path if node in control.choices] for path in paths)
+            nodes = [path[-1] for path in offered if path][: None if control.multiple else 1]
+            if nodes:
+                result.append(control.result(nodes))
+                shown.update(nodes)
+        score = round(min([share(text, node) for node in shown], default=0), 6)
         results.append({"result": result, "score": score, **version})
     return as_json({"results": results})
 
 
+def _logged(error: ClassmarkError) -> ClassmarkError:
+    """Logs why an event was refused, since Label Studio shows nobody the reply."""
+    log.error("A Label Studio event was not stored: %s", error)
+    return error
+
+
 class Webhook:
-    """Applies events in the order of their coming. A slow one is finished after its reply."""
+    """Applies events in the order of their coming. Only a committed event gets 200."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._turn, self._waiting = service, asyncio.Lock(), 0
+        self._service, self._turns, self._waiting = service, Turns("label-studio"), 0
         self._unfinished: set[asyncio.Task[ClassmarkError | None]] = set()
 
     @asynccontextmanager
@@ -91,32 +105,35 @@ class Webhook:
             if lost:
                 log.error("Stopping with %d Label Studio events not stored.", len(lost))
 
-    async def take(self, reference: str, body: bytearray) -> Response:
-        if self._waiting > _MOST_WAITING_BYTES:
-            log.error("A Label Studio event was not stored: too many are waiting.")
-            raise UnavailableError("Too many events are waiting for the feedback database.")
+    async def take(self, reference: str, request: Request) -> Response:
+        """Replies after the commit. The work goes on if the caller leaves, or is told 503."""
+        try:
+            body = await self._service.body(request)
+            if self._waiting > _MOST_WAITING_BYTES:
+                raise UnavailableError("Too many events are waiting for the feedback database.")
+        except ClassmarkError as error:
+            raise _logged(error) from None
         self._waiting += len(body)
         work = asyncio.create_task(self._attempt(reference, body))
+        self._unfinished.add(work)
+        work.add_done_callback(self._unfinished.discard)
         if not (await asyncio.wait([work], timeout=_ANSWER_SECONDS))[0]:
-            self._unfinished.add(work)
-            work.add_done_callback(self._unfinished.discard)
-            return as_json({"status": "accepted"}, 202)
-        if error := work.result():
-            raise error
+            log.warning("A Label Studio event is still waiting to be stored.")
+            raise UnavailableError("The event is not stored yet. It is safe to send it again.")
+        if refusal := work.result():
+            raise refusal
         return as_json({"status": "ok"})
 
     async def _attempt(self, reference: str, body: bytearray) -> ClassmarkError | None:
         deadline = monotonic() + _GIVE_UP_SECONDS
         try:
-            async with self._turn:
+            async with self._turns.take():
                 if (await _parse(self._service, body, Action)).action in ACTIONS:
                     await self._persist(
                         await _parse(self._service, body, Event), reference, deadline
                     )
         except ClassmarkError as error:
-            # Label Studio shows nobody the reply.
-            log.error("A Label Studio event was not stored: %s", error)
-            return error
+            return _logged(error)
         finally:
             self._waiting -= len(body)
         return None
@@ -146,7 +163,8 @@ def routes(service: Service) -> APIRouter:
     async def setup(model: str, request: Request) -> Response:
         body = await service.body(request)
         asked, loaded = await _parse(service, body, Setup), await classifier(service, model)
-        await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+        form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+        check_form(form, loaded)
         return as_json(_version(loaded))
 
     @router.post("/predict")
@@ -161,6 +179,6 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/webhook")
     async def webhook(model: str, request: Request) -> Response:
-        return await events.take(model, await service.body(request))
+        return await events.take(model, request)
 
     return router

@@ -1,24 +1,25 @@
 """Label Studio's webhook events, as feedback."""
 
-import logging
+import asyncio
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
 from classmark.errors import ConflictError, InputError
 from classmark.feedback import Entry
-from classmark.label_sets import encode
 from classmark.model import Model
+from classmark_service.feedback import Feedback
 from classmark_service.protocols.base import Foreign, classifier
 from classmark_service.protocols.label_studio_form import Form, read_form
+from classmark_service.protocols.label_studio_labels import Result, check_form, read_answer
 from classmark_service.schemas import check_texts
 from classmark_service.service import Service
+from classmark_service.settings import ServiceSettings
 
 _UPDATED, _DELETED = "ANNOTATION_UPDATED", "ANNOTATIONS_DELETED"
 ACTIONS = {"ANNOTATION_CREATED", "ANNOTATIONS_CREATED", _UPDATED, _DELETED}
 
-log = logging.getLogger(__name__)
-
+_Reading = Entry | InputError | None
 Item = TypeVar("Item")
 OneOrMore = Annotated[
     list[Item],
@@ -32,22 +33,15 @@ class Task(Foreign):
     data: dict[str, Any]
 
 
-class Value(Foreign):
-    choices: list[str | Annotated[list[str], Field(min_length=1)]] = Field([], fail_fast=True)
-    taxonomy: list[Annotated[list[str], Field(min_length=1)]] = Field([], fail_fast=True)
-
-
-class Result(Foreign):
-    from_name: str | None = None
-    value: Value = Value()
-
-
-class Annotation(Foreign):
+class Identified(Foreign):
     id: int
+
+
+class Annotation(Identified):
     task: int | None = None
     completed_by: int | None = None
     was_cancelled: bool = False
-    result: OneOrMore[Result] | None = None
+    result: OneOrMore[Result] | None
 
 
 class Project(Foreign):
@@ -60,6 +54,10 @@ class Project(Foreign):
         """The time tells apart the projects of two installations, which both count from 1."""
         return f"label-studio:{self.id}.{int(self.created_at.timestamp())}"
 
+    def key(self, annotation: Identified) -> str:
+        """The id of an annotation's item in the feedback store."""
+        return f"{self.name}:{annotation.id}"
+
 
 class Action(Foreign):
     action: str
@@ -68,78 +66,83 @@ class Action(Foreign):
 class Event(Action):
     project: Project
     annotation: OneOrMore[Annotation] = Field([])
-    annotations: OneOrMore[Annotation] = Field([])
+    annotations: OneOrMore[Identified] = Field([])
     task: OneOrMore[Task] = Field([])
 
 
-def _label(annotation: Annotation, form: Form, model: Model) -> tuple[str, str | None] | None:
-    """The label as it is stored, and its parent if it is new. None if there is none to store."""
-    ids = model.label_set.ids
-    chosen: dict[str, str | None] = {}
-    for result in annotation.result or ():
-        values = [*result.value.choices, *result.value.taxonomy]
-        for value in values if result.from_name == form.from_name else ():
-            choice = (value,) if isinstance(value, str) else tuple(value)
-            node, above = form.nodes.get(choice), form.nodes.get(choice[:-1])
-            if node is not None:
-                chosen[ids[node]] = None
-            elif above is not None and model.label_set.depth > 1:
-                chosen[choice[-1]] = ids[above]
-            else:
-                chosen[choice[-1]] = None
-    if model.manifest.task == "labels":
-        return encode(chosen), None
-    if len(chosen) > 1:
-        log.warning("Annotation %d is left out: %s takes one label.", annotation.id, model.name)
-    return chosen.popitem() if len(chosen) == 1 else None
+def _entry(
+    annotation: Annotation, text: str | None, form: Form, model: Model, project: Project
+) -> Entry | None:
+    """An annotation as feedback, or None if it gives no label.
+
+    A choice that the model lacks was put on the form on purpose, so it is a new label.
+    """
+    if annotation.was_cancelled:
+        return None
+    if not (answer := read_answer(annotation.result or (), form, model)):
+        return None
+    if not text:
+        raise InputError("Its task is missing, or has no text where the form looks for one.")
+    model.spell(text, answer.label)  # A sense needs its word in the text.
+    key, source = project.key(annotation), f"{project.name}:user-{annotation.completed_by}"
+    return Entry(text, answer.label, key, source, new_label=True, parent=answer.parent)
 
 
-def _learnable(text: str, label: str, model: Model) -> bool:
-    """A sense needs its word in the text. One annotation without it must not cost the others."""
-    try:
-        model.spell(text, label)
-    except InputError as error:
-        log.warning("An annotation is left out: %s", error)
-        return False
-    return True
-
-
-def _entries(event: Event, model: Model) -> dict[str, Entry | None]:
-    """By id. A choice that the model lacks was put on the form on purpose: it is a new label."""
-    form, project = read_form(event.project.label_config, model.label_set), event.project.name
+def _entries(event: Event, model: Model, settings: ServiceSettings) -> list[_Reading]:
+    """Reads each annotation. One that is not understood must not cost the others."""
+    form = read_form(event.project.label_config, model.label_set)
+    check_form(form, model)
     texts = {task.id: form.text(task.data) for task in event.task}
-    entries: dict[str, Entry | None] = {}
+    readings: list[_Reading] = []
     for annotation in event.annotation:
-        if annotation.task not in texts:
-            raise InputError("An annotation came without its task.")
-        key, text = f"{project}:{annotation.id}", texts[annotation.task]
-        entries[key] = None
-        if text.strip() and not annotation.was_cancelled:
-            source = f"{project}:user-{annotation.completed_by}"
-            if (found := _label(annotation, form, model)) and _learnable(text, found[0], model):
-                entries[key] = Entry(text, found[0], key, source, new_label=True, parent=found[1])
-    return entries
+        try:
+            entry = _entry(annotation, texts.get(annotation.task), form, model, event.project)
+            check_texts([entry.text] if entry else [], settings)
+            readings.append(entry)
+        except InputError as error:
+            readings.append(error)
+    return readings
+
+
+async def _store(
+    reading: _Reading, key: str, updated: bool, model: Model, feedback: Feedback
+) -> None:
+    if isinstance(reading, InputError):
+        raise reading
+    if reading is None:
+        if updated:
+            await feedback.erase(model.name, [key])
+        return
+    try:
+        await feedback.add(model, [reading])
+    except ConflictError:
+        if not updated:
+            raise
+        await feedback.erase(model.name, [key])  # The task's text has been edited.
+        await feedback.add(model, [reading])
 
 
 async def apply(event: Event, reference: str, service: Service) -> None:
-    """Doing this twice changes nothing."""
+    """Commits an event, or raises after committing what it can. Doing it twice changes nothing."""
     model, feedback = await classifier(service, reference), service.feedback
+    annotations = event.annotations if event.action == _DELETED else event.annotation
+    if not (keys := [event.project.key(each) for each in annotations]):
+        raise InputError("The event names no annotation. Have the webhook send its payload.")
     if event.action == _DELETED:
-        ids = [f"{event.project.name}:{each.id}" for each in event.annotations]
-        await feedback.erase(model.name, ids)
+        await feedback.erase(model.name, keys)
         return
-    size = len(event.project.label_config) * 8 + len(event.annotation) * 1000
-    found = await service.run(size, _entries, event, model)
-    entries = [entry for entry in found.values() if entry]
-    check_texts([entry.text for entry in entries], service.settings)
-    if event.action == _UPDATED:
-        await feedback.erase(model.name, [key for key, entry in found.items() if not entry])
-    if not entries:
-        return
-    try:
-        await feedback.add(model, entries)
-    except ConflictError:
-        if event.action != _UPDATED:
-            raise
-        await feedback.erase(model.name, list(found))  # The task's text has been edited.
-        await feedback.add(model, entries)
+    size = len(event.project.label_config) * 8 + len(keys) * 1000
+    readings = await service.run(size, _entries, event, model, service.settings)
+    writes = (
+        _store(reading, key, event.action == _UPDATED, model, feedback)
+        for reading, key in zip(readings, keys, strict=True)
+    )
+    outcomes = await asyncio.gather(*writes, return_exceptions=True)
+    refused: dict[str, list[str]] = {}
+    for key, error in zip(keys, outcomes, strict=True):
+        if isinstance(error, InputError | ConflictError):
+            refused.setdefault(str(error), []).append(key)
+        elif error:
+            raise error
+    if refused:
+        raise InputError(" ".join(f"{', '.join(ids)}: {why}" for why, ids in refused.items()))

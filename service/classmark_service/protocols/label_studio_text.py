@@ -1,0 +1,42 @@
+"""A task's text, as a form's `value` shows it: `$text`, or a template such as `$title: $body`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+# A dot that ends a variable is punctuation.
+_VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
+# Label Studio files a plain text import under this key, and shows it for the form's variable.
+_UNNAMED = "$undefined$"
+
+
+def has_variable(template: str) -> bool:
+    """Whether a `value` takes anything from the task."""
+    return _VARIABLE.search(template) is not None
+
+
+def fill(template: str, data: Mapping[str, Any]) -> str:
+    """Returns a task's text. It is empty if a field is missing or no text, or if all are blank."""
+    whole = template.startswith("$") and template[1:] in data
+    parts = ["", template[1:], ""] if whole else _VARIABLE.split(template)
+    keys = parts[1::2]
+    if len(keys) == 1 and _UNNAMED in data:
+        data = {keys[0]: data[_UNNAMED], **data}
+    values = [_field(key, data) for key in keys]
+    if None in values or not any(value and value.strip() for value in values):
+        return ""
+    parts[1::2] = [value or "" for value in values]
+    return "".join(parts)
+
+
+def _field(key: str, data: Mapping[str, Any]) -> str | None:
+    """A field as text, if it is one. A CSV import makes digits a number, and a blank cell null."""
+    found: Any = data
+    for part in [key] if key in data else re.findall(r"\w+", key):
+        try:
+            found = found[int(part) if isinstance(found, list) else part]
+        except (LookupError, TypeError, ValueError):
+            return None
+    if found is None:
+        return ""
+    return str(found) if type(found) in (str, int, float) else None
