@@ -191,6 +191,7 @@ def test_events_keep_their_order_between_workers(home, dies):
     ("value", "data", "text"),
     [
         ("$title: $body", {"title": "Lovely", "body": "A happy day"}, "Lovely: A happy day"),
+        ("$a: $b", {"a": "Lovely", "b": "day", "a: $b": ""}, "Lovely: day"),
         ("Note $n. $body.", {"n": 7, "body": "I love $n"}, "Note 7. I love $n."),
         ("$title $body", {"title": None, "body": "I love it"}, " I love it"),
         ("$post.parts[1]", {"post": {"parts": ["no", "I love it"]}}, "I love it"),

@@ -17,8 +17,9 @@ def has_variable(template: str) -> bool:
 
 def fill(template: str, data: Mapping[str, Any]) -> str:
     """Returns a task's text. It is empty if a field is missing or no text, or if all are blank."""
-    whole = template.startswith("$") and template[1:] in data
-    parts = ["", template[1:], ""] if whole else _VARIABLE.split(template)
+    parts = _VARIABLE.split(template)
+    if template[1:] in data and any(_field(key, data) is None for key in parts[1::2]):
+        parts = ["", template[1:], ""]  # One field, with a space or a dash in its name.
     keys = parts[1::2]
     if len(keys) == 1 and _UNNAMED in data:
         data = {keys[0]: data[_UNNAMED], **data}
