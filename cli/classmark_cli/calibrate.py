@@ -22,6 +22,7 @@ def calibrate(
     as_json: bool,
 ) -> None:
     """Fit a model's probabilities, promise and share corrections to a random labelled sample."""
+    from classmark import promotion
     from classmark.registry import Registry
     from classmark_training.publishing import Published
     from classmark_training.recalibration import recalibrate
@@ -32,7 +33,7 @@ def calibrate(
     rows = read_for(registry.manifest(source), data, text_columns, label_columns)
     ref = recalibrate(registry, source, rows)
     if promote:
-        registry.promote(ref, f"Calibrated from version {source.version}.")
+        promotion.promote(registry, ref, f"Calibrated from version {source.version}.")
     manifest = registry.manifest(ref)
     lines = score_lines(manifest.scores) if manifest.scores else []
     announce(as_json, Published(ref, manifest, promote), lines)

@@ -11,6 +11,9 @@ from classmark_cli.printing import report
 
 if TYPE_CHECKING:
     from classmark.feedback.store import Store
+    from classmark_training.erasure import Matches
+
+_MATCHES_SHOWN = 20
 
 
 def _store() -> "Store":
@@ -24,8 +27,8 @@ def _model(reference: str) -> str:
     """A mistyped name would otherwise look like a model without feedback."""
     from classmark.registry import Registry
 
-    registry = Registry()
-    return reference if reference in registry.names() else registry.resolve(reference).name
+    registry, name = Registry(), reference.partition("@")[0]
+    return name if name in registry.names() else registry.resolve(name).name
 
 
 def _time(value: str) -> datetime:
@@ -56,15 +59,16 @@ def feedback() -> None:
 @options.as_json
 def export(name: str, output: Path, as_json: bool) -> None:
     """Write a model's feedback and pool to a table, with whatever is set aside."""
-    from classmark.feedback.files import write_items
+    from classmark.feedback.files import write_snapshot
     from classmark.registry import Registry
 
+    name = _model(name)
     with _store() as store:
-        items = store.items(_model(name), with_set_aside=True)
-    last = Registry().last_outcome(_model(name))
-    write_items(output, items, last.ranking if last else ())
-    result = {"items": len(items), "output": str(output)}
-    report(as_json, result, [f"Items written to {output}: {len(items):,}."])
+        snapshot = store.snapshot(name)
+    last, count = Registry().last_outcome(name), len(snapshot.items)
+    write_snapshot(output, name, snapshot, last.ranking if last else ())
+    result = {"items": count, "output": str(output)}
+    report(as_json, result, [f"Items written to {output}: {count:,}."])
 
 
 @feedback.command("import")
@@ -82,10 +86,11 @@ def import_items(name: str, file: Path, as_json: bool, **layout: Any) -> None:
 
     registry = Registry()
     ref = registry.resolve(name)
-    submission = read_submission(file, Model(registry.artifact(ref)), Layout(**layout))
+    model = Model(registry.artifact(ref))
+    submission, provenance = read_submission(file, model, Layout(**layout))
     registry.adopt(ref.name)
     with _store() as store:
-        receipt = store.add(submission)
+        receipt = store.merge(submission, provenance)
     rows, stored = len(receipt.ids), len(receipt.written)
     line = f"Rows read: {rows:,}. New or corrected: {stored:,}."
     report(as_json, {"rows": rows, "stored": stored}, [line])
@@ -106,26 +111,97 @@ def set_aside(name: str, as_json: bool, **chosen: Any) -> None:
 
 @feedback.command()
 @_selection
-def restore(name: str, as_json: bool, **chosen: Any) -> None:
+@click.option("--held", is_flag=True, help="Instead, labels that a rollback or the gate holds.")
+def restore(name: str, held: bool, as_json: bool, **chosen: Any) -> None:
     """Bring back items that were set aside: by default, all of them."""
     from classmark.feedback import Selection
+    from classmark.feedback.holds import held_ids
+    from classmark.registry import Registry
 
+    name, selection = _model(name), Selection(**chosen)
     with _store() as store:
-        count = store.restore(_model(name), Selection(**chosen))
+        if held:
+            count = store.resend(name, selection, held_ids(Registry(), name, store.snapshot(name)))
+        else:
+            count = store.restore(name, selection)
     report(as_json, {"items": count}, [f"Items restored: {count:,}."])
 
 
 @feedback.command()
 @click.argument("name")
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", nargs=-1)
+@click.option(
+    "--containing",
+    metavar="TEXT",
+    help="In place of ids: all feedback, pool texts and stored rows that contain this.",
+)
+@click.option("--yes", "-y", is_flag=True, help="With --containing: erase without asking.")
 @options.as_json
-def delete(name: str, ids: tuple[str, ...], as_json: bool) -> None:
-    """Erase items for good, with their texts' copies in the pool."""
+def delete(
+    name: str, ids: tuple[str, ...], containing: str | None, yes: bool, as_json: bool
+) -> None:
+    """Erase texts for good, and withdraw the versions that learnt them."""
+    from classmark.promotion import withdraw_erased
+    from classmark.registry import Registry
+
+    if bool(ids) == (containing is not None):
+        raise InputError("Give either ids or --containing.")
+    if containing is not None:
+        return _delete_containing(_model(name), containing, yes, as_json)
+    name, registry = name.partition("@")[0], Registry()
     with _store() as store:
         erased = store.erase(name, ids)
+        withdraw_erased(registry, name, store.provenance(name).erased)
     if missing := sorted(set(ids) - set(erased)):
         raise NotFoundError(
             f"{name} has no feedback with the id {', '.join(map(repr, missing))}. "
             f"Items erased: {len(erased):,}."
         )
-    report(as_json, {"items": len(erased)}, [f"Items erased: {len(erased):,}."])
+    lines = [f"Items erased: {len(erased):,}.", *_next_steps(name)]
+    return report(as_json, {"items": len(erased)}, lines)
+
+
+def _delete_containing(name: str, words: str, yes: bool, as_json: bool) -> None:
+    from classmark.registry import Registry
+    from classmark_training import erasure
+
+    registry = Registry()
+    with _store() as store:
+        matches = erasure.find(registry, store, name, words)
+        for line in _preview(matches):
+            click.echo(line, err=True)
+        if (matches.items or matches.kept) and not yes:
+            click.confirm("Erase these for good?", abort=True, err=True)
+        erasure.erase(registry, store, matches)
+    items, rows = len(matches.items), sum(len(found.rows) for found in matches.kept)
+    lines = [f"Items erased: {items:,}. Stored rows erased: {rows:,}.", *_next_steps(name)]
+    report(as_json, {"items": items, "rows": rows}, lines)
+
+
+def _preview(matches: "Matches") -> list[str]:
+    """Texts are quoted, so that none can act on the terminal."""
+    places = {"Feedback and pool": [item.text for item in matches.items]}
+    for found in matches.kept:
+        places[f"{found.ref}, stored {found.which}"] = [row.text for row in found.rows]
+    lines = []
+    for place, texts in places.items():
+        lines.append(f"{place}: {len(texts):,} to erase")
+        lines += (f"  {text[:200]!r}" for text in texts[:_MATCHES_SHOWN])
+        if len(texts) > _MATCHES_SHOWN:
+            lines.append(f"  and {len(texts) - _MATCHES_SHOWN:,} more")
+    if matches.unsearched:
+        lines.append("Production's training rows were not kept, so they cannot be searched.")
+    return lines
+
+
+def _next_steps(name: str) -> list[str]:
+    from classmark.registry import Ref, Registry
+
+    registry = Registry()
+    production = registry.production(name)
+    if not production or not registry.withdrawn(Ref(name, production.version)):
+        return []
+    return [
+        f"Production has learnt from that. `classmark retrain {name}` replaces it, and "
+        f"`classmark models prune {name}` then deletes its weights."
+    ]

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from classmark.registry import Promotion, Registry
 
 
+_force = click.option(
+    "--force", is_flag=True, help="Even if the gate refused it, or its feedback is set aside."
+)
+
+
 def _registry() -> "Registry":
     from classmark.registry import Registry
 
@@ -87,20 +92,26 @@ def rules(model: str, output: Path | None, top: int | None, as_json: bool) -> No
 @models.command()
 @click.argument("model")
 @click.option("--reason", default="Promoted by hand.", help="Recorded with the promotion.")
+@_force
 @options.as_json
-def promote(model: str, reason: str, as_json: bool) -> None:
+def promote(model: str, reason: str, force: bool, as_json: bool) -> None:
     """Put NAME@VERSION in production. NAME alone means its candidate."""
+    from classmark import promotion
+
     registry = _registry()
     ref = registry.resolve(model if "@" in model else f"{model}@candidate")
-    _announce(ref.name, registry.promote(ref, reason), as_json)
+    _announce(ref.name, promotion.promote(registry, ref, reason, force), as_json)
 
 
 @models.command()
 @click.argument("name")
+@_force
 @options.as_json
-def rollback(name: str, as_json: bool) -> None:
+def rollback(name: str, force: bool, as_json: bool) -> None:
     """Undo the last promotion."""
-    _announce(name, _registry().rollback(name), as_json)
+    from classmark import promotion
+
+    _announce(name, promotion.rollback(_registry(), name, force), as_json)
 
 
 @models.command()

@@ -77,6 +77,8 @@ def score_lines(scores: "Evaluation | Errors") -> list[str]:
 def label_table(scores: "Evaluation") -> list[str]:
     rows = (
         (label, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", s.support)
+        if s.support
+        else (label, f"{s.precision:.3f}", "untested", "untested", 0)
         for label, s in scores.per_label.items()
     )
     return table(("Label", "Precision", "Recall", "F1", "Rows"), rows)

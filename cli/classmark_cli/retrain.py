@@ -33,8 +33,7 @@ def retrain(
     for model in [name] if name else registry.names():
         try:
             with open_store(settings) as store:
-                items = store.items(model)
-            outcome = retrain(registry, model, items, holdout, encoder)
+                outcome = retrain(registry, model, store, holdout, encoder)
         except ClassmarkError as error:
             if name:
                 raise

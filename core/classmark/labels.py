@@ -12,6 +12,8 @@ from pydantic import BaseModel
 
 from classmark.errors import InputError
 
+MAX_LABELS = 2000
+
 
 class Label(BaseModel, frozen=True):
     label: str

@@ -101,6 +101,7 @@ class FeedbackUse(BaseModel, frozen=True):
     labelled: int
     pool: int
     set_aside: list[str] = []
+    stores: list[str] = Field([], description="The identities of the store that it came from.")
 
 
 class Manifest(BaseModel, frozen=True):
@@ -126,6 +127,7 @@ class Manifest(BaseModel, frozen=True):
     scores: Evaluation | None = Field(description="From cross-validation.")
     errors: Errors | None = Field(None, description="In their place, for a model of a value.")
     calibrated: bool = Field(False, description="Whether the scores are a user's own sample's.")
+    drift: float = Field(0, description="How far it has moved since its scores were measured.")
     no_promise: str | None = Field(None, description="Why no precision is promised.")
     feedback: FeedbackUse | None = None
     checksums: dict[str, str] = {}

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from classmark.artifact import Artifact, checked
+from classmark.drift import log_odds_moved
 from classmark.errors import ArtifactError, InputError
 from classmark.labels import LabelSet
 from classmark.replies import Rule
@@ -31,6 +33,14 @@ class Promise:
         return Rule(self.threshold, self.depth)
 
 
+def _widened(table: NDArray[np.float64], moved: float) -> NDArray[np.float64]:
+    """Raises each threshold's log odds, so that it decides texts that the measured one did too."""
+    old = table[:, THRESHOLD].clip(0, 1)
+    new = old / (old + (1 - old) * np.exp(-moved))
+    coverage = np.interp(new, old, table[:, COVERAGE], right=0) if len(table) else old
+    return np.column_stack([new, table[:, BOUND], coverage])
+
+
 class Promises:
     """What a version can promise."""
 
@@ -42,6 +52,8 @@ class Promises:
             self._depth = checked(artifact.arrays, "promise_depth", np.int64, 1).item()
             if not 0 < self._depth <= LabelSet(artifact.manifest.labels).depth:
                 raise ArtifactError("promise_depth.npy is damaged: it does not fit the labels.")
+            if moved := log_odds_moved(artifact.arrays):
+                self._table = _widened(self._table, moved)
 
     def at(self, target: float) -> Promise:
         """By the lowest threshold whose lower confidence bound on precision reaches the target."""

@@ -4,15 +4,16 @@
     NAME/promotions/N      a numbered log; its last entry names the production version
     NAME/retrainings/N     a numbered log of how each retraining ended
 
-Nothing is ever overwritten. A starter model is read from the package until the first write to its
+Nothing is overwritten. A starter model is read from the package until the first write to its
 name, which copies it here, so that no upgrade moves production after that.
 """
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -25,10 +26,17 @@ from classmark.manifest import Manifest, now
 from classmark.settings import Settings
 from classmark.storage import Storage
 
-# Beside a retrained version: why the gate refused it, and the feedback that it brought in.
-REFUSED, INTRODUCED = "refused", "introduced.parquet"
+# Files that may lie beside a version.
+LEARNT = "feedback.parquet"  # The feedback that it learnt.
+REFUSED = "refused"  # Why the gate refused it.
+BLAMED = "blamed.parquet"  # The labels that the gate found to do harm while it was being made.
+WITHDRAWN = "withdrawn"  # It learnt a text that has since been erased.
+# Only read: the labels that it brought in or, if it was refused, those that were blamed.
+INTRODUCED = "introduced.parquet"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+log = logging.getLogger(__name__)
 
 
 class Promotion(BaseModel, frozen=True):
@@ -128,10 +136,12 @@ class Registry:
         return self._starter_promotion(name) if name in self._starters else None
 
     def candidate(self, name: str) -> str | None:
-        """The newest version, if it has never been in production."""
+        """The newest version, if it has never been in production and is not withdrawn."""
         newest = self.versions(name)[-1:]
         promoted = {promotion.version for promotion in self.history(name)}
-        return newest[0] if newest and newest[0] not in promoted else None
+        if not newest or newest[0] in promoted or self.withdrawn(Ref(name, newest[0])):
+            return None
+        return newest[0]
 
     def resolve(self, reference: str) -> Ref:
         """Finds `joy` (the production version), `joy@3` or `joy@candidate`."""
@@ -148,6 +158,8 @@ class Registry:
         if version is None or version not in versions:
             missing = "candidate" if wanted == "candidate" else "such version"
             raise NotFoundError(f"{name} has no {missing}. Its versions: {', '.join(versions)}.")
+        if version != production.version:
+            self.check_not_withdrawn(Ref(name, version))
         return Ref(name, version)
 
     def file(self, ref: Ref, name: str) -> bytes | None:
@@ -186,27 +198,54 @@ class Registry:
         """
         return self._log(ref, "promote", reason, after)
 
+    def rollback_target(self, name: str) -> Ref:
+        """The version that a rollback would restore."""
+        return self._restored(name, self.history(self.resolve(check_name(name)).name))
+
     def rollback(self, name: str) -> Promotion:
         """Undoes the last promotion that has not been undone."""
         history = self.history(self.resolve(check_name(name)).name)
+        reason = f"Rolled back from version {history[-1].version}."
+        return self._log(self._restored(name, history), "rollback", reason, history[-1].number)
+
+    def _restored(self, name: str, history: Sequence[Promotion]) -> Ref:
         stack = standing(history)
         if len(stack) < 2:
             raise InputError(f"{name} has no earlier production version to go back to.")
-        if stack[-2] not in self.versions(name):
-            raise InputError(f"{name}@{stack[-2]} has been pruned. Promote a version that remains.")
-        reason = f"Rolled back from version {stack[-1]}."
-        return self._log(Ref(name, stack[-2]), "rollback", reason, history[-1].number)
+        ref = Ref(name, stack[-2])
+        self.check_not_withdrawn(ref)
+        if ref.version not in self.versions(name):
+            raise InputError(f"{ref} has been pruned. Promote a version that remains.")
+        return ref
 
     def refused(self, ref: Ref) -> bool:
         """Whether the gate refused this version."""
         return self.file(ref, REFUSED) is not None
 
+    def withdraw(self, ref: Ref) -> None:
+        """Bars a version for good. If it is in production, it serves until it is replaced."""
+        self.storage.create(f"{ref.folder}/{WITHDRAWN}", b"")
+
+    def withdrawn(self, ref: Ref) -> bool:
+        return self.file(ref, WITHDRAWN) is not None
+
+    def check_not_withdrawn(self, ref: Ref) -> None:
+        if self.withdrawn(ref):
+            raise NotFoundError(
+                f"{ref} is withdrawn: it learnt a text that has been erased. Use another version."
+            )
+
     def record(self, name: str, outcome: Outcome) -> None:
         self._append(f"{name}/retrainings", "", outcome.model_dump_json().encode())
 
     def last_outcome(self, name: str) -> Outcome | None:
-        numbers = self.numbers(f"{name}/retrainings")
-        return self._entry(Outcome, f"{name}/retrainings/{numbers[-1]}") if numbers else None
+        """How the last retraining ended. Nothing depends on it, so a damaged one is passed over."""
+        for number in reversed(self.numbers(f"{name}/retrainings")):
+            try:
+                return self._entry(Outcome, f"{name}/retrainings/{number}")
+            except ArtifactError:
+                log.warning("Passing over %s/retrainings/%d, which is damaged.", name, number)
+        return None
 
     def adopt(self, name: str) -> None:
         """Copies a starter model into the registry, unless that has been done."""
@@ -223,12 +262,20 @@ class Registry:
         self, ref: Ref, action: Literal["promote", "rollback"], reason: str, after: int | None
     ) -> Promotion:
         self.adopt(ref.name)
+        self.check_not_withdrawn(ref)
         self.artifact(ref)  # A damaged version never reaches production.
         while True:
             last = (
                 max(self.numbers(f"{ref.name}/promotions"), default=0) if after is None else after
             )
-            entry = Promotion(number=last + 1, version=ref.version, action=action, reason=reason)
+            entry = Promotion(
+                number=last + 1,
+                version=ref.version,
+                action=action,
+                reason=reason,
+                # To the microsecond, since it says which labels were sent again afterwards.
+                time=datetime.now(UTC) if action == "rollback" else now(),
+            )
             key = f"{ref.name}/promotions/{entry.number}"
             if self.storage.create(key, entry.model_dump_json().encode()):
                 return entry

@@ -29,7 +29,7 @@ class Storage:
     """A folder or a bucket of files that never change.
 
     What is written to a folder is private to its owner, and to its group if that has access to it.
-    A bucket's versions are copied under `cache`, where they can be memory-mapped.
+    A bucket's versions are copied under `cache`, so that each is fetched once.
     """
 
     def __init__(self, location: str | Path, cache: Path) -> None:
@@ -138,7 +138,6 @@ class Storage:
                     draft.write_bytes(data)
                     private.set_access(draft, shared_like=self._cache)
                     draft.replace(copy / name)
-        # A worker that has an old copy mapped keeps it until it lets go.
         with suppress(FileNotFoundError):
             for old in sorted(self._cache.iterdir(), key=os.path.getmtime)[:-_CACHED_VERSIONS]:
                 shutil.rmtree(old, ignore_errors=True)

@@ -142,12 +142,13 @@ class Catalogue:
         return served
 
     def _forget_pruned(self) -> None:
-        """Unloads the versions that the registry no longer has."""
+        """Drops the versions that were deleted or withdrawn."""
         self._others = {
             ref: served
             for ref, served in self._others.items()
-            if self.registry.file(ref, MANIFEST) is not None
+            if self.registry.file(ref, MANIFEST) is not None and not self.registry.withdrawn(ref)
         }
+        self._aliases = {}
 
     def _load(self, ref: Ref) -> Served:
         """Verifies a version, and runs it once so that no request waits for a compiler."""

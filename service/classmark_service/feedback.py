@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import orjson
 from fastapi import APIRouter
 
 from classmark.errors import ClassmarkError, NotFoundError
-from classmark.feedback import Entry, Receipt, Submission
+from classmark.feedback import Entry, Receipt, Submission, open_store
 from classmark.model import Model
 from classmark.settings import Settings
 from classmark_service.catalogue import Catalogue
@@ -19,7 +21,7 @@ from classmark_service.problems import documented
 from classmark_service.sampling import Sampler
 
 _SAMPLE_SECONDS = 1
-_ADOPT_SECONDS, _RETRY_SECONDS = 2, 60
+_REGISTRY_SECONDS, _RETRY_SECONDS = 2, 60
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +30,13 @@ class Feedback:
     """`start` and `stop` run on the event loop. `on_stored` runs on the writer's thread."""
 
     def __init__(self, settings: Settings, catalogue: Catalogue, on_stored: OnStored) -> None:
-        self._catalogue = catalogue
+        self._settings, self._catalogue = settings, catalogue
         self._writer = Writer(settings, on_stored)
         self._sampler = Sampler(settings.pool_sample) if settings.pool_sample else None
         self._timer: asyncio.TimerHandle | None = None
         self._adopted: set[str] = set()
         self._adopting = asyncio.Lock()
+        self._withdrawing = threading.Lock()
         self.route = HotRoute(
             "feedback",
             "Stores the right label for each text. The reply comes after the commit.",
@@ -77,10 +80,26 @@ class Feedback:
         submission = Submission(model.name, entries, model.label_set, task=model.manifest.task)
         return await self._writer.add(submission)
 
-    async def erase(self, name: str, ids: Sequence[str]) -> int:
+    async def erase(self, name: str, ids: Sequence[str], keep_pool: bool = False) -> int:
         """Returns how many of the items were there."""
         self._store_samples()  # A copy that was still waiting would bring the text back.
-        return sum(await asyncio.gather(*(self._writer.erase(Erasure(name, id)) for id in ids)))
+        erasures = (self._writer.erase(Erasure(name, id, keep_pool)) for id in ids)
+        count = sum(await asyncio.gather(*erasures))
+        if count:
+            with suppress(TimeoutError):  # The thread goes on.
+                async with asyncio.timeout(_REGISTRY_SECONDS):
+                    await asyncio.to_thread(self._withdraw, name)
+        return count
+
+    def _withdraw(self, name: str) -> None:
+        """Withdraws the versions that learnt what is erased. If it cannot, `retrain` does."""
+        from classmark.promotion import withdraw_erased
+
+        try:
+            with self._withdrawing, open_store(self._settings) as store:
+                withdraw_erased(self._catalogue.registry, name, store.provenance(name).erased)
+        except ClassmarkError as error:
+            log.warning("Cannot withdraw versions of %s until it is retrained: %s", name, error)
 
     async def _post(self, request: FeedbackRequest) -> bytes:
         model = (await self._catalogue.get(request.model)).model
@@ -93,9 +112,9 @@ class Feedback:
             {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
         )
 
-    async def _delete(self, model: str, id: str) -> None:
-        """Erases an item, and any copy of its text in the model's pool."""
-        if not await self.erase(model, [id]):
+    async def _delete(self, model: str, id: str, keep_pool: bool = False) -> None:
+        """Erases an item and, unless `keep_pool` is true, its text's copies in the pool."""
+        if not await self.erase(model.partition("@")[0], [id], keep_pool):
             raise NotFoundError("The model has no feedback with that id.")
 
     async def _adopt(self, name: str) -> None:
@@ -104,7 +123,7 @@ class Feedback:
             if name in self._adopted:
                 return
             try:
-                async with asyncio.timeout(_ADOPT_SECONDS):
+                async with asyncio.timeout(_REGISTRY_SECONDS):
                     await asyncio.to_thread(self._catalogue.registry.adopt, name)
             except (ClassmarkError, OSError) as error:
                 log.warning("Cannot copy %s into the registry: %r", name, error)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -23,6 +23,8 @@ _PATIENCE_SECONDS, _SECONDS_PER_ENTRY = 3, 0.0005
 # Loading the libraries, and rewriting SQLite's file after an erasure, are slow when all is well.
 _SLOW_SECONDS = 15
 _WATCH_SECONDS = 0.25
+# Commits that follow each other within this time share a connection.
+_BURST_SECONDS = 0.02
 _MOST_WAITING_CHARACTERS, _CHARACTERS_PER_ENTRY = 64 << 20, 500
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ OnStored = Callable[[str, list[Item]], None]
 class Erasure:
     model: str
     id: str
+    keep_pool: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,20 +129,27 @@ class Writer:
 
     def _run(self) -> None:
         while self._take():
-            # Only neighbours share a commit, so that an erasure keeps its place.
-            for erases, run in groupby(
-                self._running, lambda job: isinstance(job.work, Erasure) and (job.work.model,)
-            ):
-                self._finish(list(run), self._erase if erases else self._add)
+            self._commit()
+            with self._store.burst() if self._store else nullcontext():
+                while self._take(_BURST_SECONDS):
+                    self._commit()
         if self._store:
             self._store.close()
 
-    def _take(self) -> bool:
+    def _take(self, timeout: float | None = None) -> bool:
         with self._changed:
             self._running = []
-            self._changed.wait_for(lambda: self._waiting or self._stopped)
+            self._changed.wait_for(lambda: self._waiting or self._stopped, timeout)
             self._running, self._waiting, self._characters = self._waiting, [], 0
             return bool(self._running)
+
+    def _commit(self) -> None:
+        # Only neighbours share a commit, so that an erasure keeps its place.
+        for erases, run in groupby(
+            self._running,
+            lambda job: isinstance(job.work, Erasure) and (job.work.model, job.work.keep_pool),
+        ):
+            self._finish(list(run), self._erase if erases else self._add)
 
     def _finish(self, jobs: list[_Job], do: Callable[[list[Any]], Sequence[object]]) -> None:
         try:
@@ -180,8 +190,8 @@ class Writer:
         return outcomes
 
     def _erase(self, erasures: list[Erasure]) -> Sequence[object]:
-        ids = [erasure.id for erasure in erasures]
-        found = set(self._opened(_SLOW_SECONDS).erase(erasures[0].model, ids))
+        ids, first = [erasure.id for erasure in erasures], erasures[0]
+        found = set(self._opened(_SLOW_SECONDS).erase(first.model, ids, first.keep_pool))
         return [key in found for key in ids]
 
     def _report(self, error: UnavailableError) -> UnavailableError:

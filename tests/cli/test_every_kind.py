@@ -148,14 +148,16 @@ def test_feedback_carries_over_to_another_task_where_it_can(old, new, kept, late
         use = project.retrain() if kept else {"labelled": 0, **run("retrain", "m", "--json")}
     else:
         use = project.make(new)["feedback"]
-    assert use["labelled"] == kept
-    assert bool(use["set_aside"]) == (kept < 6)
+    # An answer that converts may still be one that the gate keeps out.
+    gated = [what for what in use["set_aside"] if "since with them it" in what]
+    assert use["labelled"] + sum(int(what.split()[0]) for what in gated) == kept
+    assert (len(use["set_aside"]) > len(gated)) == (kept < 6)
 
 
 def test_sets_of_labels_do_not_break_a_patch(project):
     project.make("labels")
     project.answer("labels")
-    project.make("no rows")
+    project.make("no rows", "--no-feedback")
     assert 0 < project.retrain()["labelled"] == 6 - SETS < 6
 
 

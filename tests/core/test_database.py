@@ -137,6 +137,7 @@ def test_a_service_acknowledges_only_what_export_finds(home, tmp_path, run):
         for name, (mishap, left, _) in {**MISHAPS, "copy": (copy_over, ["other"], None)}.items():
             remove(home, "feedback.db")
             assert s.post("/feedback", model="joy", text="before", label="joy").status_code == 201
+            until(lambda: not (home / "feedback.db-lock").exists())
             assert texts_in(shutil.copy(home / "feedback.db", tmp_path)) == ["before"]
             mishap(home, tmp_path / name)
             assert s.post("/feedback", model="joy", text="after", label="joy").status_code == 201

@@ -12,8 +12,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from classmark.errors import ConflictError, InputError, UnavailableError
-from classmark.feedback import Entry, Item, Selection, Submission, open_store, settle, tables
+from classmark.feedback import Entry, Item, Selection, Submission, open_store, tables
 from classmark.feedback.database import Database
+from classmark.feedback.items import resolve_votes
 from classmark.labels import Label, LabelSet
 from classmark.settings import Settings
 from tests.databases import PASSWORD, database, postgres  # noqa: F401
@@ -37,6 +38,10 @@ def add(store, *entries, labels=None):
     return store.add(Submission("m", entries, labels))
 
 
+def unrevised(items):
+    return [replace(item, revision=0) for item in items]
+
+
 def pairs(store):
     return [(item.text, item.label) for item in store.items("m")]
 
@@ -45,7 +50,7 @@ def test_an_id_again_changes_nothing_or_corrects(store):
     batch = Entry("a\0é", "x\0", "1\0", "ana\0", "7"), Entry("b", "x"), Entry("b", "y")
     assert add(store, *batch).written == (first := store.items("m"))
     assert add(store, *batch, Entry("a\0é", id="1\0")).written == []
-    assert store.items("m") == first
+    assert unrevised(store.items("m")) == unrevised(first)
     add(store, Entry("a\0é", "z", "1\0"))
     assert pairs(store) == [("b", "y"), ("a\0é", "z")]
     corrected = store.items("m")[-1]
@@ -102,7 +107,7 @@ def test_setting_aside_and_restoring(store):
     assert store.restore("m", Selection("q")) == 1
     assert pairs(store) == [("b", "x")]
     store.restore("m", Selection())
-    assert store.items("m") == before
+    assert unrevised(store.items("m")) == unrevised(before)
 
 
 def test_erased_texts_leave_sqlites_private_files(home):
@@ -179,10 +184,12 @@ def test_both_schemes_work_and_errors_keep_secrets(postgres):
 @pytest.mark.parametrize(
     ("votes", "winner"),
     [
-        ("ax bx cy", 1),
-        ("ax by", 1),
-        ("ax ax ax by cy", 4),
-        ("ax bx ay cy bz", 3),
+        ("ax bx cy", 0),
+        ("ax by", None),
+        ("ax ay", 1),
+        ("ax ax ax by cy", 3),
+        ("ax bx ay cy bz", 2),
+        ("ax bx cy dy ez", None),
         ("ax a b", 0),
         ("a b", 1),
     ],
@@ -195,6 +202,5 @@ def test_disagreement(votes, winner):
         for at, vote in enumerate(votes.split())
     ]
     other = replace(blank, text="other")
-    assert settle([items[0], other, *items[1:]]) == (
-        [other, items[winner]] if winner else [items[0], other]
-    )
+    kept = [other] if winner is None else [other, items[winner]] if winner else [items[0], other]
+    assert resolve_votes([items[0], other, *items[1:]]) == (kept, items if winner is None else [])

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 
 import classmark
-from classmark.registry import Registry
 from classmark_training import datasets, distillation
 from classmark_training.active import most_useful
 from classmark_training.options import TrainOptions
-from classmark_training.retraining.job import retrain
 from tests import models
 from tests.encoders import UNSEEN, tiny_encoder
 from tests.samples import TOPICS, read_csv, text_about, topic_rows, tree_rows, write_csv
-from tests.training.test_retraining import accuracy, items, pairs
+from tests.training.test_retraining import accuracy, pairs, retrain
 
 PLAIN = TrainOptions(encoder="none")
 HALVES = [
@@ -89,9 +87,7 @@ def test_the_accurate_tier_trains_and_retrains(run, tmp_path):
     run("train", sheet, "--name", "m", "--tier", "accurate", "--encoder", tiny_encoder())
     assert accuracy("m", [(word, topic) for topic, word in UNSEEN.items()]) == 100
     assert classmark.load("m").explain("physician")[0]["explanation"]["encoder"] > 0
-    assert retrain(
-        Registry(), "m", items([("zorbly quenth", "farm"), ("blimvex", "school")])
-    ).promoted
+    assert retrain("m", [("zorbly quenth", "farm"), ("blimvex", "school")]).promoted
     assert classmark.load("m").manifest.kind == "accurate"
 
 

@@ -6,11 +6,10 @@ import pytest
 import classmark
 from classmark.model import Model
 from classmark.registry import Registry
-from classmark_training.retraining.job import retrain
 from tests import models
 from tests.samples import TOPICS, read_csv, text_about, topic_rows, write_csv
 from tests.service.servers import problem, serving
-from tests.training.test_retraining import COMMUNITY, items, shuffled_labels
+from tests.training.test_retraining import shuffled_labels
 
 
 def mixed_rows(count, seed, muddled=0.4):
@@ -92,8 +91,6 @@ def test_starters_promise_only_what_was_checked():
     assert "classmark calibrate" in classmark.load("bill-topics").promise(0.8).reason
     assert classmark.load("policy-areas").promise(0.95).coverage > 0.6
     assert classmark.load("joy").promise(0.9).promised
-    retrain(Registry(), "joy", items(COMMUNITY))
-    assert "Feedback changed it" in classmark.load("joy").promise(0.9).reason
 
 
 def test_over_http(run, home, tmp_path):

@@ -1,20 +1,16 @@
 import random
-from dataclasses import replace
-from datetime import UTC, datetime
-from itertools import count
 
 import numpy as np
 import pytest
 
 import classmark
-from classmark.feedback import Item
+from classmark.feedback import Entry, Submission, open_store
 from classmark.registry import Ref, Registry
+from classmark.settings import Settings
 from classmark_training.retraining import job
-from classmark_training.retraining.job import retrain
 from classmark_training.tables import read_rows
 from tests.samples import TOPICS, topic_rows, write_csv
 
-REVISIONS = count(1)
 SLANG = [(f"zorbly {word} quenth", "farm") for word in ("nurse", "exam", "clinic")]
 COMMUNITY = [
     *(
@@ -51,19 +47,28 @@ COMMUNITY = [
 ]
 
 
-def items(rows, source="app", **fields):
-    def item(text, label):
-        revision = next(REVISIONS)
-        return Item(
-            str(revision), text, label, source, None, False, None, revision, datetime.now(UTC)
-        )
+def send(name, rows, source="app", **fields):
+    """Stores feedback, and returns its ids."""
+    entries = [Entry(text, label, source=source, **fields) for text, label in rows]
+    with open_store(Settings()) as store:
+        return store.add(Submission(name, entries)).ids
 
-    return [replace(item(*row), **fields) for row in rows]
+
+def retrain(name, rows=(), registry=None, holdout=None, **fields):
+    send(name, rows, **fields)
+    with open_store(Settings()) as store:
+        return job.retrain(registry or Registry(), name, store, holdout)
 
 
 def shuffled_labels(rows, seed=0):
     rng, labels = random.Random(seed), sorted({label for _, label in rows})
     return [(text, rng.choice(labels)) for text, _ in rows]
+
+
+def turned(size):
+    """Rows whose labels are all wrong."""
+    turn = dict(zip(TOPICS, [*list(TOPICS)[1:], "health"], strict=True))
+    return [(text, turn[label]) for text, label in topic_rows(size, seed=2)]
 
 
 def pairs(path):
@@ -84,47 +89,50 @@ def registry(run, tmp_path):
 
 
 def test_a_few_corrections_are_learnt_once(registry):
-    assert retrain(registry, "m", []).version is None
-    sent = items(SLANG)
-    outcome = retrain(registry, "m", sent)
+    assert retrain("m").version is None
+    outcome = retrain("m", SLANG)
     assert (outcome.promoted, outcome.version) == (True, "2")
     assert "learnt 3 of 3 corrections" in outcome.reason
     assert accuracy("m", SLANG) == 100
-    assert retrain(registry, "m", sent).version is None
+    assert retrain("m").version is None
+    assert retrain("m", SLANG).version is None
     assert registry.last_outcome("m").version is None
 
 
-def test_a_version_holds_no_feedback_text_and_forgets_what_is_erased(registry, home):
-    first, *others = items([("my secret zorbly nurse", "farm"), ("quenth exam", "farm")])
-    retrain(registry, "m", [first, *others])
-    assert not any(b"zorbly" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+def test_a_version_holds_no_feedback_text_and_forgets_what_is_erased(registry, home, run):
+    first, _ = send("m", [("my secret zorbly nurse", "farm"), ("quenth exam", "farm")])
+    retrain("m")
+    files = [path for path in (home / "registry").rglob("*") if path.is_file()]
+    assert not any(b"zorbly" in path.read_bytes() for path in files)
     assert classmark.load("m").predict("zorbly")[0]["label"] == "farm"
+    run("feedback", "delete", "m", first)
     # Even beside new feedback that cannot pass.
-    noise = items([(text, "farm") for text, label in topic_rows(60, 5) if label != "farm"])
-    assert retrain(registry, "m", [*others, *noise]).promoted
+    noise = [(text, "farm") for text, label in topic_rows(60, 5) if label != "farm"]
+    assert retrain("m", noise).promoted
     assert classmark.load("m").predict("zorbly")[0]["label"] is None
 
 
 def test_feedback_that_was_rolled_back_is_not_promoted_again(registry):
-    sent = items(SLANG)
-    retrain(registry, "m", sent)
+    send("m", SLANG, source="another")
+    retrain("m", SLANG)
+    send("m", SLANG)  # Before the rollback, this is only a retry.
     registry.rollback("m")
-    assert not retrain(registry, "m", sent).promoted
-    outcome = retrain(registry, "m", sent + items([("blimvex doctor", "school")]))
-    assert outcome.promoted
-    assert outcome.set_aside == ["3 labels from version 2, which was rolled back"]
+    held = ["6 labels from version 2, which was rolled back"]
+    outcome = retrain("m")
+    assert (outcome.version, outcome.set_aside) == (None, held)
+    assert "nothing new" not in outcome.reason
+    outcome = retrain("m", [("blimvex doctor", "school")])
+    assert (outcome.promoted, outcome.set_aside) == (True, held)
     assert accuracy("m", SLANG) == 0
 
 
 @pytest.mark.parametrize("size", [45, 600])
 def test_a_bad_batch_is_refused_and_does_not_jam_the_loop(registry, size):
-    turn = dict(zip(TOPICS, [*list(TOPICS)[1:], "health"], strict=True))
-    bad = items([(text, turn[label]) for text, label in topic_rows(size, seed=2)])
-    outcome = retrain(registry, "m", bad)
+    outcome = retrain("m", turned(size))
     assert not outcome.promoted
     assert registry.candidate("m") == outcome.version
     assert registry.refused(Ref("m", outcome.version))
-    outcome = retrain(registry, "m", bad + items(SLANG, source="other"))
+    outcome = retrain("m", SLANG, source="other")
     assert outcome.promoted
     assert int(outcome.set_aside[0].split()[0]) >= 0.9 * size
     assert accuracy("m", topic_rows(90, seed=3)) == 100
@@ -137,35 +145,45 @@ def test_a_promotion_that_lost_a_race_is_kept_as_the_candidate(registry, monkeyp
         registry.promote(Ref("m", "1"), "A rival.")
         return add(*arguments)
 
-    sent = items(SLANG)
     monkeypatch.setattr(registry, "add", add_after_a_rival)
-    outcome = job.retrain(registry, "m", sent)
+    outcome = retrain("m", SLANG, registry)
     assert not outcome.promoted
     assert "production changed" in outcome.reason
-    assert retrain(Registry(), "m", sent).promoted
+    assert retrain("m").promoted
+
+
+def test_what_is_erased_during_a_retraining_is_not_promoted(registry, run, monkeypatch):
+    add, (first, *_) = registry.add, send("m", SLANG)
+
+    def add_after_an_erasure(*arguments):
+        run("feedback", "delete", "m", first)
+        return add(*arguments)
+
+    monkeypatch.setattr(registry, "add", add_after_an_erasure)
+    assert not retrain("m", registry=registry).promoted
+    assert retrain("m").promoted
+    assert classmark.load("m").manifest.feedback.labelled == 2
 
 
 @pytest.mark.parametrize("name", ["m", "joy"])
 def test_a_label_that_is_declared_new_is_learnt(registry, name):
     rows = [(f"quasar pulsar {word}", "space") for word in ("nebula", "orbit", "comet")]
-    assert retrain(registry, name, items(rows, new_label=True)).promoted
+    assert retrain(name, rows, new_label=True).promoted
     assert accuracy(name, rows) == 100
 
 
 def test_pruning_keeps_what_retraining_and_rollback_need(registry, run):
-    sent = []
     for word in ("blimvex", "crandle", "dwoskit", "frumple"):
-        sent += items([(f"{word} {word}s doctor", "school")])
-        assert retrain(registry, "m", sent).promoted
+        assert retrain("m", [(f"{word} {word}s doctor", "school")]).promoted
     gone = run("models", "prune", "m", "--keep", 1, "--json")["pruned"]["m"]
     assert gone
     assert {"1", "4", "5"} <= {*registry.versions("m")} == {"1", "2", "3", "4", "5"} - {*gone}
     assert registry.rollback("m").version == "4"
-    assert retrain(registry, "m", sent + items(SLANG)).version == "6"
+    assert retrain("m", SLANG).version == "6"
 
 
 def test_joy_learns_a_communitys_language():
-    assert retrain(Registry(), "joy", items(COMMUNITY)).promoted
+    assert retrain("joy", COMMUNITY).promoted
     rows = [
         ("Oh my Gaga!!!", "joy"),
         ("smells like bacon!!!", "joy"),
@@ -182,14 +200,14 @@ def test_joy_keeps_its_accuracy(data, kind):
         :700
     ]
     rows = {"community": COMMUNITY, "errors": errors, "random": shuffled_labels(dev)}[kind]
-    outcome = retrain(Registry(), "joy", items(rows))
+    outcome = retrain("joy", rows)
     assert outcome.promoted == (kind != "random")
     assert accuracy("joy", test) > accuracy("joy@1", test) - 0.5
 
 
 def test_a_holdout_file_lets_a_starter_move_further(data):
     dev = data / "goemotions/dev.csv.gz"
-    outcome = retrain(Registry(), "joy", items(COMMUNITY), holdout=dev)
+    outcome = retrain("joy", COMMUNITY, holdout=dev)
     assert outcome.promoted
     assert "held-out rows" in outcome.reason
 
@@ -197,14 +215,14 @@ def test_a_holdout_file_lets_a_starter_move_further(data):
 def test_a_hundred_noisy_nights_do_not_ratchet_down(run, data, tmp_path):
     rows, test = (pairs(data / f"bills_crs/{part}.csv.gz") for part in ("train", "test"))
     run("train", write_csv(tmp_path / "a.csv", rows[:500]), "--name", "m")
-    rng, registry, sent, scores = random.Random(0), Registry(), [], [accuracy("m", test)]
+    rng, scores = random.Random(0), [accuracy("m", test)]
     for night in range(100):
         fresh = rows[500 + 5 * night :][:5]
-        sent += items(
+        sent = [
             (text, rng.choice(rows[:500])[1] if rng.random() < 0.15 else label)
             for text, label in fresh
-        )
-        if retrain(registry, "m", sent).promoted:
+        ]
+        if retrain("m", sent).promoted:
             scores.append(accuracy("m", test))
     assert scores[-1] >= max(scores) - 0.5
     assert scores[-1] > scores[0] + 3

@@ -2,23 +2,31 @@
 
 from pkgutil import resolve_name
 
-from classmark.manifest import Evaluation, Manifest
+from classmark.manifest import LabelScores, Manifest
 from classmark_training import markdown
 from classmark_training.builders import builder_of
 
 
-def _scores(scores: Evaluation | None) -> str:
-    if scores is None:
+def _scores(manifest: Manifest) -> str:
+    if (scores := manifest.scores) is None:
         return "None: this version had no random sample of labelled texts to hold out."
     rows = (
         (depth, f"{level.n:,}", f"{level.accuracy:.1%}", f"{level.macro_f1:.1%}")
         for depth, level in enumerate(scores.levels, 1)
     )
-    return (
-        "From cross-validation, with near-duplicates kept in one fold. The model itself is "
-        f"fitted on every row. Calibration error: {scores.ece:.3f}.\n\n"
-        + markdown.table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
+    how = (
+        "From the sample that was given to `calibrate`."
+        if manifest.calibrated
+        else "From cross-validation, with near-duplicates kept in one fold. The model itself is "
+        "fitted on every row."
     )
+    if manifest.drift:
+        how += (
+            f" They were measured before feedback moved its scores by {manifest.drift:.3f}. Its "
+            "accuracy's interval, its promise and its share intervals are widened for that."
+        )
+    table = markdown.table(("Level", "Rows", "Accuracy", "Macro-F1"), rows)
+    return f"{how} Calibration error: {scores.ece:.3f}.\n\n{table}"
 
 
 def _methods(manifest: Manifest) -> str:
@@ -59,6 +67,10 @@ def _limits(manifest: Manifest) -> str:
     return "\n".join(f"- {markdown.plain(limit)}" for limit in limits)
 
 
+def _f1(scores: LabelScores | None) -> str:
+    return f"{scores.f1:.2f}" if scores and scores.support else "untested"
+
+
 def _labels(manifest: Manifest) -> str:
     scores = manifest.scores.per_label if manifest.scores else {}
     parents = {label.parent for label in manifest.labels}
@@ -67,7 +79,7 @@ def _labels(manifest: Manifest) -> str:
             label.label,
             label.name,
             label.rows,
-            f"{scores[label.label].f1:.2f}" if label.label in scores.keys() - parents else "",
+            "" if label.label in parents or not scores else _f1(scores.get(label.label)),
         )
         for label in manifest.labels
     )
@@ -89,9 +101,7 @@ def card(manifest: Manifest) -> str:
         "Training": f"Kind: {manifest.kind}. Chosen: {chosen}. Seed {manifest.seed}.",
         "Methods": _methods(manifest),
         "Feedback": _feedback(manifest),
-        "Scores": f"Held out, {manifest.errors.summary}."
-        if manifest.errors
-        else _scores(manifest.scores),
+        "Scores": f"Held out, {manifest.errors.summary}." if manifest.errors else _scores(manifest),
         "Limits": _limits(manifest),
         "Labels": _labels(manifest),
     }

@@ -12,14 +12,13 @@ import orjson
 from numpy.typing import NDArray
 
 from classmark.errors import InputError, LimitError
-from classmark.labels import Label, LabelSet, nearest
+from classmark.labels import MAX_LABELS, Label, LabelSet, nearest
 from classmark.manifest import DataSummary
 from classmark.texts import plain
 from classmark_training.corpus import Corpus, featurise
 from classmark_training.descriptions import description_rows
 from classmark_training.tables import Row
 
-MOST_LABELS = 2000
 # A larger pool is sampled, which bounds time and memory.
 MOST_POOL = 30_000
 
@@ -52,7 +51,7 @@ class Dataset:
 
     @cached_property
     def trusted(self) -> NDArray[np.int64]:
-        """The labelled rows that may be held out. Together they are the gate's *fixed set*."""
+        """The labelled rows that may be held out: the gate's *fixed set*, and new labels' rows."""
         return np.flatnonzero(~np.isin(self.origins, ["feedback", "description"]))
 
     @cached_property
@@ -141,9 +140,9 @@ def _labels(
     """Those with rows or a description, and their ancestors."""
     firsts = {row.path: row for row in reversed(rows)}
     examples = list(reversed(firsts.values()))
-    if (most := max(len(examples), len(described))) > MOST_LABELS:
+    if (most := max(len(examples), len(described))) > MAX_LABELS:
         raise LimitError(
-            f"There are {most:,} labels, and the limit is {MOST_LABELS:,}. "
+            f"There are {most:,} labels, and the limit is {MAX_LABELS:,}. "
             "Check that --label-column does not name a column of ids."
         )
     if codebook is None:

@@ -120,6 +120,18 @@ def _level(found: Outcomes) -> LevelScores:
     return LevelScores(n=len(found.truth), accuracy=found.right.mean(), macro_f1=f1)
 
 
+def without_untested(scores: Evaluation) -> Evaluation:
+    """Leaves out the labels that no held-out row has, whose F1 would read as 0."""
+    tested = {label: own for label, own in scores.per_label.items() if own.support}
+    if not tested or len(tested) == len(scores.per_label):
+        return scores
+    macro_f1 = float(np.mean([own.f1 for own in tested.values()]))
+    changes: dict[str, object] = {"per_label": tested, "macro_f1": macro_f1}
+    if len(scores.levels) == 1:
+        changes["levels"] = [scores.levels[0].model_copy(update={"macro_f1": macro_f1})]
+    return scores.model_copy(update=changes)
+
+
 def evaluate(
     scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule | None = None
 ) -> Evaluation:

@@ -17,11 +17,11 @@ from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
-from classmark.registry import Registry
+from classmark.registry import Ref, Registry
 from classmark.shares.counting import Count, Estimate, Limits
 from classmark.shares.moments import Floats, nodes_at
 from classmark.shares.solver import Z, on_simplex
-from classmark_training.snapshots import ROWS, restore
+from classmark_training.snapshots import has_rows, restore
 from classmark_training.tables import Row, read_rows
 
 _SUBSETS, _FEW_SUBSETS, _RESAMPLES = 300, 20, 30
@@ -176,8 +176,8 @@ def coded_rows(
     if file:
         return read_rows(file, text_columns, label_columns, model.manifest)
     registry = Registry()
-    base = registry.resolve(f"{model.name}@{model.manifest.base or model.version}")
-    if registry.file(base, ROWS) is None:
+    base = Ref(model.name, model.manifest.base or model.version)
+    if not has_rows(registry, base):
         raise InputError(f"{base} has no rows kept beside it. Give coded texts with --labelled.")
     # Actively chosen rows are not typical of their labels.
     return [row for row in restore(registry, base) if row.origin in ("given", "random")]

@@ -7,15 +7,18 @@ from typing import Self
 
 from classmark.artifact import Artifact
 from classmark.errors import ConflictError
-from classmark.feedback import Item, open_store
+from classmark.feedback import Snapshot, open_store
+from classmark.feedback.records import key, read_record, write_record
 from classmark.manifest import Manifest
 from classmark.model import Model
-from classmark.registry import Ref, Registry, check_name
+from classmark.promotion import check_store, promote
+from classmark.registry import BLAMED, LEARNT, Ref, Registry, check_name
 from classmark.settings import Settings
 from classmark_training.card import card
-from classmark_training.retraining.intake import extended, usable
+from classmark_training.retraining.gate import Gate
+from classmark_training.retraining.intake import extended, suspects, usable
 from classmark_training.retraining.learners import learner_for
-from classmark_training.retraining.records import USED, encode
+from classmark_training.retraining.selection import Selector, Trial
 from classmark_training.snapshots import snapshot
 from classmark_training.tables import Row
 
@@ -30,39 +33,55 @@ class Published:
 @dataclass(frozen=True)
 class Publisher:
     registry: Registry
-    feedback: Sequence[Item]
+    feedback: Snapshot
     promote: bool
 
     @classmethod
     def of(cls, name: str, *, promote: bool, feedback: bool) -> Self:
         """Comes before training, so that a bad name or a database that is down wastes no time."""
         check_name(name)
-        registry, items = Registry(), []
+        registry, found = Registry(), Snapshot()
         if feedback and registry.production(name):
             with open_store(Settings.read()) as store:
-                items = store.items(name)
-        return cls(registry, items, promote)
+                found = store.snapshot(name)
+            check_store(registry, registry.resolve(name), found)
+        return cls(registry, found, promote)
 
     def publish(self, artifact: Artifact, rows: Sequence[Row] = ()) -> Published:
-        beside = {}
-        if artifact.manifest.settings["keep_rows"]:
-            beside = snapshot(rows)
-            if self.feedback:
-                artifact, beside[USED] = self._taught(artifact, rows)
+        beside = snapshot(rows) if artifact.manifest.settings["keep_rows"] else {}
+        if self.feedback.active:
+            trial = self._select(artifact, rows)
+            artifact = trial.attempt.artifact().amended(
+                feedback=trial.intake.summary(self.feedback)
+            )
+            beside[LEARNT] = write_record(trial.intake.items)
+            if trial.blamed:
+                beside[BLAMED] = write_record(trial.blamed)
         ref = self.registry.add(artifact, card, beside)
         promoted = self._promote(ref)
         return Published(ref, self.registry.manifest(ref), promoted)
 
-    def _taught(self, artifact: Artifact, rows: Sequence[Row]) -> tuple[Artifact, bytes]:
-        """With the record of the feedback that it used."""
-        model, codebook = Model(artifact), extended(artifact.manifest.labels, self.feedback)
-        intake = usable(self.registry, model, self.feedback, codebook).screened(model)
-        attempt = next(learner_for(artifact, codebook, rows).attempts(intake.items))
-        return attempt.artifact().amended(feedback=intake.summary()), encode(intake.items)
+    def _select(self, artifact: Artifact, rows: Sequence[Row]) -> Trial:
+        """Takes the feedback that production has learnt, and whatever else passes the gate."""
+        registry, feedback, model = self.registry, self.feedback, Model(artifact)
+        production = registry.resolve(model.name)
+        record = read_record(registry, production)
+        learnt = {own for own, at in record.items() if not feedback.erased(own[0], at)}
+        codebook = extended(artifact.manifest.labels, feedback.active)
+        every = usable(registry, model, feedback, codebook, learnt)
+        kept = [item for item in every.items if key(item) in learnt]
+        recipe, earlier = dict(artifact.manifest.chosen), registry.manifest(production)
+        if earlier.kind == artifact.manifest.kind and "feedback_weight" in earlier.chosen:
+            recipe["feedback_weight"] = earlier.chosen["feedback_weight"]
+        learner = learner_for(artifact, codebook, rows)
+        gate = Gate(model, lambda: learner.repeat(kept, recipe), "one without", harm_only=True)
+        selector = Selector(learner, gate, {*map(key, kept)}, change="is new", fallback=recipe)
+        return selector.select(every, suspects(registry, model, every, feedback, learnt))
 
     def _promote(self, ref: Ref) -> bool:
         if self.promote:
-            self.registry.promote(ref, "Trained with --promote.")
+            # The gate has seen its feedback. What remains to check is an erasure made meanwhile.
+            promote(self.registry, ref, "Trained with --promote.", force=True)
             return True
         with suppress(ConflictError):
             self.registry.promote(ref, "The first version.", after=0)

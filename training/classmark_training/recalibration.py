@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays
+from classmark.artifact import Arrays, Artifact
+from classmark.drift import DRIFT
 from classmark.errors import InputError
 from classmark.feedback import open_store
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet, nearest
-from classmark.manifest import Manifest, now
+from classmark.manifest import Evaluation, Manifest, now
 from classmark.model import Model
-from classmark.registry import Ref, Registry
+from classmark.registry import LEARNT, REFUSED, Ref, Registry
 from classmark.settings import Settings
 from classmark.shares import corrections
 from classmark_training.card import card
 from classmark_training.corpus import featurise
+from classmark_training.evaluation import without_untested
 from classmark_training.promising import fit_promise
-from classmark_training.retraining.records import USED
-from classmark_training.snapshots import restore
+from classmark_training.snapshots import SAMPLE, restore, snapshot
 from classmark_training.tables import Row
 from classmark_training.tasks import TASKS
 from classmark_training.tasks.base import nodes_of
@@ -39,7 +40,7 @@ def assurances(
 
 
 def without_assurances(arrays: Arrays) -> dict[str, NDArray[Any]]:
-    return {k: array for k, array in arrays.items() if not k.startswith(("promise", "shares_"))}
+    return {k: x for k, x in arrays.items() if not k.startswith(("promise", "shares_", DRIFT))}
 
 
 def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
@@ -59,21 +60,30 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
         )
     base = Ref(ref.name, manifest.base or ref.version)
     sample = _sample(rows, _learnt_texts(registry, base, manifest), model.label_set)
-    task, labels = TASKS["label"], model.label_set
     margins = model.kind.margins([row.text for row in sample])
+    made = calibrated_on(artifact, sample, margins).amended(
+        created=now(), parent=ref.version, base=base.version, best=manifest.best or ref.version
+    )
+    # The same weights have learnt the same feedback, and have the same verdict from the gate.
+    beside = {name: data for name in (LEARNT, REFUSED) if (data := registry.file(ref, name))}
+    if any(entry.version == ref.version for entry in registry.history(ref.name)):
+        beside.pop(REFUSED, None)
+    if manifest.settings["keep_rows"]:
+        beside |= snapshot(sample, SAMPLE)
+    return registry.add(made, card, beside)
+
+
+def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) -> Artifact:
+    """The same weights, with all else fitted to a sample's `margins`."""
+    task, labels = TASKS["label"], LabelSet(artifact.manifest.labels)
     arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
     scores = task.calibrated(margins, arrays, labels)
-    made = replace(artifact, arrays=arrays | assurances(scores, sample, labels)).amended(
-        created=now(),
-        parent=ref.version,
-        base=base.version,
-        best=manifest.best or ref.version,
-        scores=task.evaluate(scores, sample, arrays, labels),
+    return replace(artifact, arrays=arrays | assurances(scores, sample, labels)).amended(
+        scores=without_untested(cast(Evaluation, task.evaluate(scores, sample, arrays, labels))),
         no_promise=None,
         calibrated=True,
+        drift=0.0,
     )
-    used = registry.file(ref, USED)
-    return registry.add(made, card, {USED: used} if used else {})
 
 
 def _learnt_texts(registry: Registry, base: Ref, manifest: Manifest) -> list[str]:

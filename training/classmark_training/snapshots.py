@@ -1,38 +1,49 @@
-"""The rows that trained a version, kept beside it for retraining. No route serves them."""
+"""The rows that trained or calibrated a version, kept beside it. No route serves them.
 
-import io
+An erasure writes the remaining rows under the next number, as `rows.2.parquet`, and then deletes
+the older file. So a crash in between loses none.
+"""
+
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from classmark.errors import ArtifactError
+from classmark.errors import ConflictError
+from classmark.parquet import from_parquet, to_parquet
 from classmark.registry import Ref, Registry
 from classmark_training.tables import Row
 
-ROWS = "rows.parquet"
+TRAINING, SAMPLE = "rows", "sample"
 
 
-def to_parquet(table: pa.Table) -> bytes:
-    buffer = io.BytesIO()
-    pq.write_table(table, buffer, compression="zstd", write_page_checksum=True)
-    return buffer.getvalue()
+def _files(registry: Registry, ref: Ref, which: str) -> dict[int, str]:
+    """By their number, oldest first."""
+    pattern = re.compile(rf"{which}(?:\.([0-9]+))?\.parquet")
+    found = filter(None, map(pattern.fullmatch, registry.storage.children(ref.folder)))
+    return dict(sorted((int(match[1] or 1), match[0]) for match in found))
 
 
-def from_parquet(data: bytes | None, where: str) -> dict[str, list[Any]]:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data or b""), page_checksum_verification=True)
-        return dict(file.read().to_pydict())
-    except (pa.ArrowException, OSError) as error:
-        raise ArtifactError(
-            f"{where} is missing or damaged. Restore it, or train again."
-        ) from error
+def has_rows(registry: Registry, ref: Ref, which: str = TRAINING) -> bool:
+    return bool(_files(registry, ref, which))
 
 
-def snapshot(rows: Sequence[Row]) -> dict[str, bytes]:
+def replace_rows(registry: Registry, ref: Ref, which: str, rows: Sequence[Row]) -> None:
+    older = _files(registry, ref, which)
+    (data,) = snapshot(rows).values()
+    if not registry.storage.create(f"{ref.folder}/{which}.{max(older) + 1}.parquet", data):
+        raise ConflictError(f"The rows of {ref} were changed meanwhile. Run this again.")
+    delete_replaced(registry, ref, which)
+
+
+def delete_replaced(registry: Registry, ref: Ref, which: str) -> None:
+    for file in list(_files(registry, ref, which).values())[:-1]:
+        registry.storage.delete(f"{ref.folder}/{file}")
+
+
+def snapshot(rows: Sequence[Row], which: str = TRAINING) -> dict[str, bytes]:
     strings = pa.list_(pa.large_string())
     columns = {
         "views": pa.array([row.views for row in rows], strings),
@@ -41,12 +52,13 @@ def snapshot(rows: Sequence[Row]) -> dict[str, bytes]:
         "shares": pa.array([orjson.dumps(row.shares) for row in rows], pa.binary()),
         "document": pa.array([row.document for row in rows], pa.large_string()),
     }
-    return {ROWS: to_parquet(pa.table(columns))}
+    return {f"{which}.parquet": to_parquet(pa.table(columns))}
 
 
-def restore(registry: Registry, ref: Ref) -> list[Row]:
-    file = Path(ref.folder, ROWS)
-    columns = from_parquet(registry.file(ref, ROWS), str(file))
+def restore(registry: Registry, ref: Ref, which: str = TRAINING) -> list[Row]:
+    *_, name = f"{which}.parquet", *_files(registry, ref, which).values()
+    file = Path(ref.folder, name)
+    columns = from_parquet(registry.file(ref, name), str(file))
     shares = (
         None if x is None else tuple(map(tuple, x)) for x in map(orjson.loads, columns["shares"])
     )

@@ -22,7 +22,8 @@ _MISSING = frozenset({"NA", "#N/A", "NaN", "nan", "NULL"})
 ID, CHOSEN = "classmark_id", "classmark_chosen"
 RANDOM, RANDOM_KNOWN = "random", "random (already labelled)"
 
-Origin = Literal["given", "random", "active", "feedback", "description"]
+# "declared" is feedback with a label that the training rows lack.
+Origin = Literal["given", "random", "active", "feedback", "declared", "description"]
 
 
 @dataclass(frozen=True)

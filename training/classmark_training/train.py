@@ -12,6 +12,7 @@ from classmark.promise import CALIBRATE
 from classmark_training.datasets import Dataset
 from classmark_training.distillation import SUPERVISED
 from classmark_training.embedding import NO_ENCODER
+from classmark_training.evaluation import without_untested
 from classmark_training.learners import check, fit, kind_of, learner_of
 from classmark_training.options import TrainOptions
 from classmark_training.recalibration import assurances
@@ -68,6 +69,8 @@ def finish(
     if rows := dataset.at(sample.rows):
         found = task.calibrated(sample.margins, fitted, labels)
         scores = task.evaluate(found, rows, fitted, labels)
+        if isinstance(scores, Evaluation):
+            scores = without_untested(scores)
         if options.task == "label":
             fitted |= assurances(found, rows, labels, promise=not no_promise)
     log.info("Fitting on every row")

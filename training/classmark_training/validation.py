@@ -1,6 +1,6 @@
 """Cross-validation over near-duplicate groups. Teacher and student are refitted in every fold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -54,7 +54,7 @@ class Recipe:
         return {"method": self.method, **asdict(self.tuning)}
 
     @classmethod
-    def restore(cls, chosen: dict[str, Any]) -> Self:
+    def restore(cls, chosen: Mapping[str, Any]) -> Self:
         tuning = Tuning(**{f.name: chosen[f.name] for f in fields(Tuning) if f.name in chosen})
         return cls(chosen.get("method", SUPERVISED), tuning)
 

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from classmark.feedback.items import Entry, Item, Receipt, Selection, Submission, settle
+from classmark.feedback.items import Entry, Item, Receipt, Selection, Submission
+from classmark.feedback.provenance import Snapshot
 from classmark.settings import Settings
 
 if TYPE_CHECKING:
     from classmark.feedback.store import Store
 
-__all__ = ["Entry", "Item", "Receipt", "Selection", "Submission", "open_store", "settle"]
+__all__ = ["Entry", "Item", "Receipt", "Selection", "Snapshot", "Submission", "open_store"]
 
 
 def open_store(settings: Settings) -> "Store":

@@ -124,12 +124,33 @@ def migrate(connection: sa.Connection) -> None:
         ) from None
 
 
+def _check_files(connection: sa.Connection) -> None:
+    if isinstance(driver := connection.connection.dbapi_connection, sqlite_file.Connection):
+        driver.check()
+
+
 class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
         self._engine = _sqlite_engine(self._file) if self._file else _postgres_engine(url)
         self._current = False
+        self._keeping = False
+        self._kept: sa.Connection | None = None
+
+    @contextmanager
+    def burst(self) -> Iterator[None]:
+        """Keeps SQLite's connection between uses, which must all be on this thread.
+
+        Opening and closing one takes as long as a commit.
+        """
+        self._keeping = self._file is not None
+        try:
+            yield
+        finally:
+            self._keeping = False
+            if self._kept:
+                self._let_go()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -213,14 +234,35 @@ class Database:
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
-                driver = connection.connection.dbapi_connection
+            with self._connection() as connection:
                 yield connection
-                if isinstance(driver, sqlite_file.Connection):
-                    driver.check()
+                _check_files(connection)
         except (SQLAlchemyError, OSError) as error:
-            self._current = False  # What comes back may be an empty database.
+            self._let_go()
             raise DatabaseError(_cause(error)) from None
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        if not self._keeping:
+            with self._engine.connect() as connection:
+                yield connection
+            return
+        if self._kept:
+            try:
+                _check_files(self._kept)
+            except OSError:
+                self._let_go()
+        self._kept = self._kept or self._engine.connect()
+        try:
+            yield self._kept
+        finally:
+            self._kept.rollback()
+
+    def _let_go(self) -> None:
+        self._current = False  # The next connection may find another database.
+        kept, self._kept = self._kept, None
+        if kept:
+            kept.close()
 
     def _prepare(self, connection: sa.Connection) -> None:
         if self._current:
@@ -231,4 +273,4 @@ class Database:
             if _revision(connection) != REVISION:
                 migrate(connection)
         connection.commit()
-        self._current = not self._file  # The next connection may find another file.
+        self._current = not self._file or self._keeping  # A new connection may find another file.

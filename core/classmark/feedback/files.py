@@ -1,4 +1,4 @@
-"""Feedback as a table. What `write_items` writes, `read_submission` reads back."""
+"""Feedback as a table. What `write_snapshot` writes, `read_submission` reads back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,10 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from classmark.errors import InputError
-from classmark.feedback.items import Entry, Item, Submission
+from classmark.feedback.items import Entry, Submission
+from classmark.feedback.provenance import Provenance, Snapshot
+from classmark.feedback.states import read_states, write_states
 from classmark.label_sets import encode, spelt, split_cells
-from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.sheets import open_sheet, write_sheet
 from classmark.sheets.cells import as_texts
@@ -28,40 +29,53 @@ class Layout:
     source: str = ""
 
 
-def write_items(path: Path, items: Sequence[Item], ranking: Sequence[str] = ()) -> None:
-    ranks = {id_: rank for rank, id_ in enumerate(ranking, 1)}
+def write_snapshot(path: Path, model: str, snapshot: Snapshot, ranking: Sequence[str] = ()) -> None:
+    items, ranks = snapshot.items, {id_: rank for rank, id_ in enumerate(ranking, 1)}
     # As text, so that no format rounds a time or guesses a column's type.
     columns = [as_texts(getattr(item, name) for item in items) for name in _COLUMNS]
-    with write_sheet(path, (*_COLUMNS, "rank")) as writer:
-        cells = [[cell or None for cell in column] for column in columns]
-        writer.write([*cells, [None if item.label else ranks.get(item.id) for item in items]])
+    cells = [[cell or None for cell in column] for column in columns]
+    ranked = [None if item.label else ranks.get(item.id) for item in items]
+    states = write_states(model, snapshot)
+    # Many erasures beside few items need rows that hold a state alone.
+    padding: list[str | None] = [None] * (len(states) - len(items))
+    with write_sheet(path, (*_COLUMNS, "rank", "state")) as writer:
+        writer.write([*(column + padding for column in cells), [*ranked, *padding], states])
 
 
-def read_submission(path: Path, model: Model, layout: Layout) -> Submission:
+def read_submission(path: Path, model: Model, layout: Layout) -> tuple[Submission, Provenance]:
+    """The provenance is empty unless the table is an export."""
     manifest, labels = model.manifest, model.label_set
     expected = [*text_names(layout.text_columns, manifest), layout.label_column]
     with open_sheet(path, expected) as sheet:
         texts = text_indices(sheet, layout.text_columns, manifest)
-        indices = {name: at for name in _DETAILS if (at := sheet.find(name)) is not None}
+        indices = {
+            name: at for name in (*_DETAILS, "state") if (at := sheet.find(name)) is not None
+        }
         indices["label"] = sheet.column(layout.label_column, "--label-column")
         batch = sheet.read()
         columns = {name: batch.strings(at) for name, at in indices.items()}
         columns["text"] = read_texts(batch, texts)
+    cells_as_read = columns["label"]
+    revisions, provenance = read_states(manifest.name, columns.pop("state", ()), cells_as_read)
     if manifest.task == "labels":
         given_labels = [cell.strip() for cell in columns["label"]]
         sets = zip(given_labels, split_cells(given_labels, labels.index), strict=True)
         columns["label"] = [cell and encode(own) for cell, own in sets]
     entries, rows = [], []
-    for row, *cells in zip(batch.rows, *columns.values(), strict=True):
+    for at, (row, *cells) in enumerate(zip(batch.rows, *columns.values(), strict=True)):
         if any(map(str.strip, cells)):
             given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
-            entry = _entry({"text": "", "source": layout.source, **given}, labels, row)
-            entries.append(_as_stored(entry, model, row))
+            entry = _entry({"text": "", "source": layout.source, **given}, row)
+            if at in revisions:
+                entry = replace(entry, label=cells_as_read[at] or None, revision=revisions[at])
+            else:
+                entry = _as_stored(entry, model, row)
+            entries.append(entry)
             rows.append(row)
-    return Submission(manifest.name, entries, labels, rows, manifest.task)
+    return Submission(manifest.name, entries, labels, rows, manifest.task), provenance
 
 
-def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
+def _entry(cells: dict[str, str], row: int) -> Entry:
     try:
         entry = _ENTRY.validate_python(cells)
     except ValidationError as error:
@@ -71,12 +85,12 @@ def _entry(cells: dict[str, str], labels: LabelSet, row: int) -> Entry:
         ) from None
     if entry.time and not entry.time.tzinfo:
         entry = replace(entry, time=entry.time.replace(tzinfo=UTC))
-    if entry.label and not entry.new_label:
-        entry = replace(entry, label=spelt(entry.label, labels.index) or None)
     return entry
 
 
 def _as_stored(entry: Entry, model: Model, row: int) -> Entry:
+    if entry.label and not entry.new_label:
+        entry = replace(entry, label=spelt(entry.label, model.label_set.index) or None)
     if entry.label is None or model.manifest.task == "labels":
         return entry
     try:

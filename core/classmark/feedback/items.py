@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from classmark.labels import LabelSet
 
@@ -12,11 +12,25 @@ MOST_CHARACTERS = 500
 MOST_IN_ANSWER = 10_000
 # The tasks whose feedback has a field of their own name.
 ANSWERED = ("labels", "uses", "fields", "value")
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+def microseconds(time: datetime) -> int:
+    """Counts from the start of 1970."""
+    return (time - _EPOCH) // _TICK
+
+
+def from_microseconds(count: int) -> datetime:
+    return _EPOCH + count * _TICK
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A stored text. Each write for a model takes a higher revision than any before it."""
+    """A stored text.
+
+    Its revision is the time when it was last sent, in `microseconds`, raised if need be above the
+    model's earlier revisions. So revisions can be compared between stores, and with a rollback.
+    """
 
     id: str
     text: str
@@ -32,7 +46,7 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """An item as it is sent. Only an import gives `time` and `set_aside`."""
+    """An item as it is sent. Only an import gives `time`, `set_aside` and `revision`."""
 
     text: str
     label: str | None = None
@@ -43,6 +57,7 @@ class Entry:
     parent: str | None = None
     time: datetime | None = None
     set_aside: bool = False
+    revision: int | None = None  # Marks an unedited copy of an exported item.
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,19 +95,26 @@ class Tally:
     set_aside: int
 
 
-def settle(items: Iterable[Item]) -> list[Item]:
-    """One item for each text, from items in the order of their writing, which is kept.
+def resolve_votes(items: Iterable[Item]) -> tuple[list[Item], list[Item]]:
+    """Returns one item for each text, and the labels of the texts whose vote is tied.
 
-    Each source's latest label is one vote. The majority wins, and the latest vote breaks a tie.
+    Each source's latest label is one vote, and the label with the most votes wins. The items come
+    in the order of their writing, which is kept.
     """
     ordered = list(items)
     copies: dict[str, list[int]] = defaultdict(list)
     for place, item in enumerate(ordered):
         copies[item.text].append(place)
-
-    def winner(places: list[int]) -> int:
+    winners: list[int] = []
+    tied: list[int] = []
+    for places in copies.values():
         votes = {ordered[at].source: at for at in places if ordered[at].label is not None}.values()
-        tally = Counter(ordered[at].label for at in votes)
-        return max(votes, key=lambda at: (tally[ordered[at].label], at), default=places[-1])
-
-    return [ordered[at] for at in sorted(map(winner, copies.values()))]
+        leaders = Counter(ordered[at].label for at in votes).most_common(2)
+        if not leaders:
+            winners.append(places[-1])
+        elif len(leaders) == 2 and leaders[0][1] == leaders[1][1]:
+            tied += (at for at in places if ordered[at].label is not None)
+        else:
+            # The earliest, so that one more vote for it changes nothing.
+            winners.append(min(at for at in votes if ordered[at].label == leaders[0][0]))
+    return [ordered[at] for at in sorted(winners)], [ordered[at] for at in sorted(tied)]

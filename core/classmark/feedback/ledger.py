@@ -1,13 +1,15 @@
 """Works out what submissions change in one model's feedback, and then writes it all at once."""
 
-from collections import ChainMap
-from collections.abc import Iterator, MutableMapping, Sequence
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import blake2b
 
 import sqlalchemy as sa
 
 from classmark.errors import ConflictError, InputError
+from classmark.feedback.declarations import Declarations
 from classmark.feedback.items import (
     ANSWERED,
     MOST_CHARACTERS,
@@ -16,26 +18,25 @@ from classmark.feedback.items import (
     Item,
     Receipt,
     Submission,
+    microseconds,
 )
-from classmark.feedback.tables import DECLARED, ITEM_FIELDS, POOLED, items, models, select_items
+from classmark.feedback.tables import (
+    ITEM_FIELDS,
+    POOLED,
+    identities,
+    in_parts,
+    items,
+    models,
+    select_items,
+)
 from classmark.label_sets import members
-from classmark.labels import LabelSet, nearest
 
-# Well under either database's limit on a statement's parameters.
-_IDS_AT_ONCE = 5_000
 _MODEL = items.c.model == sa.bindparam("name")
 _IDS = items.c.id.in_(sa.bindparam("ids", expanding=True))
 _COUNTERS = models.c.model == sa.bindparam("name")
 _FIND, _DROP = select_items.where(_MODEL, _IDS), items.delete().where(_MODEL, _IDS)
 _READ_COUNTERS = sa.select(models.c.revision, models.c.pooled).where(_COUNTERS)
 _WRITE_COUNTERS = models.update().where(_COUNTERS)
-_PARENT = (
-    sa.select(items.c.parent)
-    .where(_MODEL, DECLARED, items.c.label == sa.bindparam("label"))
-    .limit(1)
-)
-
-Parents = MutableMapping[str, str | None]
 
 
 def identify(model: str, entry: Entry) -> str:
@@ -70,34 +71,48 @@ class Ledger:
         found = (connection.execute(_FIND, part) for part in self._in_parts(ids))
         self._stored = {row.id: Item(*row) for rows in found for row in rows}
         self._written: dict[str, Item] = {}
-        self._parents: Parents = {}  # Of the labels that have been declared new.
-        self._looked_up: dict[str, sa.Row[str | None] | None] = {}
+        self._declarations = Declarations(connection, model)
         counters = connection.execute(_READ_COUNTERS, {"name": model}).first()
         self._first = counters is None
         self._revision: int = counters.revision if counters else 0
+        self._last_stored = self._revision
         self._pooled: int = counters.pooled if counters else 0
 
     def enter(self, submission: Submission, ids: list[str]) -> Receipt:
         """Takes every entry, or raises and takes none."""
         written: dict[str, Item] = {}
-        parents: Parents = ChainMap({}, self._parents)
-        for at, (key, entry) in enumerate(zip(ids, submission.entries, strict=True)):
-            old = written.get(key) or self._written.get(key) or self._stored.get(key)
-            try:
-                item = self._revise(key, entry, old, submission, parents)
-            except (InputError, ConflictError) as error:
-                place = f"Row {submission.rows[at]}" if submission.rows else f"Item {at}"
-                raise type(error)(f"{place}: {error} Nothing was stored.") from None
-            if item:
-                written[key] = item
-        # A batch that holds both a label and its correction changes nothing the second time.
-        changed = [item for item in written.values() if self._differs(item)]
-        self._written.update((item.id, item) for item in changed)
-        self._parents.update(parents)
+        with self._declarations.all_or_none():
+            for at, (key, entry) in enumerate(zip(ids, submission.entries, strict=True)):
+                try:
+                    item = self._revise(key, entry, written.get(key) or self._old(key), submission)
+                except (InputError, ConflictError) as error:
+                    place = f"Row {submission.rows[at]}" if submission.rows else f"Item {at}"
+                    raise type(error)(f"{place}: {error} Nothing was stored.") from None
+                if item:
+                    written[key] = item
+        changed = []
+        for key, item in written.items():
+            old = self._old(key)
+            if old and old.label == item.label:
+                # It is stored once. The new revision lifts the hold of a rollback or a refusal.
+                item = replace(old, revision=item.revision)
+            else:
+                changed.append(item)
+            self._written[key] = item
         return Receipt(ids, changed)
 
-    def write(self, max_pool: int) -> None:
-        if not self._written:
+    def renew(self, ids: Sequence[str]) -> None:
+        """Gives stored items a new revision, as if they had been sent again."""
+        for old in filter(None, map(self._old, ids)):
+            self._written[old.id] = replace(old, revision=self.next_revision())
+
+    def next_revision(self, at_least: int = 0) -> int:
+        self._revision = max(self._revision + 1, microseconds(self._now), at_least)
+        return self._revision
+
+    def write(self, max_pool: int, unpooled: int = 0) -> None:
+        """`unpooled` is how many of the pool's items the transaction has erased."""
+        if self._revision == self._last_stored:
             return
         execute, name = self._connection.execute, self._model
         replaced = [self._stored[key] for key in self._written if key in self._stored]
@@ -105,8 +120,9 @@ class Ledger:
             execute(_DROP, part)
         new = self._written.values()
         rows = [{"model": name, **{f: getattr(item, f) for f in ITEM_FIELDS}} for item in new]
-        execute(items.insert(), rows)
-        pooled = self._pooled + sum(item.label is None for item in new)
+        if rows:
+            execute(items.insert(), rows)
+        pooled = self._pooled - unpooled + sum(item.label is None for item in new)
         pooled -= sum(item.label is None for item in replaced)
         if pooled > max_pool:
             pool = (items.c.model == name, POOLED)
@@ -116,33 +132,34 @@ class Ledger:
         counters = {"revision": self._revision, "pooled": pooled}
         if self._first:
             execute(models.insert(), {"model": name, **counters})
+            execute(identities.insert(), {"model": name, "identity": secrets.token_hex(8)})
         else:
             execute(_WRITE_COUNTERS, {"name": name, **counters})
 
     def _in_parts(self, ids: Sequence[str]) -> Iterator[dict[str, object]]:
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            yield {"name": self._model, "ids": ids[at : at + _IDS_AT_ONCE]}
+        return ({"name": self._model, "ids": part} for part in in_parts(ids))
 
-    def _differs(self, item: Item) -> bool:
-        old = self._written.get(item.id) or self._stored.get(item.id)
-        return old is None or old.label != item.label
+    def _old(self, key: str) -> Item | None:
+        return self._written.get(key) or self._stored.get(key)
 
     def _revise(
-        self, key: str, entry: Entry, old: Item | None, submission: Submission, parents: Parents
+        self, key: str, entry: Entry, old: Item | None, submission: Submission
     ) -> Item | None:
         """The item that an entry makes, or None if it changes nothing."""
         _check(entry, submission.task)
         if old and old.text != entry.text:
             raise ConflictError("Its id belongs to another text. Use a new id, or delete that one.")
-        named = [] if entry.label is None else [entry.label]
-        if submission.task in ANSWERED and entry.label is not None:
-            named = members(entry.label, submission.labels.index if submission.labels else ())
-        new_label = any([self._is_new(label, entry, submission.labels, parents) for label in named])  # noqa: C419
-        if new_label and len(entry.label or "") > MOST_CHARACTERS:  # It goes into an index.
-            raise InputError(f"With a new label, an answer takes {MOST_CHARACTERS} characters.")
-        if old and entry.label in (None, old.label):
+        if old and entry.label is None:
             return None
-        self._revision += 1
+        if entry.revision is None:
+            new_label = self._declares(entry, submission)
+            parent = self._declarations.parent(entry.label or "") if new_label else None
+            revision = self.next_revision()
+        elif old and old.label is not None and old.revision >= entry.revision:
+            return None
+        else:  # A copy is taken as it was stored, whatever labels the model has today.
+            new_label, parent, revision = entry.new_label, entry.parent, entry.revision
+            self.next_revision(revision)
         return Item(
             id=key,
             text=entry.text,
@@ -150,46 +167,20 @@ class Ledger:
             source=entry.source or (old.source if old else ""),
             version=entry.version or (old.version if old else None),
             new_label=new_label,
-            parent=parents.get(entry.label or ""),
-            revision=self._revision,
+            parent=parent,
+            revision=revision,
             time=entry.time or self._now,
             set_aside=entry.set_aside,
         )
 
-    def _declared(self, label: str, parents: Parents) -> bool:
-        if label not in self._looked_up:
-            found = self._connection.execute(_PARENT, {"name": self._model, "label": label})
-            self._looked_up[label] = found.first()
-        if row := self._looked_up[label]:
-            parents[label] = row.parent
-        return label in parents
-
-    def _is_new(self, label: str, entry: Entry, labels: LabelSet | None, parents: Parents) -> bool:
-        """Every item with a declared label repeats the declaration, so any one may be erased."""
-        if self._declared(label, parents):
-            if entry.parent not in (None, parents[label]):
-                raise ConflictError("The label was declared under another parent. Use that one.")
-            return True
-        if labels and label in labels.index:
+    def _declares(self, entry: Entry, submission: Submission) -> bool:
+        """Checks an entry's labels, and says whether any of them was declared new."""
+        if entry.label is None:
             return False
-        if not entry.new_label:
-            if labels:
-                raise InputError(
-                    f"The model has no such label. The nearest: {self._nearest(label, labels)}. "
-                    "To add a label, set new_label to true."
-                )
-            return False
-        parent = entry.parent
-        if labels and parent is not None:
-            if labels.depth == 1:
-                raise InputError("The model's labels have no hierarchy. Leave parent out.")
-            if parent not in labels.index:
-                known = nearest(parent, labels.ids)
-                raise InputError(f"The parent is not a label of the model. The nearest: {known}.")
-        parents[label] = parent
-        return True
-
-    def _nearest(self, label: str, labels: LabelSet) -> str:
-        declared = sa.select(items.c.label).where(_MODEL, DECLARED).distinct()
-        others = self._connection.scalars(declared, {"name": self._model})
-        return nearest(label, dict.fromkeys([*labels.ids, *others]))
+        labels, named = submission.labels, [entry.label]
+        if submission.task in ANSWERED:
+            named = members(entry.label, labels.index if labels else ())
+        declared = [self._declarations.admit(label, entry, labels) for label in named]
+        if any(declared) and len(entry.label) > MOST_CHARACTERS:  # It goes into an index.
+            raise InputError(f"With a new label, an answer takes {MOST_CHARACTERS} characters.")
+        return any(declared)

@@ -1,8 +1,8 @@
 """Connections to a SQLite file that may be removed, moved or replaced at any time.
 
 SQLite pairs a file with its write-ahead log by name alone, and goes on writing to files that have
-lost their names. So a connection lasts for one use, and the last one to close empties the log into
-the file. At rest, the file is the whole database.
+lost their names. So a connection lasts for one use or one burst of them, and the last one to close
+empties the log into the file. At rest, the file is the whole database.
 
 Connections that overlap must have the same files open. Each holds a shared lock on FILE-lock,
 which lists those files. A newcomer that finds other files under their names waits until it is

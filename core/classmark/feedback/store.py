@@ -1,7 +1,9 @@
 """The feedback store. Each method returns only once its change is durable."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -10,9 +12,19 @@ import sqlalchemy as sa
 
 from classmark.errors import ClassmarkError, ConflictError, InputError
 from classmark.feedback.database import Database
+from classmark.feedback.erasing import delete_items, pooled_copies, record_erasures
 from classmark.feedback.items import Item, Receipt, Selection, Submission, Tally
 from classmark.feedback.ledger import Ledger, identify
-from classmark.feedback.tables import POOLED, items, leases, models, select_items
+from classmark.feedback.provenance import Provenance, Snapshot, fingerprint
+from classmark.feedback.tables import (
+    POOLED,
+    erasures,
+    identities,
+    items,
+    leases,
+    models,
+    select_items,
+)
 from classmark.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,6 +35,17 @@ _LEASE = timedelta(minutes=30)
 
 def _active(model: str) -> sa.ColumnElement[bool]:
     return (items.c.model == model) & ~items.c.set_aside
+
+
+def _selected(model: str, selection: Selection) -> list[sa.ColumnElement[bool]]:
+    conditions = [items.c.model == model]
+    if selection.source is not None:
+        conditions.append(items.c.source == selection.source)
+    if selection.since:
+        conditions.append(items.c.time >= selection.since)
+    if selection.until:
+        conditions.append(items.c.time < selection.until)
+    return conditions
 
 
 class Store:
@@ -39,10 +62,29 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    def burst(self) -> AbstractContextManager[None]:
+        """Makes a run of calls from one thread quicker."""
+        return self._database.burst()
+
     def items(self, model: str, *, with_set_aside: bool = False) -> list[Item]:
         """One snapshot, pool and all, in the order in which the items were last written."""
         wanted = items.c.model == model if with_set_aside else _active(model)
         return self._items(select_items.where(wanted))
+
+    def snapshot(self, model: str) -> Snapshot:
+        # Items are read first, so that whatever is erased meanwhile is known to have been.
+        found = self.items(model, with_set_aside=True)
+        provenance = self.provenance(model)
+        kept = [item for item in found if not provenance.erased(item.id, item.revision)]
+        return Snapshot(kept, provenance)
+
+    def provenance(self, model: str) -> Provenance:
+        named = sa.select(identities.c.identity).where(identities.c.model == model)
+        erased = sa.select(erasures.c.fingerprint, erasures.c.revision)
+        return Provenance(
+            frozenset(row[0] for row in self._rows(named)),
+            dict(self._rows(erased.where(erasures.c.model == model))),
+        )
 
     def latest_labelled(self, model: str, count: int) -> list[Item]:
         labelled = select_items.where(_active(model), ~POOLED)
@@ -102,34 +144,64 @@ class Store:
                 ledger.write(self._max_pool)
         return outcomes
 
-    def erase(self, model: str, ids: Sequence[str]) -> list[str]:
+    def merge(self, submission: Submission, provenance: Provenance) -> Receipt:
+        """As `add`, for an export: what its store erased is erased here, and stays erased."""
+        model, here = submission.model, self.provenance(submission.model)
+        learnt = {
+            key: revision
+            for key, revision in provenance.erasures.items()
+            if revision > here.erasures.get(key, 0)
+        }
+        both = Provenance(erasures={**here.erasures, **learnt})
+        keys = [identify(model, entry) for entry in submission.entries]
+        kept = [
+            at
+            for at, entry in enumerate(submission.entries)
+            if entry.revision is None or not both.erased(keys[at], entry.revision)
+        ]
+        submission = replace(
+            submission,
+            entries=[submission.entries[at] for at in kept],
+            rows=submission.rows and [submission.rows[at] for at in kept],
+        )
+        with self._database.writing() as connection:
+            stored = sa.select(items.c.id, items.c.revision).where(items.c.model == model)
+            rows = connection.execute(stored).all() if learnt else []
+            gone = delete_items(connection, model, [row.id for row in rows if both.erased(*row)])
+            record_erasures(connection, model, learnt)
+            ledger = Ledger(connection, model, keys)
+            ledger.next_revision(max(learnt.values(), default=0))
+            receipt = ledger.enter(submission, [keys[at] for at in kept])
+            ledger.write(self._max_pool, sum(item.label is None for item in gone))
+            for identity in provenance.identities - here.identities:
+                connection.execute(identities.insert(), {"model": model, "identity": identity})
+        self._scrub(model)
+        return Receipt(keys, receipt.written)
+
+    def erase(self, model: str, ids: Sequence[str], keep_pool: bool = False) -> list[str]:
         """Erases items, and their texts' copies in the pool. Returns the ids that were there."""
         if not self._database.exists():
             return []
-        counters = models.update().where(models.c.model == model)
         with self._database.writing() as connection:
-            texts: dict[str, str] = {}
-            pooled = 0
-            for key in ids:
-                erasure = items.delete().where(items.c.model == model, items.c.id == key)
-                if row := connection.execute(erasure.returning(items.c.text, POOLED)).first():
-                    texts[key] = row[0]
-                    pooled += row[1]
-            for text in set(texts.values()):
-                copies = items.delete().where(items.c.model == model, POOLED, items.c.text == text)
-                pooled += connection.execute(copies).rowcount
-            if texts:
-                connection.execute(
-                    counters.values(pooled=models.c.pooled - pooled, erased=models.c.erased + 1)
-                )
-            # This also finds an earlier erasure that was cut short.
-            owed = (models.c.model == model, models.c.erased > models.c.scrubbed)
-            erased = connection.scalar(sa.select(models.c.erased).where(*owed))
-        if erased:
+            found = delete_items(connection, model, ids)
+            texts = set() if keep_pool else {item.text for item in found}
+            copies = pooled_copies(connection, model, texts)
+            if gone := found + delete_items(connection, model, copies):
+                ledger = Ledger(connection, model, [])
+                erased = dict.fromkeys((fingerprint(i.id) for i in gone), ledger.next_revision())
+                record_erasures(connection, model, erased)
+                ledger.write(self._max_pool, sum(item.label is None for item in gone))
+        self._scrub(model)
+        return [item.id for item in found]
+
+    def _scrub(self, model: str) -> None:
+        """Clears erased texts from the files, also where an earlier erasure was cut short."""
+        mine = models.c.model == model
+        owed = sa.select(models.c.erased).where(mine, models.c.erased > models.c.scrubbed)
+        for (erased,) in self._rows(owed):
             self._database.scrub()
             with self._database.writing() as connection:
-                connection.execute(counters.values(scrubbed=erased))
-        return list(texts)
+                connection.execute(models.update().where(mine).values(scrubbed=erased))
 
     def lease(
         self, model: str, coder: str, openings: Sequence["Opening"], count: int
@@ -156,15 +228,20 @@ class Store:
     def restore(self, model: str, selection: Selection) -> int:
         return self._mark(model, selection, False)
 
+    def resend(self, model: str, selection: Selection, ids: Collection[str]) -> int:
+        """Counts the selected items among `ids` as sent again now. Returns how many there were."""
+        chosen = self._items(select_items.where(*_selected(model, selection)))
+        if not (keys := [item.id for item in chosen if item.id in ids]):
+            return 0
+        with self._database.writing() as connection:
+            ledger = Ledger(connection, model, keys)
+            ledger.renew(keys)
+            ledger.write(self._max_pool)
+        return len(keys)
+
     def _mark(self, model: str, selection: Selection, aside: bool) -> int:
         if not self._database.exists():
             return 0
-        update = items.update().where(items.c.model == model, items.c.set_aside != aside)
-        if selection.source is not None:
-            update = update.where(items.c.source == selection.source)
-        if selection.since:
-            update = update.where(items.c.time >= selection.since)
-        if selection.until:
-            update = update.where(items.c.time < selection.until)
+        update = items.update().where(*_selected(model, selection), items.c.set_aside != aside)
         with self._database.writing() as connection:
             return connection.execute(update.values(set_aside=aside)).rowcount

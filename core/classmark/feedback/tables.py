@@ -1,15 +1,18 @@
 """The schema as it is now. A change here needs a migration, and a new `REVISION`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+from itertools import islice
 
 import sqlalchemy as sa
 
-from classmark.feedback.items import Item
+from classmark.feedback.items import Item, from_microseconds, microseconds
 
-REVISION = "2"
+REVISION = "3"
 VERSION_TABLE = "classmark_schema"
-_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+# Well under either database's limit on a statement's parameters.
+_VALUES_AT_ONCE = 5_000
 
 
 class Utf8(sa.TypeDecorator[str]):
@@ -32,10 +35,10 @@ class Instant(sa.TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
-        return None if value is None else (value - _EPOCH) // _TICK
+        return None if value is None else microseconds(value)
 
     def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
-        return None if value is None else _EPOCH + value * _TICK
+        return None if value is None else from_microseconds(value)
 
 
 metadata = sa.MetaData()
@@ -76,6 +79,21 @@ models = sa.Table(
     sa.Column("scrubbed", sa.BigInteger, nullable=False, server_default="0"),
 )
 
+identities = sa.Table(
+    "classmark_identities",
+    metadata,
+    sa.Column("model", Utf8, primary_key=True),
+    sa.Column("identity", Utf8, primary_key=True),
+)
+
+erasures = sa.Table(
+    "classmark_erasures",
+    metadata,
+    sa.Column("model", Utf8, primary_key=True),
+    sa.Column("fingerprint", Utf8, primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+)
+
 leases = sa.Table(
     "classmark_leases",
     metadata,
@@ -87,3 +105,9 @@ leases = sa.Table(
 
 ITEM_FIELDS = [field.name for field in fields(Item)]
 select_items = sa.select(*(items.c[name] for name in ITEM_FIELDS))
+
+
+def in_parts(values: Iterable[str]) -> Iterator[list[str]]:
+    """Splits values into lists that one statement can take."""
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, _VALUES_AT_ONCE)), [])

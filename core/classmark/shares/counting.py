@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from classmark.artifact import Arrays
+from classmark.drift import log_odds_moved
 from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
@@ -96,7 +97,8 @@ class Count:
                 "These are plain counts: this version's errors at this level have not been "
                 "measured on a random sample. Code one, and run `classmark calibrate`."
             )
-        limits = adjust(self.moments, self.votes / n, self.winners / n, n, self.repeats)
+        moved = log_odds_moved(self._arrays)
+        limits = adjust(self.moments, self.votes / n, self.winners / n, n, self.repeats, moved)
         return self.corrected("adjusted", limits, self.moments.rows)
 
     def plain(self, reason: str) -> Estimate:

@@ -63,6 +63,26 @@ def corrections(
     return arrays
 
 
+def carried(arrays: Arrays, old: LabelSet, new: LabelSet) -> dict[str, NDArray[Any]]:
+    """A version's corrections, for one with other labels. Those that it adds are unmeasured."""
+    kept: dict[str, NDArray[Any]] = {}
+    for level in range(1, min(old.depth, new.depth) + 1):
+        before, after = ([own.ids[n] for n in nodes_at(own, level)] for own in (old, new))
+        found = stored(arrays, level, len(before))
+        if found is None or not {*before} <= {*after} or len(after) > MOST_LABELS:
+            continue
+        at, own = np.array([after.index(label) for label in before]), np.eye(len(after))
+        usual, rows = np.full(len(after), found.usual.mean()), np.zeros(len(after), np.int64)
+        usual[at], rows[at] = found.usual, found.rows
+        # An added label is taken to keep its own votes, with the largest variance that a vote has.
+        moments = np.array([own, own / 4, own / 4], np.float16)
+        moments[:, at[:, None], at] = found[2:]
+        kept[f"shares_usual_{level}"] = usual
+        kept[f"shares_rows_{level}"] = rows
+        kept[f"shares_moments_{level}"] = moments
+    return kept
+
+
 def stored(arrays: Arrays, level: int, size: int) -> Moments | None:
     if f"shares_rows_{level}" not in arrays:
         return None

@@ -12,6 +12,8 @@ _MOST_PULL = 0.01
 # The part of a correction that may be wrong however many rows measured it: those rows were
 # scored by models that had a fifth less to learn from.
 _DOUBT = 0.15
+# Texts move both ways. About this part of a typical move is common to them, and shifts a share.
+_SHARED_MOVE = 0.5
 
 
 def on_simplex(gram: Floats, target: Floats, barrier: float) -> Floats:
@@ -49,11 +51,12 @@ def _spread(moments: Moments, weights: Floats) -> Floats:
 
 
 def adjust(
-    moments: Moments, voted: Floats, counted: Floats, texts: int, repeats: Floats
+    moments: Moments, voted: Floats, counted: Floats, texts: int, repeats: Floats, moved: float = 0
 ) -> tuple[Floats, Floats, Floats]:
     """The shares among `texts` texts whose mean vote is `voted`, and their 95% limits.
 
     `counted` are the plain shares. `repeats` is how often a label's average text occurs.
+    `moved` is the typical change in log odds since the moments were measured.
     """
     size = len(voted)
     if size == 1:
@@ -82,6 +85,8 @@ def adjust(
     inverse = np.linalg.inv(gram)
     inverse -= np.outer(inverse.sum(axis=0), inverse.sum(axis=0)) / inverse.sum()
     variances = np.maximum(inverse.diagonal(), 0) + (_DOUBT * (shares - counted)) ** 2
+    # Two labels each take the whole move. More labels divide it among them.
+    variances += (_SHARED_MOVE * moved * shares * (1 - shares)) ** 2 * 2 / size
     # A label's own noise grows with its share. As in Wilson's interval, take it at the limit.
     own = moments.variances.diagonal() * (inverse * weighted.T).sum(axis=1) ** 2
     high = shares

@@ -92,10 +92,10 @@ function session(model, coder, signal, leave) {
   async function undo() {
     const { item, id } = steps.at(-1);
     if (id) {
-      await send("DELETE", `feedback/${segment(model.name)}/${segment(id)}`).catch((error) => {
+      await send("DELETE", `feedback/${segment(model.name)}/${segment(id)}?keep_pool=true`).catch((error) => {
         if (error.status !== 404) throw error;
       });
-      // Erasing a label also clears its text from the pool.
+      // Where the label took the pool item's own id, the text went with it.
       await post("feedback", { model: model.name, ...item });
     }
     queue.unshift(steps.pop().item);

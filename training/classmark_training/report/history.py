@@ -20,7 +20,7 @@ from classmark_training.learners import fit
 from classmark_training.options import TrainOptions
 from classmark_training.report.scored import Rate, Scored, rate
 from classmark_training.report.words import NGRAM_KINDS
-from classmark_training.snapshots import ROWS, restore
+from classmark_training.snapshots import has_rows, restore
 from classmark_training.tables import Row
 from classmark_training.validation import CrossValidation, Recipe
 
@@ -83,7 +83,7 @@ def _curve(base: Manifest, trained: Sequence[Row], scored: Scored) -> tuple[list
 
 def history(registry: Registry, ref: Ref, scored: Scored) -> History:
     base = Ref(ref.name, scored.model.manifest.base or ref.version)
-    if registry.file(base, ROWS) is None:
+    if not has_rows(registry, base):
         return History(note="There is no learning curve: this version keeps no training rows.")
     trained, manifest = restore(registry, base), registry.manifest(base)
     overlap = _overlap(trained, scored.texts)

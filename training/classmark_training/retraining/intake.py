@@ -1,73 +1,103 @@
 """Which of a model's feedback to learn from."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from classmark.errors import InputError
-from classmark.feedback import Item, settle
-from classmark.feedback.items import ANSWERED
+from classmark.feedback import Item, Snapshot, holds
+from classmark.feedback.items import ANSWERED, resolve_votes
+from classmark.feedback.records import Key, key
 from classmark.label_sets import as_list, encode, members
-from classmark.labels import Label
+from classmark.labels import MAX_LABELS, Label
 from classmark.manifest import FeedbackUse
 from classmark.model import Model
-from classmark.registry import INTRODUCED, Ref, Registry, standing
-from classmark_training.retraining.records import Key, key, read_record
+from classmark.registry import Registry
+from classmark.texts import plain
 from classmark_training.retraining.screening import screen
 from classmark_training.tables import Row
+
+_IDS_NAMED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Items that are left out together, or tried together."""
+
+    items: Sequence[Item]
+    why: str  # Follows their number.
+
+    def __str__(self) -> str:
+        return f"{len(self.items):,} {self.why}"
 
 
 @dataclass(frozen=True)
 class Intake:
     sent: Sequence[Item]
-    set_aside: tuple[str, ...] = ()
+    left_out: tuple[Batch, ...] = ()
 
     @cached_property
+    def _votes(self) -> tuple[list[Item], list[Item]]:
+        return resolve_votes(self.sent)
+
+    @property
     def items(self) -> list[Item]:
-        """One for each text."""
-        return settle(list(self.sent))
+        """One for each text, less those on which sources are tied."""
+        return self._votes[0]
 
-    def without(self, keys: Iterable[Key], why: str) -> "Intake":
-        """`why` may hold {}, for the number left out."""
-        unwanted = set(keys)
-        kept = [item for item in self.sent if key(item) not in unwanted]
-        if len(kept) == len(self.sent):
-            return self
-        return Intake(
-            kept, (*self.set_aside, why.replace("{}", f"{len(self.sent) - len(kept):,}", 1))
-        )
+    @property
+    def set_aside(self) -> list[str]:
+        """Says what is left out, and why."""
+        batches = list(self.left_out)
+        if tied := self._votes[1]:
+            ids = ", ".join(repr(item.id) for item in tied[:_IDS_NAMED])
+            ids += " and more" * (len(tied) > _IDS_NAMED)
+            batches.append(Batch(tied, f"labels on which sources disagree in a tie (ids {ids})"))
+        return list(map(str, batches))
 
-    def screened(self, model: Model) -> "Intake":
-        intake = self
-        for suspect in screen(model, self.sent):
-            intake = intake.without(map(key, suspect.items), "{} " + suspect.description)
-        return intake
+    def without(self, *batches: Batch) -> "Intake":
+        sent, left_out = self.sent, list(self.left_out)
+        for batch in batches:
+            unwanted = {item.id for item in batch.items}
+            if gone := [item for item in sent if item.id in unwanted]:
+                sent = [item for item in sent if item.id not in unwanted]
+                left_out.append(batch if len(gone) == len(batch.items) else Batch(gone, batch.why))
+        return Intake(sent, tuple(left_out))
 
-    def summary(self) -> FeedbackUse:
+    def summary(self, snapshot: Snapshot) -> FeedbackUse:
         labelled = sum(item.label is not None for item in self.items)
         return FeedbackUse(
-            labelled=labelled, pool=len(self.items) - labelled, set_aside=list(self.set_aside)
+            labelled=labelled,
+            pool=len(self.items) - labelled,
+            set_aside=self.set_aside,
+            stores=sorted(snapshot.provenance.identities),
         )
 
 
 def extended(
     labels: Sequence[Label], items: Sequence[Item], served: Sequence[Label] = ()
 ) -> dict[str, Label]:
-    """A model's labels, with those that feedback declared new, now or for the `served` version."""
+    """A model's labels, with those that feedback declared new, now or for the `served` version.
+
+    A declared label is left out if it respells another, or if the model is full.
+    """
     codebook = {entry.label: entry for entry in labels}
-    declared = [
+    declared = Counter(
         Label(label=label, name=label, parent=item.parent)
         for item in items
         if item.new_label and item.label
         for label in members(item.label, codebook)
-    ]
+    )
     # A flat model stays flat, though its name may once have had a hierarchy.
     nested = any(entry.parent for entry in labels)
-    for entry in (*served, *declared):
+    spellings = set(map(plain, codebook))
+    for entry in (*served, *(entry for entry, _ in declared.most_common())):
         placed = entry.parent is None or (nested and entry.parent in codebook)
-        if entry.label not in codebook and placed:
+        if placed and plain(entry.label) not in spellings and len(codebook) < MAX_LABELS:
             codebook[entry.label] = entry
+            spellings.add(plain(entry.label))
     return codebook
 
 
@@ -93,30 +123,47 @@ def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | No
 
 
 def usable(
-    registry: Registry, model: Model, items: Sequence[Item], codebook: dict[str, Label]
+    registry: Registry,
+    model: Model,
+    snapshot: Snapshot,
+    codebook: dict[str, Label],
+    learnt: Collection[Key],
 ) -> Intake:
-    """Leaves out answers that the model cannot give, and those of a rolled-back version."""
-    name, strange = model.name, (key(item) for item in items if not fits(item, codebook))
-    intake = Intake(items).without(strange, "{} items with labels that the model lacks")
-    restated = {key(item): _restated(model, item, codebook) for item in intake.sent}
-    foreign = (own for own, item in restated.items() if item is None)
-    intake = intake.without(foreign, "{} answers that were given for another task")
+    """Leaves out answers that the model cannot give, and those that a rollback holds."""
+    # Without rows, nothing can label a pool.
+    pooled = model.manifest.settings["keep_rows"]
+    items = [item for item in snapshot.active if pooled or item.label is not None]
+    strange = [item for item in items if not fits(item, codebook)]
+    intake = Intake(items).without(Batch(strange, "items with labels that the model lacks"))
+    restated = {item.id: _restated(model, item, codebook) for item in intake.sent}
+    foreign = [item for item in intake.sent if restated[item.id] is None]
+    intake = intake.without(Batch(foreign, "answers that were given for another task"))
     intake = replace(intake, sent=list(filter(None, restated.values())))
-    history = registry.history(name)
-    for version in sorted({entry.version for entry in history} - {*standing(history)}, key=int):
-        undone = read_record(registry, Ref(name, version), INTRODUCED)
-        intake = intake.without(
-            undone, f"{{}} labels from version {version}, which was rolled back"
-        )
-    return intake
+    undone = holds.rolled_back(registry, model.name)
+    return intake.without(*_held(undone, intake.sent, snapshot, learnt))
 
 
-def refused_keys(registry: Registry, name: str) -> set[Key]:
-    """The labels that the gate has blamed for a refusal."""
-    refs = (Ref(name, str(number)) for number in registry.numbers(f"{name}/versions"))
-    return {
-        k for ref in refs if registry.refused(ref) for k in read_record(registry, ref, INTRODUCED)
-    }
+def suspects(
+    registry: Registry, base: Model, every: Intake, snapshot: Snapshot, learnt: Collection[Key]
+) -> list[Batch]:
+    """The labels that the gate refused before, and the runs of labels that look like noise."""
+    batches = _held(holds.refused(registry, base.name)[::-1], every.sent, snapshot, learnt)
+    rest = every.without(*batches).sent
+    for suspect in screen(base, [item for item in rest if key(item) not in learnt]):
+        batches.append(Batch(suspect.items, suspect.description))
+    return batches
+
+
+def _held(
+    found: Sequence[holds.Hold], items: Sequence[Item], snapshot: Snapshot, learnt: Collection[Key]
+) -> list[Batch]:
+    """What production has learnt is never held, and no item is in two batches."""
+    free = {item.id: item for item in items if item.label and key(item) not in learnt}
+    batches = []
+    for hold in found:
+        if covered := hold.covered(list(free.values()), snapshot):
+            batches.append(Batch([free.pop(item.id) for item in covered], f"labels {hold.why}"))
+    return batches
 
 
 def rows_of(items: Sequence[Item], views: int = 1) -> list[Row]:

@@ -1,10 +1,10 @@
 """The two ways to learn from feedback: refit on a version's rows, or patch one that has none."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -12,25 +12,31 @@ from numpy.typing import NDArray
 
 from classmark.artifact import Artifact
 from classmark.feedback import Item
+from classmark.kinds.linear import Linear
 from classmark.label_sets import members
 from classmark.labels import Label, LabelSet
 from classmark.manifest import now
 from classmark.model import Model
-from classmark.promise import CALIBRATE
 from classmark_training.builders import builder_of
 from classmark_training.datasets import assemble
 from classmark_training.embedding import Embedder
 from classmark_training.options import TrainOptions
+from classmark_training.retraining.evidence import Results, from_agreement, from_margins
 from classmark_training.retraining.intake import rows_of
 from classmark_training.retraining.patching import patch
 from classmark_training.search import choose
 from classmark_training.tables import Row
 from classmark_training.targets import with_set, with_value
+from classmark_training.tasks import TASKS
 from classmark_training.train import finish
 from classmark_training.validation import CrossValidation, Recipe
 
 # A little feedback would be outvoted, so it counts as this many rows, within a limit for each item.
 _FEEDBACK_ROWS, _MOST_WEIGHT = 200, 16
+# More labels than these are weighted up only if they are not learnt otherwise.
+FEW_LABELS = 25
+# In a manifest's `chosen`: how many labelled rows its settings were chosen for.
+_TUNED_ON = "tuned_on"
 # A patch's floor and goal, from the one that carries over to most texts to the one that memorises.
 _PATCHES = (
     *((floor, 0.35) for floor in (3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4)),
@@ -43,8 +49,16 @@ class Attempt:
     """A version that might be made, and what can be said of it without a holdout file."""
 
     artifact: Callable[[], Artifact]
-    credits: NDArray[np.float64] | None = None  # On the fixed set.
+    results: Results | None = None  # On the fixed set, and on the rows of new labels.
     drift: float | None = None
+    label_drift: Mapping[str, float] = field(default_factory=dict)
+
+    def results_on(self, rows: Sequence[Row]) -> Results:
+        model, texts = Model(self.artifact()), [row.text for row in rows]
+        if model.manifest.task not in TASKS:
+            return from_agreement(model.agrees(texts, [row.path[-1] for row in rows]), rows)
+        margins = cast(Linear, model.kind).margins(texts)
+        return from_margins(model.manifest.task, margins, rows, model.label_set)
 
 
 def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
@@ -61,6 +75,7 @@ def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
 class Learner:
     base: Artifact
     codebook: dict[str, Label]  # The base version's labels, and those that feedback declares.
+    served: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # Production's `chosen`.
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
         """From the one that learns the most to the one that risks the least."""
@@ -82,27 +97,44 @@ class Refitter(Learner):
         )
 
     @cached_property
-    def _model(self) -> Model:
-        return Model(self.base)
+    def _untaught(self) -> Model:
+        """The model of the rows alone. Feedback that it gets wrong is a correction."""
+        if self.base.manifest.feedback is None:
+            return Model(self.base)
+        validation, recipe = self._validation([], 1.0), Recipe.restore(self.base.manifest.chosen)
+        return Model(finish("", validation, recipe, {}, self.base.manifest.about))
+
+    @cached_property
+    def _trained(self) -> set[str]:
+        """The labels that the rows or the codebook describe, with their ancestors."""
+        labels = LabelSet(self.base.manifest.labels)
+        own = {label for row in self.rows for label, _ in row.targets}
+        own |= {entry.label for entry in labels.nodes if entry.description}
+        paths = (labels.paths[labels.index[label]] for label in own & labels.index.keys())
+        return {labels.ids[node] for path in paths for node in path}
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
         labelled = sum(item.label is not None for item in items)
         heavy = round(float(np.clip(_FEEDBACK_ROWS / max(1, labelled), 1, _MOST_WEIGHT)), 2)
-        # Settings that were chosen for far fewer rows are chosen again.
-        tuned = labelled < self.base.manifest.data.labelled
-        tuning = Recipe.restore(self.base.manifest.chosen).tuning if tuned else None
-        for weight in dict.fromkeys([heavy, 1.0, 0.25] if labelled else [1.0]):
+        weights = [heavy, 1.0, 0.25] if labelled <= FEW_LABELS else [1.0, heavy, 0.25]
+        settled = self.served if _TUNED_ON in self.served else self.base.manifest.chosen
+        tuned_on = settled.get(_TUNED_ON, sum(bool(row.path) for row in self.rows))
+        for weight in dict.fromkeys(weights if labelled else [1.0]):
             validation = self._validation(items, weight)
-            yield self._attempt(validation, *choose(validation, tuning), weight)
+            recipe, methods = choose(validation, Recipe.restore(settled).tuning)
+            yield self._attempt(validation, recipe, methods, weight, tuned_on)
 
     def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
         weight = chosen.get("feedback_weight", 1.0)
-        return self._attempt(self._validation(items, weight), Recipe.restore(chosen), {}, weight)
+        validation, recipe = self._validation(items, weight), Recipe.restore(chosen)
+        return self._attempt(validation, recipe, {}, weight, chosen.get(_TUNED_ON))
 
     def _validation(self, items: Sequence[Item], weight: float) -> CrossValidation:
         options = TrainOptions.restore(self.base.manifest.settings, self.base.arrays)
         # Only a few corrections may leave their rare words in the model.
-        corrections = ~agrees(self._model, items) & (weight > 1)
+        corrections = np.zeros(len(items), np.bool_)
+        if 0 < sum(item.label is not None for item in items) < _FEEDBACK_ROWS and weight >= 1:
+            corrections = ~agrees(self._untaught, items)
         rows = zip(rows_of(items, len(options.text_columns)), corrections.tolist(), strict=True)
         added = [replace(row, weight=weight, correction=wrong) for row, wrong in rows]
         if options.task == "labels":
@@ -111,20 +143,48 @@ class Refitter(Learner):
             added = [
                 with_value(r, *orjson.loads(r.path[0]).popitem()) if r.path else r for r in added
             ]
+        # A label that the rows lack has no other evidence, so its feedback is held out in turn too.
+        declared = self.codebook.keys() - self._trained
+        added = [
+            replace(row, origin="declared", weight=max(1, weight))
+            if any(label in declared for label, _ in row.targets)
+            else row
+            for row in added
+        ]
         dataset = assemble([*self.rows, *added], self.codebook, options.fewest_labels)
         return CrossValidation(dataset, options, self._embedder)
 
     def _attempt(
-        self, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], weight: float
+        self,
+        validation: CrossValidation,
+        recipe: Recipe,
+        methods: dict[str, float],
+        weight: float,
+        tuned_on: int | None,
     ) -> Attempt:
+        """Settings are chosen again each time that the labels double since `tuned_on`.
+
+        The gate sees the old ones, since choosing on the held-out rows would flatter the feedback.
+        """
+
         @cache
         def artifact() -> Artifact:
-            made = finish(
-                self.base.manifest.name, validation, recipe, methods, self.base.manifest.about
-            )
-            return made.amended(chosen={**made.manifest.chosen, "feedback_weight": weight})
+            final, tried, count = recipe, methods, tuned_on
+            if count is not None and len(validation.dataset.labelled) >= 2 * count:
+                rival, rivals = choose(validation)
+                count = len(validation.dataset.labelled)
+                if validation.credits(rival).sum() > validation.credits(recipe).sum():
+                    final, tried = rival, rivals
+            manifest = self.base.manifest
+            made = finish(manifest.name, validation, final, tried, manifest.about)
+            more = {"feedback_weight": weight} | ({} if count is None else {_TUNED_ON: count})
+            return made.amended(chosen=made.manifest.chosen | more)
 
-        return Attempt(artifact, validation.credits(recipe) if validation.folds else None)
+        if not validation.folds:
+            return Attempt(artifact)
+        held, dataset = validation.run(recipe), validation.dataset
+        task, rows = validation.options.task, dataset.at(held.rows)
+        return Attempt(artifact, from_margins(task, held.margins, rows, dataset.labels))
 
 
 @dataclass(frozen=True)
@@ -152,15 +212,9 @@ class Patcher(Learner):
             "goal": goal,
             "drift": round(patched.drift, 4),
         }
-        made = replace(base, arrays=patched.arrays).amended(
-            labels=labels.nodes,
-            chosen=chosen,
-            scores=None,
-            methods={},
-            calibrated=False,
-            no_promise=f"Feedback changed it since it was checked. {CALIBRATE}",
-        )
-        return Attempt(lambda: made, drift=patched.drift)
+        made = replace(base, arrays=patched.arrays)
+        made = made.amended(labels=labels.nodes, chosen=chosen, methods={})
+        return Attempt(lambda: made, drift=patched.drift, label_drift=patched.label_drift)
 
 
 def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:

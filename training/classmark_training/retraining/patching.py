@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import diags_array
 
 from classmark.artifact import Arrays, checked
+from classmark.drift import sharpness
 from classmark.labels import LabelSet
 from classmark_training.corpus import TOKEN, featurise
 from classmark_training.linear import export, sign_table
@@ -21,13 +22,17 @@ from classmark_training.solver import Problem, solve
 from classmark_training.weighting import normalise
 
 _COST = 300.0
-_NEW_LABEL_BIAS = -1.0
+# A new label starts with at most this score, and these log odds, so that it takes next to nothing
+# from the others' probabilities.
+_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS = -1.0, -4.0
 
 
 @dataclass(frozen=True)
 class Patched:
     arrays: dict[str, NDArray[Any]]
     drift: float
+    # For each label, the root mean square fall in its score, were it all on that label's texts.
+    label_drift: dict[str, float]
 
 
 def patch(
@@ -48,7 +53,9 @@ def patch(
     columns = [labels.index[label] for label in old.ids]
     table = np.zeros((len(keys), len(labels)), np.float32)
     table[:, columns] = arrays["weights"][:, : len(old)] * scales[:, None]
-    bias = np.full(len(labels), _NEW_LABEL_BIAS, np.float32)
+    bias = np.full(
+        len(labels), min(_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS / sharpness(arrays)), np.float32
+    )
     bias[columns] = arrays["bias"]
 
     corpus, order = featurise(texts), np.argsort(keys)
@@ -73,6 +80,9 @@ def patch(
     signs = sign_table(labels)[nodes]
     margins = signs * (features @ weights + bias)
     mistaken = _mistaken(margins * signs, signs, labels)
+    # A text with no known word gets no label at all, however its n-grams lean.
+    wordless = corpus.terms @ (known & (corpus.kinds == TOKEN)) == 0
+    mistaken |= wordless[:, None] & (signs > 0)
     goals = np.where(mistaken, goal - margins, np.minimum(0, goal - margins))
     problem = Problem(signs, np.full(len(texts), _COST), goals=goals, intercept=False)
     change = solve(features @ diags_array(give), problem, tolerance=0.005)[0] * give[:, None]
@@ -89,9 +99,16 @@ def patch(
     )
     depths = np.minimum(np.arange(labels.depth), old.depth - 1)
     # Halved, so that the two mirrored columns of a binary model count once.
-    return Patched(
-        {**patched, "calibration": arrays["calibration"][depths]}, float(np.sqrt(spread.sum() / 2))
-    )
+    drift = float(np.sqrt(spread.sum() / 2))
+    # Only a term that spoke for a label, and now does so less, can cost that label its texts.
+    falls = np.maximum(square - mean**2, 0) @ np.where(weights > 0, np.minimum(change, 0), 0) ** 2
+    total = sum(label.rows for label in old.nodes if label.parent is None)
+    label_drift = {
+        label.label: float(np.sqrt(falls[column] * total / label.rows))
+        for label, column in zip(old.nodes, columns, strict=True)
+        if label.rows
+    }
+    return Patched({**patched, "calibration": arrays["calibration"][depths]}, drift, label_drift)
 
 
 def _mistaken(

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from classmark.feedback import Item, settle
+from classmark.feedback import Item
+from classmark.feedback.items import resolve_votes
 from classmark.model import Model
 from classmark_training.active import doubt, ranking
 from classmark_training.datasets import assemble
@@ -16,7 +17,7 @@ _RANKED = 500
 
 def rank_pool(model: Model, items: Sequence[Item]) -> list[str]:
     """The ids most worth labelling, by the model's doubts. What is labelled counts as covered."""
-    items = settle(items)
+    items, _ = resolve_votes(items)
     rows = [
         Row((item.text,), ("labelled",) if item.label else (), Path("feedback"), at, "feedback")
         for at, item in enumerate(items)

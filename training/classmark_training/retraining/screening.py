@@ -20,6 +20,8 @@ from classmark_training.evaluation import agreement
 
 _COMPLAINT_SHARES = np.array([0.0, 0.5, 0.98])
 _SWITCH_NATS = 12.0
+# How many labels each state counts before it has seen any.
+_LEAN = np.array([1.0, 0.0, 0.3, 0.2, 0.1])
 # A shorter run may be a few surprising truths, and is too small to jam the loop.
 _SHORTEST_RUN = 50
 
@@ -34,6 +36,29 @@ class Suspect:
         source = f"source {first.source!r}" if first.source else "no named source"
         period = f"{first.time:%Y-%m-%d %H:%M:%S} to {last.time:%Y-%m-%d %H:%M:%S} UTC"
         return f"labels from {source} ({period}) that look like noise"
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The shares of some labels that look like honest complaints, and like noise."""
+
+    complaints: float = 0.0
+    noise: float = 0.0
+
+
+def mix_of(model: Model, items: Sequence[Item]) -> Mix:
+    """Fits a mixture of the chain's states by EM, with a slight lean to honest labels."""
+    known = [item for item in items if item.label in model.label_set.index]
+    if not known or model.manifest.task != "label":
+        return Mix()
+    likelihoods = np.exp(_log_likelihoods(model, known))
+    shares = _LEAN / _LEAN.sum()
+    for _ in range(100):
+        joint = likelihoods * shares
+        shares = (joint / joint.sum(axis=1, keepdims=True)).sum(axis=0) + _LEAN
+        shares /= shares.sum()
+    honest, broken = np.split(shares, [len(_COMPLAINT_SHARES)])
+    return Mix(float(honest @ _COMPLAINT_SHARES), float(broken.sum()))
 
 
 def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:

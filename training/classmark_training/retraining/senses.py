@@ -15,7 +15,8 @@ from classmark.manifest import now
 from classmark.model import Model
 from classmark.replies import USUAL
 from classmark_training.embedding import Embedder
-from classmark_training.retraining.gate import FEWEST_ROWS
+from classmark_training.retraining.evidence import from_agreement
+from classmark_training.retraining.gate import MIN_ROWS
 from classmark_training.retraining.intake import rows_of
 from classmark_training.retraining.learners import Attempt, Learner
 from classmark_training.senses import rules
@@ -60,11 +61,11 @@ class SenseLearner(Learner):
     def _measured(self, made: Artifact, seen: set[str]) -> Attempt:
         model, base = Model(made), self._model
         fixed = [row for row in self.rows if row.path and row.path[-1] in base.label_set.index]
-        if len(fixed) >= FEWEST_ROWS:
+        if len(fixed) >= MIN_ROWS:
             texts, tags = [row.text for row in fixed], [row.path[-1] for row in fixed]
             # A row that feedback also labels is not held out: it can show harm, but no gain.
             counts = base.agrees(texts, tags) | np.array([text not in seen for text in texts])
-            return Attempt(lambda: made, (model.agrees(texts, tags) & counts).astype(np.float64))
+            return Attempt(lambda: made, from_agreement(model.agrees(texts, tags) & counts, fixed))
         texts = [row.text for row in self.rows]
         before = base.predict_proba(texts)
         answers = [base.labels[node] for node in before.argmax(axis=1).tolist()]

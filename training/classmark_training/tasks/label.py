@@ -1,5 +1,6 @@
 """One label a text, perhaps in a hierarchy."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from classmark_training.solver import Problem
 from classmark_training.tasks.base import Rows, nodes_of
 
 
+@dataclass(frozen=True)
 class OneLabel:
+    narrow: float = 0.2  # The lead that `credits` counts as narrow, as a part of the mean lead.
+
     def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
         return None
 
@@ -29,7 +33,9 @@ class OneLabel:
             if len(under):
                 block, own = margins.probabilities[under, first:end], signs[under, first:end] > 0
                 leads = block[own] - np.where(own, -np.inf, block).max(axis=1)
-                chances[under] *= 0.5 + 0.5 * np.tanh(leads / (0.2 * np.abs(leads).mean() + 1e-9))
+                chances[under] *= 0.5 + 0.5 * np.tanh(
+                    leads / (self.narrow * np.abs(leads).mean() + 1e-9)
+                )
         return chances
 
     def calibration(self, margins: Scores, rows: Rows, labels: LabelSet) -> dict[str, NDArray[Any]]:
