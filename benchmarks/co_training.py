@@ -16,16 +16,16 @@ import numpy as np
 from benchmarks.harness import run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from benchmarks.sgt import draw, public_file
-from classmark.manifest import About
+from classmark.artifacts.manifest import About
 from classmark.model import Model
-from classmark_training.datasets import assemble
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row, read_rows
+from classmark_training.fitting.train import train
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row, read_rows
 from classmark_training.teachers import TEACHERS
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.self_training import classify
-from classmark_training.train import train
-from classmark_training.views import Views
+from classmark_training.teachers.views import Views
 
 COLUMNS = ("html", "inlinks")
 METHODS = ("supervised", "co-training", "sgt")

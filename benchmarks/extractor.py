@@ -11,9 +11,9 @@ import orjson
 
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
-from classmark.manifest import LabelScores
+from classmark.artifacts.manifest import LabelScores
 from classmark.sheets import open_sheet
-from classmark_training.extraction.scoring import phrase_scores, word_scores
+from classmark_training.methods.extraction.scoring import phrase_scores, word_scores
 
 Records = list[dict[str, Any]]
 Scores = dict[str, tuple[LabelScores, LabelScores]]

@@ -11,17 +11,17 @@ import numpy as np
 
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
+from classmark.artifacts.manifest import About
 from classmark.feedback import Entry, Submission, open_store
-from classmark.manifest import About
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark.settings import Settings
-from classmark_training.datasets import assemble
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row
+from classmark_training.fitting.train import train
 from classmark_training.options import TrainOptions
-from classmark_training.publishing import Publisher
-from classmark_training.retraining.job import retrain
-from classmark_training.tables import Row
-from classmark_training.train import train
+from classmark_training.versions.publish import Publisher
+from classmark_training.versions.retraining.retrain import retrain
 
 Pairs = list[tuple[str, str]]
 

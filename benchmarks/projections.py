@@ -12,14 +12,14 @@ from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from classmark.kinds import kind_class
 from classmark_training import learners
-from classmark_training.calibration import usual
-from classmark_training.datasets import assemble
-from classmark_training.distillation import SUPERVISED
-from classmark_training.learners.projected import learn
-from classmark_training.linear import Tuning
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row, read_rows
+from classmark_training.fitting.cross_validation import CrossValidation
+from classmark_training.learners.linear import Tuning
+from classmark_training.learners.projections.classifier import learn
+from classmark_training.metrics.calibration import usual
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row, read_rows
-from classmark_training.validation import CrossValidation
+from classmark_training.teachers.distillation import SUPERVISED
 
 FEW, DRAWS = 400, 2
 CHOICES = {

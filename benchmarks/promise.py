@@ -9,13 +9,13 @@ from benchmarks.few_labels.learners import drawn, read
 from benchmarks.harness import run
 from benchmarks.harness.data import Rows
 from benchmarks.harness.tables import Check, print_checks, print_table
-from classmark.manifest import About, Evaluation
+from classmark.artifacts.manifest import About, Evaluation
 from classmark.model import Model
-from classmark_training.datasets import assemble
-from classmark_training.evaluation import evaluate
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row
+from classmark_training.fitting.train import train
+from classmark_training.metrics.classification import evaluate
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row
-from classmark_training.train import train
 
 TARGET, FEW = 0.95, 400
 # The teacher that `auto` picks for each set. Naming it saves trying the others ten times over.

@@ -18,9 +18,9 @@ from sklearn.metrics.pairwise import cosine_similarity
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from classmark.sheets import write_sheet
-from classmark_training.roles import model, sampler
-from classmark_training.roles.messages import Columns, Message, read_messages
-from classmark_training.roles.sampler import Ragged
+from classmark_training.methods.roles import model, sampler
+from classmark_training.methods.roles.messages import Columns, Message, read_messages
+from classmark_training.methods.roles.sampler import Ragged
 
 TOPICS = 50
 PEER_BETA = 0.02  # The peers do not learn it. This is near what ours learns from the inboxes.

@@ -10,18 +10,18 @@ from platformdirs import user_cache_path
 
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
+from classmark.artifacts.manifest import About
 from classmark.kinds.base import Scores
-from classmark.manifest import About
 from classmark.model import Model
 from classmark.shares import Count, corrections
-from classmark_training.calibration import calibrated
-from classmark_training.datasets import Dataset, assemble
-from classmark_training.hopkins_king import HopkinsKing
+from classmark_training.data.dataset import Dataset, assemble
+from classmark_training.data.rows import read_rows
+from classmark_training.fitting.cross_validation import CrossValidation
+from classmark_training.fitting.model_selection import choose
+from classmark_training.fitting.train import finish
+from classmark_training.metrics.calibration import calibrated
 from classmark_training.options import TrainOptions
-from classmark_training.search import choose
-from classmark_training.tables import read_rows
-from classmark_training.train import finish
-from classmark_training.validation import CrossValidation
+from classmark_training.shares.hopkins_king import HopkinsKing
 
 SETS = ["bills_crs", "bills_cap", "goemotions", "thucnews_zh", "banking77"]
 SIZE, SAMPLES = 1000, 100

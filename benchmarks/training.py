@@ -9,8 +9,8 @@ from benchmarks.harness.tables import Check, print_checks, print_table
 from benchmarks.harness.timing import best_seconds
 from benchmarks.peers import scikit
 from classmark.labels import Label, LabelSet
-from classmark_training.corpus import featurise
-from classmark_training.linear import Examples, Tuning, fit
+from classmark_training.features.corpus import featurise
+from classmark_training.learners.linear import Examples, Tuning, fit
 from classmark_training.options import TrainOptions
 
 FIT = "classmark, one fit: featurise, fit and export"

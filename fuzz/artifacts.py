@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from hypothesis import strategies as st
 
-from classmark.artifact import MANIFEST, read_artifact
+from classmark.artifacts.artifact import MANIFEST, read_artifact
 from classmark.errors import ArtifactError
 from classmark.kinds import KINDS
 from classmark.model import Model, Options

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
+from classmark.artifacts.manifest import About
 from classmark.errors import InputError
-from classmark.manifest import About
 from classmark.model import Model
-from classmark_training.dictionaries import read_dictionaries
-from classmark_training.lexicon import build
+from classmark_training.data.dictionaries import read_dictionaries
+from classmark_training.methods.lexicon import build
 from classmark_training.options import TrainOptions
 from fuzz.tokens import PIECES
 

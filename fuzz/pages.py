@@ -3,9 +3,9 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from classmark.pages.choice import Stage, extract
-from classmark.pages.features import prior, tabulate
-from classmark.pages.page import read_page
+from classmark.kinds.extractor.pages.choice import Stage, extract
+from classmark.kinds.extractor.pages.features import prior, tabulate
+from classmark.kinds.extractor.pages.page import read_page
 from fuzz.tokens import PIECES
 
 TAGS = ["p", "b", "h1", "li", "td", "pre", "br", "script", "style", "title", "textarea", "svg"]

@@ -5,14 +5,14 @@ from functools import cache
 
 import orjson
 
-from classmark.artifact import MANIFEST, _seal, to_files
+from classmark.artifacts.artifact import MANIFEST, _seal, to_files
 
 TEXTS = ["a plant to harvest wheat, not nurse plant", "", "<h1>ABC 123: Oak</h1> 新闻", "?", "exam"]
 
 
 def _makers(folder):
     from tests import encoders, models, shop
-    from tests.core import test_kinds as kinds
+    from tests.core.kinds import test_kinds as kinds
 
     @cache
     def senses():

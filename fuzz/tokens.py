@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import classmark
 from classmark.kernels.lexicon import spell
-from classmark.kinds.phrases import words_of
-from classmark.kinds.topic_terms import terms_of
-from classmark.tokens import tokenise
+from classmark.kinds.autoencoder.phrases import words_of
+from classmark.kinds.tokens import tokenise
+from classmark.kinds.topics.terms import terms_of
 
 # Characters that fold to many or to none, marks that are reordered, and every kind of token.
 PIECES = [*"\ufdfa\ufdfb㌀㈝⑽…‼⁇½ﬃßİᾷ한각\u0f77\u0344\u0323\u0301\u200d\u00ad\ufeff\ud800\udfff\0"]

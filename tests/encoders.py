@@ -12,7 +12,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from classmark.artifact import Artifact
+from classmark.artifacts.artifact import Artifact
 from classmark.encoder import open_encoder
 from tests import models as trained
 from tests.samples import FILLER, TOPICS

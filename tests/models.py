@@ -3,13 +3,13 @@
 from functools import cache
 from pathlib import Path
 
-from classmark.manifest import About
+from classmark.artifacts.manifest import About
 from classmark.model import Model
-from classmark_training.datasets import assemble
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row
+from classmark_training.data.targets import with_value
+from classmark_training.fitting.train import train
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row
-from classmark_training.targets import with_value
-from classmark_training.train import train
 from tests.samples import topic_rows, tree_rows
 
 

@@ -4,9 +4,9 @@ import random
 from functools import cache
 from pathlib import Path
 
-from classmark.pages.answers import encode
-from classmark_training.extraction.training import ExtractorOptions, gather, train
-from classmark_training.tables import Row
+from classmark.kinds.extractor.pages.answers import encode
+from classmark_training.data.rows import Row
+from classmark_training.methods.extraction.training import ExtractorOptions, gather, train
 
 WORDS = ["Oak", "Pine", "Desk", "Chair", "Lamp", "Shelf", "Café", "Folding", "Round", "Tall", "Red"]
 LAYOUTS = [

@@ -11,11 +11,11 @@ import orjson
 import pytest
 
 import classmark
+from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION
 from classmark.feedback import Entry, Submission, open_store
 from classmark.feedback.review import Opening
-from classmark.feedback.tables import REVISION, VERSION_TABLE
+from classmark.feedback.store.tables import REVISION, VERSION_TABLE
 from classmark.kinds import KINDS
-from classmark.manifest import FEATURISER_VERSION, FORMAT_VERSION
 from classmark.registry import Ref, Registry
 from classmark.settings import Settings
 from tests.fixtures.make import HERE

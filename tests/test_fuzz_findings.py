@@ -3,12 +3,12 @@
 import orjson
 import pytest
 
-from classmark.artifact import MANIFEST, read_artifact, to_files
+from classmark.artifacts.artifact import MANIFEST, read_artifact, to_files
 from classmark.errors import ArtifactError
 from classmark.model import Model
 from fuzz.samples import resealed, store
 from tests import models
-from tests.core.test_kinds import lexicon
+from tests.core.kinds.test_kinds import lexicon
 
 
 def load(folder, artifact, spoil=bytes, **fields):

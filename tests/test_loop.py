@@ -7,7 +7,7 @@ import subprocess
 from classmark.registry import Ref, Registry
 from tests.samples import topic_rows, write_csv
 from tests.service.servers import COMMAND, environment, serving, until
-from tests.training.test_retraining import SLANG, accuracy, pairs, shuffled_labels
+from tests.training.versions.test_retrain import SLANG, accuracy, pairs, shuffled_labels
 
 
 def start(home, name, **settings):

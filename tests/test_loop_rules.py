@@ -31,7 +31,7 @@ from classmark.feedback import open_store
 from classmark.registry import Registry
 from classmark.settings import Settings
 from classmark_cli.main import main
-from classmark_training.corpus import TOKEN, featurise
+from classmark_training.features.corpus import TOKEN, featurise
 from tests.samples import TOPICS, topic_rows, write_csv
 
 LABELS, SOURCES = st.sampled_from(list(TOPICS)), st.sampled_from(["ana", "bo"])

@@ -15,7 +15,7 @@ from tests.databases import postgres  # noqa: F401
 from tests.samples import topic_rows, write_csv
 from tests.service.servers import serving, until
 from tests.test_loop import finish, start
-from tests.training.test_retraining import SLANG
+from tests.training.versions.test_retrain import SLANG
 
 # ruff: noqa: F811
 

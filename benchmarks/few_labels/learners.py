@@ -13,15 +13,15 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import data
 from benchmarks.harness.data import Rows
 from benchmarks.peers import fast_text, scikit
+from classmark.artifacts.manifest import About
 from classmark.encoder import cached_embeddings, open_encoder
-from classmark.manifest import About
 from classmark.model import Model
-from classmark_training.active import most_useful
-from classmark_training.datasets import assemble
-from classmark_training.evaluation import evaluate
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row
+from classmark_training.fitting.train import train
+from classmark_training.labelling.selection import most_useful
+from classmark_training.metrics.classification import evaluate
 from classmark_training.options import TrainOptions
-from classmark_training.tables import Row
-from classmark_training.train import train
 
 CHOSEN, AUTO, SUPERVISED, FOREIGN, ACCURATE = "chosen", "auto", "supervised", "foreign", "accurate"
 NAMES = {

@@ -8,8 +8,8 @@ from classmark_cli import options
 from classmark_cli.printing import report, table
 
 if TYPE_CHECKING:
-    from classmark_training.coders import Level
-    from classmark_training.reliability import Measure
+    from classmark_training.labelling.coder_agreement import Level
+    from classmark_training.metrics.agreement import Measure
 
 
 @click.command()
@@ -28,8 +28,13 @@ def agreement(
     **given: Any,
 ) -> None:
     """Measure how far coders agree, from a filled sheet of each."""
-    from classmark_training.codebook import read_codebook
-    from classmark_training.coders import disputes, levels, read_coders, write_disputes
+    from classmark_training.data.codebook import read_codebook
+    from classmark_training.labelling.coder_agreement import (
+        disputes,
+        levels,
+        read_coders,
+        write_disputes,
+    )
     from classmark_training.options import TrainOptions
 
     settings = TrainOptions(**options.present(given))

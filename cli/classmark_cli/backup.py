@@ -11,7 +11,7 @@ from classmark_cli.printing import report
 @options.as_json
 def backup(output: Path, as_json: bool) -> None:
     """Copy every model's feedback to a SQLite file, even while serving."""
-    from classmark.feedback.backup import back_up
+    from classmark.feedback.store.backup import back_up
     from classmark.settings import Settings
 
     rows = back_up(Settings.read(), output)

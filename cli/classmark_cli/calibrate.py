@@ -24,9 +24,9 @@ def calibrate(
     """Fit a model's probabilities, promise and share corrections to a random labelled sample."""
     from classmark import promotion
     from classmark.registry import Registry
-    from classmark_training.publishing import Published
-    from classmark_training.recalibration import recalibrate
-    from classmark_training.targets import read_for
+    from classmark_training.data.targets import read_for
+    from classmark_training.versions.calibrate import recalibrate
+    from classmark_training.versions.publish import Published
 
     registry = Registry()
     source = registry.resolve(model)

@@ -23,7 +23,7 @@ def compare(
 ) -> None:
     """Compare two models, row by row, on labelled texts that neither learnt from."""
     import classmark
-    from classmark_training.comparison import compare
+    from classmark_training.evaluation.compare import compare
 
     models = classmark.load(model_a), classmark.load(model_b)
     found = compare(*models, data, text_columns, label_columns)

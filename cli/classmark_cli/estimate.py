@@ -59,13 +59,13 @@ def estimate(
     loaded = classmark.load(model)
     empty = Count.of(loaded, level)
     if method == "hopkins-king":
-        from classmark_training.hopkins_king import HopkinsKing, PatternCount, coded_rows
+        from classmark_training.shares.hopkins_king import HopkinsKing, PatternCount, coded_rows
 
         rows = coded_rows(loaded, labelled, text_columns, label_columns)
         empty = PatternCount(HopkinsKing(rows, loaded.label_set, level))
     elif method == "adjusted" and loaded.manifest.settings["keep_rows"]:
         from classmark.registry import Registry
-        from classmark_training.census import census
+        from classmark_training.shares.known_labels import census
 
         empty = census(Registry(), loaded, level)
 
@@ -97,7 +97,7 @@ def _write(
     names: Mapping[str, str],
     inputs: Sequence[Path],
 ) -> None:
-    from classmark.coding import free_names
+    from classmark.predict import free_names
     from classmark.sheets import write_sheet
 
     header = ["label", "name", "estimate", "low", "high", "corrected", "texts"]

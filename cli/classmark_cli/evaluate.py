@@ -31,11 +31,11 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score a model against a sheet of labelled texts."""
-    from classmark.manifest import Evaluation
+    from classmark.artifacts.manifest import Evaluation
     from classmark.model import Model
     from classmark.registry import Registry
-    from classmark_training.checking import check, unknown_labels
-    from classmark_training.targets import read_for
+    from classmark_training.data.targets import read_for
+    from classmark_training.evaluation.evaluate import check, unknown_labels
 
     registry = Registry()
     ref = registry.resolve(model)

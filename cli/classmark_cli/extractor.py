@@ -46,9 +46,9 @@ def extractor(
     **given: Any,
 ) -> None:
     """Learn to find fields on web pages, from about ten seed pages and unlabelled ones."""
-    from classmark_training.extraction.inputs import read_answers, read_pages
-    from classmark_training.extraction.training import ExtractorOptions, gather, train
-    from classmark_training.publishing import Publisher
+    from classmark_training.data.pages import read_answers, read_pages
+    from classmark_training.methods.extraction.training import ExtractorOptions, gather, train
+    from classmark_training.versions.publish import Publisher
 
     publisher = Publisher.of(name, promote=promote, feedback=feedback)
     rows, column = read_pages(pages, text_column)

@@ -11,7 +11,7 @@ from classmark_cli.printing import report
 
 if TYPE_CHECKING:
     from classmark.feedback.store import Store
-    from classmark_training.erasure import Matches
+    from classmark_training.versions.erase import Matches
 
 _MATCHES_SHOWN = 20
 
@@ -163,16 +163,16 @@ def delete(
 
 def _delete_containing(name: str, words: str, yes: bool, as_json: bool) -> None:
     from classmark.registry import Registry
-    from classmark_training import erasure
+    from classmark_training.versions import erase
 
     registry = Registry()
     with _store() as store:
-        matches = erasure.find(registry, store, name, words)
+        matches = erase.find(registry, store, name, words)
         for line in _preview(matches):
             click.echo(line, err=True)
         if (matches.items or matches.kept) and not yes:
             click.confirm("Erase these for good?", abort=True, err=True)
-        erasure.erase(registry, store, matches)
+        erase.erase(registry, store, matches)
     items, rows = len(matches.items), sum(len(found.rows) for found in matches.kept)
     lines = [f"Items erased: {items:,}. Stored rows erased: {rows:,}.", *_next_steps(name)]
     report(as_json, {"items": items, "rows": rows}, lines)

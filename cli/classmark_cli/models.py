@@ -48,7 +48,7 @@ def list_models(as_json: bool) -> None:
 @options.as_json
 def show(model: str, as_json: bool) -> None:
     """Show a version's card, and the model's promotions."""
-    from classmark.artifact import CARD
+    from classmark.artifacts.artifact import CARD
 
     registry = _registry()
     ref = registry.resolve(model)
@@ -120,7 +120,7 @@ def rollback(name: str, force: bool, as_json: bool) -> None:
 @options.as_json
 def prune(names: tuple[str, ...], keep: int, as_json: bool) -> None:
     """Delete old versions, of the models named or of all. Those still needed stay."""
-    from classmark.pruning import prune
+    from classmark.registry.pruning import prune
 
     registry = _registry()
     pruned = {name: prune(registry, name, keep) for name in names or registry.names()}

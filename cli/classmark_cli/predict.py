@@ -33,12 +33,12 @@ def predict(
     """Code a sheet of any size, or a folder of them, adding each row's label and probability."""
     from tqdm import tqdm
 
-    from classmark.cluster import open_cluster
-    from classmark.coding import Coder
+    from classmark.predict import Coder
     from classmark.promise import Promises
     from classmark.registry import Registry
     from classmark.replies import USUAL
-    from classmark.startup import start_numba_without_blas
+    from classmark.system.cluster import open_cluster
+    from classmark.system.startup import start_numba_without_blas
 
     start_numba_without_blas()
     registry, rows, review = Registry(), 0, 0

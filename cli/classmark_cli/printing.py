@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from classmark.manifest import Errors, Evaluation, Manifest
-    from classmark_training.publishing import Published
+    from classmark.artifacts.manifest import Errors, Evaluation, Manifest
+    from classmark_training.versions.publish import Published
 
 
 def report(as_json: bool, result: object, lines: Iterable[str]) -> None:
@@ -39,7 +39,7 @@ def feedback_lines(manifest: "Manifest", start: str = "These include feedback") 
 
 
 def score_lines(scores: "Evaluation | Errors") -> list[str]:
-    from classmark.manifest import Errors
+    from classmark.artifacts.manifest import Errors
 
     if isinstance(scores, Errors):
         return [scores.summary]

@@ -24,7 +24,7 @@ def retrain(
     from classmark.feedback import open_store
     from classmark.registry import Registry
     from classmark.settings import Settings
-    from classmark_training.retraining.job import retrain
+    from classmark_training.versions.retraining.retrain import retrain
 
     if every == bool(name) or (every and holdout):
         raise InputError("Give a model's name, or --all. --holdout goes with a name.")

@@ -7,8 +7,8 @@ import click
 from classmark_cli import options, printing
 
 if TYPE_CHECKING:
-    from classmark_training.roles.likeness import Pair
-    from classmark_training.roles.study import Roles
+    from classmark_training.methods.roles.likeness import Pair
+    from classmark_training.methods.roles.study import Roles
 
 _PAIRS_SHOWN = 5
 
@@ -43,8 +43,8 @@ _PAIRS_SHOWN = 5
 @options.as_json
 def roles(messages: Path, as_json: bool, **given: Any) -> None:
     """Find who writes to whom about what, in a table of messages or an mbox file."""
-    from classmark_training.roles.messages import Columns
-    from classmark_training.roles.study import RoleOptions, find_roles
+    from classmark_training.methods.roles.messages import Columns
+    from classmark_training.methods.roles.study import RoleOptions, find_roles
 
     columns = Columns(given.pop("sender"), given.pop("recipients"), given.pop("texts"))
     found = find_roles(messages, RoleOptions(columns, **given))

@@ -7,8 +7,8 @@ from classmark_cli import options
 from classmark_cli.printing import announce, feedback_lines, score_lines, table
 
 if TYPE_CHECKING:
-    from classmark.manifest import Manifest
-    from classmark_training.senses.building import Discourse
+    from classmark.artifacts.manifest import Manifest
+    from classmark_training.methods.senses.building import Discourse
 
 
 @click.command()
@@ -53,9 +53,9 @@ def senses(
     **given: Any,
 ) -> None:
     """Learn a word's senses from a cue word for each and untagged texts."""
-    from classmark_training.publishing import Publisher
-    from classmark_training.senses import building
-    from classmark_training.senses.bootstrap import SenseOptions
+    from classmark_training.methods.senses import building
+    from classmark_training.methods.senses.bootstrap import SenseOptions
+    from classmark_training.versions.publish import Publisher
 
     publisher = Publisher.of(name, promote=promote, feedback=feedback)
     settings = SenseOptions(

@@ -9,8 +9,8 @@ from classmark_cli import options
 from classmark_cli.printing import report, table
 
 if TYPE_CHECKING:
-    from classmark_training.audit import Point
-    from classmark_training.suggesting import Suggested
+    from classmark_training.labelling.expected_accuracy import Point
+    from classmark_training.labelling.suggest import Suggested
 
 OVERLAP = 0.2
 
@@ -48,9 +48,9 @@ def suggest(
     **given: Any,
 ) -> None:
     """Write a sheet of the rows most worth labelling next."""
+    from classmark_training.data.files import Sources
+    from classmark_training.labelling.suggest import Order, write_sheets
     from classmark_training.options import TrainOptions
-    from classmark_training.sources import Sources
-    from classmark_training.suggesting import Order, write_sheets
 
     if overlap is not None and coders == 1:
         raise InputError("--overlap takes several coders. Add --coders 2.")

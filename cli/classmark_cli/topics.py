@@ -9,7 +9,7 @@ from classmark_cli import options
 from classmark_cli.printing import announce, table
 
 if TYPE_CHECKING:
-    from classmark.manifest import Manifest
+    from classmark.artifacts.manifest import Manifest
 
 
 class _Count(click.IntRange):
@@ -54,10 +54,10 @@ def topics(
 ) -> None:
     """Find what unlabelled texts are about, and serve each text's mixture of topics."""
     from classmark.sheets import replacing, write_sheet
-    from classmark_training.publishing import Publisher
-    from classmark_training.tables import read_unlabelled
-    from classmark_training.topics import building, maps
-    from classmark_training.topics.page import render
+    from classmark_training.data.rows import read_unlabelled
+    from classmark_training.methods.topics import building, maps
+    from classmark_training.methods.topics.page import render
+    from classmark_training.versions.publish import Publisher
 
     publisher = Publisher.of(name, promote=promote, feedback=False)
     if page and codebook and page.resolve() == codebook.resolve():

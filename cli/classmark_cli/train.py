@@ -9,7 +9,7 @@ from classmark_cli import options
 from classmark_cli.printing import announce, feedback_lines, score_lines
 
 if TYPE_CHECKING:
-    from classmark.manifest import Manifest
+    from classmark.artifacts.manifest import Manifest
 
 _FOR_A_DICTIONARY = {
     *("data", "name", "learner", "dictionaries", "positive", "text_columns", "label_columns"),
@@ -104,13 +104,13 @@ def train(
     **given: Any,
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
-    from classmark.cluster import open_cluster
-    from classmark.manifest import About
-    from classmark_training import lexicon
-    from classmark_training.audit import expected
-    from classmark_training.publishing import Publisher
-    from classmark_training.sources import Sources, read_dataset, read_lexicon
-    from classmark_training.train import train
+    from classmark.artifacts.manifest import About
+    from classmark.system.cluster import open_cluster
+    from classmark_training.data.files import Sources, read_dataset, read_lexicon
+    from classmark_training.fitting.train import train
+    from classmark_training.labelling.expected_accuracy import expected
+    from classmark_training.methods import lexicon
+    from classmark_training.versions.publish import Publisher
 
     given, learns = options.present(given), given["learner"] != "lexicon"
     publisher = Publisher.of(name, promote=promote, feedback=feedback and learns)

@@ -25,7 +25,7 @@ _NAMES_SHOWN = 20
 @options.as_json
 def transduce(data: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Label the rest of a partly labelled sheet, from its texts or else its numeric columns."""
-    from classmark_training.transduction import TransduceOptions, transduce_sheet
+    from classmark_training.methods.transduce import TransduceOptions, transduce_sheet
 
     done = transduce_sheet(data, output, TransduceOptions(**given))
     lines = [f"Used the {done.features} columns: {_some(done.columns)}"]

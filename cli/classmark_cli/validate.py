@@ -8,7 +8,7 @@ from classmark_cli.printing import label_table, report, score_lines, table
 
 if TYPE_CHECKING:
     from classmark.promise import Promise
-    from classmark_training.studies import Resampling, Spread, Study
+    from classmark_training.evaluation.validate import Resampling, Spread, Study
 
 
 @click.command()
@@ -43,9 +43,9 @@ def validate(
     **given: Any,
 ) -> None:
     """Score training on rows that are set aside first. No version is stored."""
+    from classmark_training.data.files import Sources
+    from classmark_training.evaluation.validate import read_study, resample, score
     from classmark_training.options import TrainOptions
-    from classmark_training.sources import Sources
-    from classmark_training.studies import read_study, resample, score
 
     sources = Sources(data, sheets, unlabelled, codebook)
     settings = TrainOptions(**options.present(given))

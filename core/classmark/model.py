@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark.artifact import Artifact
+from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
 from classmark.kinds import load_kind
 from classmark.kinds.base import Kind, Scores

@@ -6,8 +6,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark.artifact import Artifact, checked
-from classmark.drift import log_odds_moved
+from classmark.artifacts.artifact import Artifact, checked
+from classmark.artifacts.drift import log_odds_moved
 from classmark.errors import ArtifactError, InputError
 from classmark.labels import LabelSet
 from classmark.replies import Rule

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from classmark.manifest import Manifest
+from classmark.artifacts.manifest import Manifest
 from classmark.sheets import Batch, Sheet
 
 

@@ -11,28 +11,28 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from classmark.errors import ClassmarkError
-from classmark.startup import start_numba_without_blas
+from classmark.system.startup import start_numba_without_blas
 from classmark_service import protocols
-from classmark_service.access import Access, serves_only_starters
-from classmark_service.batching import Batcher
-from classmark_service.catalogue import Catalogue
-from classmark_service.comparisons import Comparisons
-from classmark_service.estimates import Estimator
-from classmark_service.exposure import without_registry
-from classmark_service.feedback import Feedback
-from classmark_service.hot import Front, HotRoute
+from classmark_service.errors import from_error, problem
+from classmark_service.feedback.intake import Feedback
+from classmark_service.http.access import Access, serves_only_starters
+from classmark_service.http.fast_path import Front, HotRoute
+from classmark_service.http.openapi import describe_access, describe_route
 from classmark_service.metrics import Metrics
-from classmark_service.openapi import describe_access, describe_route
-from classmark_service.page import page_routes
-from classmark_service.predictor import Predictor
-from classmark_service.problems import from_error, problem
-from classmark_service.records import Records
-from classmark_service.routes import model_routes, operation_routes
+from classmark_service.routes.estimate import Estimator
+from classmark_service.routes.models import model_routes, operation_routes
+from classmark_service.routes.page import page_routes
+from classmark_service.routes.records import Records
+from classmark_service.routes.sheets import upload_routes
 from classmark_service.schemas import ExplainRequest, Predictions, PredictRequest
 from classmark_service.service import Service
+from classmark_service.serving.background_scoring import Comparisons
+from classmark_service.serving.catalogue import Catalogue
+from classmark_service.serving.encoder_batching import Batcher
+from classmark_service.serving.exposure import without_registry
+from classmark_service.serving.predictor import Predictor
+from classmark_service.serving.starters_only import StartersOnly
 from classmark_service.settings import ServiceSettings
-from classmark_service.starters_only import StartersOnly
-from classmark_service.uploads import upload_routes
 
 # Workers fill the CPU quota. A second thread only keeps one long text from blocking the pool.
 _THREADS = 2

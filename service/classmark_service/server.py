@@ -18,13 +18,13 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from classmark import cpus
 from classmark.errors import ArtifactError, InputError, NotFoundError, UnavailableError
 from classmark.registry import Registry
+from classmark.system import cpus
 from classmark_service import logs
-from classmark_service.access import serves_only_starters
-from classmark_service.connection import Connection
-from classmark_service.exposure import ADVICE, own_versions
+from classmark_service.http.access import serves_only_starters
+from classmark_service.http.uvicorn_protocol import Connection
+from classmark_service.serving.exposure import ADVICE, own_versions
 from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.

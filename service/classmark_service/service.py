@@ -9,11 +9,11 @@ from fastapi import Request
 
 from classmark.kinds.base import Scores
 from classmark.model import Model
-from classmark_service.catalogue import Catalogue
-from classmark_service.feedback import Feedback
-from classmark_service.parsing import SMALL_BODY
-from classmark_service.predictor import Predictor
+from classmark_service.feedback.intake import Feedback
 from classmark_service.schemas import check_texts
+from classmark_service.schemas.parsing import SMALL_BODY
+from classmark_service.serving.catalogue import Catalogue
+from classmark_service.serving.predictor import Predictor
 from classmark_service.settings import ServiceSettings
 
 Result = TypeVar("Result")

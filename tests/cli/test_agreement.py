@@ -1,9 +1,9 @@
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from classmark_training.data.coder_sheets import read_master
+from classmark_training.data.rows import CHOSEN, ID, RANDOM_KNOWN
 from classmark_training.options import TrainOptions
-from classmark_training.rounds import read_master
-from classmark_training.tables import CHOSEN, ID, RANDOM_KNOWN
 from tests.samples import read_csv, topic_rows, write_csv
 
 TRUTH = dict(topic_rows(120))

@@ -7,9 +7,9 @@ import pytest
 import sqlalchemy as sa
 
 from classmark.feedback import Entry, Selection, Submission, open_store
-from classmark.feedback.database import Database
 from classmark.feedback.review import Opening
-from classmark.feedback.tables import metadata
+from classmark.feedback.store.database import Database
+from classmark.feedback.store.tables import metadata
 from classmark.settings import Settings
 from tests.databases import database, postgres  # noqa: F401
 from tests.service.servers import COMMAND

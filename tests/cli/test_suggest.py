@@ -1,7 +1,7 @@
 import pytest
 
 from classmark.sheets import open_sheet, write_sheet
-from classmark_training.tables import CHOSEN, ID
+from classmark_training.data.rows import CHOSEN, ID
 from tests.samples import TOPICS, read_csv, topic_rows, tree_rows, write_csv
 
 TRUTH = dict(topic_rows(240))

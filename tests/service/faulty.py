@@ -7,7 +7,7 @@ from pathlib import Path
 
 from classmark.errors import UnavailableError
 from classmark.model import Model
-from classmark.storage import Storage
+from classmark.registry.storage import Storage
 
 COMMAND = [sys.executable, __file__, "serve"]
 

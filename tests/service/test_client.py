@@ -8,7 +8,7 @@ import pytest
 from classmark import client as module
 from classmark import errors
 from classmark.client import Client, Options, Receipt
-from classmark_service.estimates import Proportions
+from classmark_service.routes.estimate import Proportions
 from classmark_service.schemas import ModelSummary
 from tests.service.servers import add_version, serving, until
 

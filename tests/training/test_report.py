@@ -8,7 +8,8 @@ import pytest
 from classmark.errors import InputError
 from classmark.model import Model
 from classmark.registry import Registry
-from classmark_training.evaluation import Outcomes
+from classmark_training.data.stored_rows import snapshot
+from classmark_training.metrics.classification import Outcomes
 from classmark_training.report import confidence, history, write_report, write_suspects
 from classmark_training.report.levels import levels
 from classmark_training.report.scored import Scored
@@ -16,7 +17,6 @@ from classmark_training.report.slices import slices
 from classmark_training.report.spans import Span, confident_mistakes, pieces, strongest_terms
 from classmark_training.report.suspects import suspects
 from classmark_training.report.words import UnknownWord, read_words
-from classmark_training.snapshots import snapshot
 from tests import models
 from tests.encoders import tiny_encoder
 from tests.samples import TOPICS, read_csv, topic_rows, tree_rows, write_csv

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import NonNegativeInt
 
-from classmark import cpus, private
-from classmark.cluster import LOCAL, Cluster
 from classmark.encoder.runtime import Encoder, Vectors, open_encoder
 from classmark.settings import Settings
+from classmark.system import cpus, private
+from classmark.system.cluster import LOCAL, Cluster
 
 _STEP, _TASK = 512, 128
 _LOCK_SECONDS = 2

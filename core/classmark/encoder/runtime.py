@@ -15,10 +15,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark import cpus
 from classmark.encoder import sources
 from classmark.encoder.sources import ADVICE, Source
 from classmark.errors import InputError
+from classmark.system import cpus
 
 Vectors = NDArray[np.float32]
 

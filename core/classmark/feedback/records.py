@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from classmark.feedback.items import Item
-from classmark.parquet import from_parquet, to_parquet
 from classmark.registry import LEARNT, Ref, Registry
+from classmark.registry.parquet import from_parquet, to_parquet
 
 # An item's id and label. The label is None in the pool.
 Key = tuple[str, str | None]

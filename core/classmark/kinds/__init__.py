@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from classmark.artifact import Artifact
+from classmark.artifacts.artifact import Artifact
 from classmark.errors import ArtifactError
 from classmark.kinds.base import Kind
 from classmark.labels import LabelSet
@@ -12,7 +12,7 @@ KINDS = {
     "linear": "classmark.kinds.linear:Linear",
     "accurate": "classmark.kinds.accurate:Accurate",
     "extractor": "classmark.kinds.extractor:Extractor",
-    "kernel": "classmark.kinds.kernel:Kernel",
+    "kernel": "classmark.kinds.kernel_machine:Kernel",
     "lexicon": "classmark.kinds.lexicon:Lexicon",
     "decision-list": "classmark.kinds.decision_list:DecisionList",
     "autoencoder": "classmark.kinds.autoencoder:Autoencoder",
@@ -20,8 +20,8 @@ KINDS = {
 }
 # Tasks that a kind serves with another class.
 _BY_TASK = {
-    ("linear", "labels"): "classmark.kinds.several:Several",
-    ("kernel", "value"): "classmark.kinds.kernel:Regression",
+    ("linear", "labels"): "classmark.kinds.multi_label:Several",
+    ("kernel", "value"): "classmark.kinds.kernel_machine:Regression",
 }
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, Artifact, checked
+from classmark.artifacts.artifact import Arrays, Artifact, checked
 from classmark.encoder import Encoder, Vectors, open_encoder
 from classmark.errors import ArtifactError, ClassmarkError
 from classmark.kernels.characters import pack

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked
 from classmark.kernels.tree import Tree
 from classmark.labels import LabelSet
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Artifact, checked
+from classmark.artifacts.artifact import Artifact, checked
 from classmark.errors import ArtifactError
 from classmark.kernels.characters import pack
 from classmark.kernels.lexicon import (

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, Artifact, checked
+from classmark.artifacts.artifact import Arrays, Artifact, checked
 from classmark.errors import ArtifactError
 from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Artifact
+from classmark.artifacts.artifact import Artifact
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 

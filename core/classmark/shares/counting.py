@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from classmark.artifact import Arrays
-from classmark.drift import log_odds_moved
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.drift import log_odds_moved
 from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet

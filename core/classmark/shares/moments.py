@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.kinds.base import Scores
 from classmark.model import Model
-from classmark_service.openapi import takes
-from classmark_service.parsing import parse
-from classmark_service.problems import documented
+from classmark_service.errors import documented
+from classmark_service.http.openapi import takes
+from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import Foreign, Name, classifier
-from classmark_service.routing import Route
+from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32

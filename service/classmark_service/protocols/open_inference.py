@@ -14,11 +14,11 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.model import Model
-from classmark_service.openapi import takes
-from classmark_service.parsing import parse
-from classmark_service.problems import MalformedError, documented
+from classmark_service.errors import MalformedError, documented
+from classmark_service.http.openapi import takes
+from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import Foreign, Name, as_json, classifier
-from classmark_service.routing import Route
+from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 

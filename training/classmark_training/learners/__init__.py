@@ -7,8 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from classmark.errors import InputError
-from classmark_training import linear
-from classmark_training.calibration import usual
+from classmark_training.learners import linear
+from classmark_training.metrics.calibration import usual
 from classmark_training.options import TrainOptions
 
 
@@ -22,7 +22,7 @@ class Learner:
 
 
 _HERE = "classmark_training.learners"
-_PROJECTED, _SHARES = f"{_HERE}.projected:fit", ("label", "distribution")
+_PROJECTED, _SHARES = f"{_HERE}.projections.classifier:fit", ("label", "distribution")
 LEARNERS: dict[str, Learner] = {
     "decision-list": Learner("decision-list", f"{_HERE}.decision_list:fit"),
     "autoencoder": Learner("autoencoder", f"{_HERE}.autoencoder:fit", _SHARES, 1500),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classmark_training.evaluation import NO_LABEL, Outcomes, bins_of
+from classmark_training.metrics.classification import NO_LABEL, Outcomes, bins_of
 from classmark_training.report.scored import Rate, rate, spread
 
 _POINTS = 200

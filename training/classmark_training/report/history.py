@@ -7,22 +7,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from classmark.artifact import Artifact
+from classmark.artifacts.artifact import Artifact
+from classmark.artifacts.manifest import Manifest
 from classmark.errors import ClassmarkError
-from classmark.manifest import Manifest
 from classmark.model import Model
 from classmark.registry import Ref, Registry
-from classmark_training.corpus import featurise
-from classmark_training.datasets import assemble
-from classmark_training.embedding import Embedder
-from classmark_training.evaluation import outcomes
+from classmark_training.data.dataset import assemble
+from classmark_training.data.rows import Row
+from classmark_training.data.stored_rows import has_rows, restore
+from classmark_training.features.corpus import featurise
+from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.learners import fit
+from classmark_training.metrics.classification import outcomes
 from classmark_training.options import TrainOptions
 from classmark_training.report.scored import Rate, Scored, rate
 from classmark_training.report.words import NGRAM_KINDS
-from classmark_training.snapshots import has_rows, restore
-from classmark_training.tables import Row
-from classmark_training.validation import CrossValidation, Recipe
+from classmark_training.teachers.embedding import Embedder
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from classmark.artifacts.manifest import Evaluation
 from classmark.labels import LabelSet
-from classmark.manifest import Evaluation
-from classmark_training.evaluation import NO_LABEL, Outcomes, evaluate, outcomes
+from classmark_training.metrics.classification import NO_LABEL, Outcomes, evaluate, outcomes
 from classmark_training.report.scored import Rate, Scored, rate
 
 _MOST_IN_MATRIX, _PAIRS, _MOST_LISTED = 32, 10, 500

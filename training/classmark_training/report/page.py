@@ -5,13 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
-
-from classmark.manifest import now
+from classmark.artifacts.manifest import now
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark.sheets import replacing
-from classmark_training.evaluation import evaluate
+from classmark_training.data.rows import Row
+from classmark_training.metrics.classification import evaluate
+from classmark_training.rendering import html_template
 from classmark_training.report import confidence, plots
 from classmark_training.report.history import history
 from classmark_training.report.levels import levels
@@ -20,7 +20,6 @@ from classmark_training.report.slices import slices
 from classmark_training.report.spans import confident_mistakes, strongest_terms
 from classmark_training.report.suspects import suspects
 from classmark_training.report.words import read_words
-from classmark_training.tables import Row
 
 
 def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
@@ -47,32 +46,13 @@ def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
     }
 
 
-def template_of(name: str) -> Template:
-    """NAME.html, from the package of that name. It may use this package's templates."""
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(f"classmark_training.{x}") for x in (name, "report")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number="{:,}".format,
-        percent="{:.1%}".format,
-        score="{:.3f}".format,
-        signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
-        cut=lambda text, most: text if len(text) <= most else f"{text[: most - 1]}…",
-    )
-    return environment.get_template(f"{name}.html")
-
-
 def write_report(
     registry: Registry, ref: Ref, rows: Sequence[Row], output: Path, inputs: Sequence[Path]
 ) -> None:
     """Scores a version on labelled rows. The file appears whole or not at all."""
     scored = Scored(Model(registry.artifact(ref)), rows)
     with replacing(output, inputs) as file:  # First, so that a bad path is refused at once.
-        template = template_of("report")
+        template = html_template("report")
         template.globals["name"] = scored.name
         page = template.render(
             ref=ref,

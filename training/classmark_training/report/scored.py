@@ -11,8 +11,8 @@ from classmark.errors import InputError
 from classmark.intervals import wilson
 from classmark.kinds.base import Kind, Scores
 from classmark.model import Model
-from classmark_training.evaluation import Outcomes, Path, full_paths, outcomes
-from classmark_training.tables import Row
+from classmark_training.data.rows import Row
+from classmark_training.metrics.classification import Outcomes, Path, full_paths, outcomes
 
 Rows = NDArray[np.int64]
 

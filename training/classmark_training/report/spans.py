@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classmark_training.calibration import best_leaves
+from classmark_training.data.rows import Row
+from classmark_training.metrics.calibration import best_leaves
 from classmark_training.report.scored import Rows, Scored, spread
-from classmark_training.tables import Row
 
 _TEXTS_A_LABEL = 1000
 _TERMS, _SPANS_READ = 8, 12

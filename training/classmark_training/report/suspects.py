@@ -12,8 +12,8 @@ import numpy as np
 
 from classmark.model import Model
 from classmark.sheets import write_sheet
+from classmark_training.data.rows import Row
 from classmark_training.report.scored import Rows, Scored
-from classmark_training.tables import Row
 
 # A label that the model barely knows has a threshold near 0, which almost any row would reach.
 # An easy one has a threshold near 1, which even plain mistakes would miss half of the time.

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Errors, Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Errors, Evaluation
-from classmark_training.solver import Problem
-from classmark_training.tables import Row
+from classmark_training.data.rows import Row
+from classmark_training.numerics.solver import Problem
 
 Rows = Sequence[Row]
 

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import rel_entr
 
-from classmark.artifact import Arrays
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Evaluation
-from classmark_training.calibration import calibrated
-from classmark_training.solver import Problem
+from classmark_training.metrics.calibration import calibrated
+from classmark_training.numerics.solver import Problem
 from classmark_training.tasks.base import Rows, targets_of
 from classmark_training.tasks.label import OneLabel
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Evaluation
-from classmark_training.calibration import calibrated, fit_calibration
-from classmark_training.evaluation import evaluate
-from classmark_training.linear import sign_table
-from classmark_training.solver import Problem
+from classmark_training.learners.linear import sign_table
+from classmark_training.metrics.calibration import calibrated, fit_calibration
+from classmark_training.metrics.classification import evaluate
+from classmark_training.numerics.solver import Problem
 from classmark_training.tasks.base import Rows, nodes_of
 
 

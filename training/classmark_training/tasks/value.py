@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifact import Arrays
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Errors
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.manifest import Errors
-from classmark_training.solver import Problem
+from classmark_training.numerics.solver import Problem
 from classmark_training.tasks.base import Rows
 
 

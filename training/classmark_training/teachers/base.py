@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.labels import LabelSet
-from classmark_training.views import Views
+from classmark_training.teachers.views import Views
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from classmark.errors import InputError
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.self_training import classify, surest
-from classmark_training.views import Views
+from classmark_training.teachers.views import Views
 
 # The share of the pool that each round may label. A round starts afresh, so a mistake can lapse.
 _SCHEDULE = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)

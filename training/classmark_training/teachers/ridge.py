@@ -9,9 +9,9 @@ Each group of sibling labels is a problem of its own:
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark_training.directions import Dense
-from classmark_training.landscape import Landscape, landscape
+from classmark_training.numerics.linalg import Dense
 from classmark_training.teachers.base import Lesson
+from classmark_training.teachers.neighbour_graph import Landscape, landscape
 
 _NGRAM_WEIGHT, _RIDGE, _TEMPERATURE = 0.5, 0.25, 0.115
 # How hard soft labels are pulled toward the labelled shares, if those are a sample's and if not.

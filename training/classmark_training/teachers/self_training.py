@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from classmark.kinds.base import Scores
-from classmark_training.calibration import calibrated, usual
-from classmark_training.groups import fold_of
-from classmark_training.linear import pose
-from classmark_training.solver import solve
+from classmark_training.features.near_duplicates import fold_of
+from classmark_training.learners.linear import pose
+from classmark_training.metrics.calibration import calibrated, usual
+from classmark_training.numerics.solver import solve
 from classmark_training.teachers.base import Lesson
 
 # The share of the pool that each round may label.

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark_training.neighbours import Matrix
-from classmark_training.sgt import Spectra, spectra, transduce
+from classmark_training.numerics.neighbours import Matrix
+from classmark_training.numerics.sgt import Spectra, spectra, transduce
 from classmark_training.teachers.base import Lesson
 
 

@@ -1,0 +1,1 @@
+"""A version as files: its manifest, its arrays and its card."""

@@ -1,0 +1,98 @@
+"""A linear model that gives a text any number of labels: each has a probability and a threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifacts.artifact import Arrays, checked
+from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.linear import Linear
+from classmark.kinds.reader import Additions, Columns, Reader, Reading
+from classmark.label_sets import encode
+from classmark.labels import LabelSet
+from classmark.replies import USUAL
+
+
+class Links:
+    """probability = sigmoid(slope * score + intercept)."""
+
+    def __init__(self, arrays: Arrays, width: int) -> None:
+        links = checked(arrays, "links", np.float32, 3, width)
+        self._slopes, self._intercepts, self._thresholds = links
+        self._never_empty = checked(arrays, "never_empty", np.bool_, 1).item()
+
+    def calibrated(self, margins: Scores) -> Scores:
+        logits = self._slopes * margins.probabilities + self._intercepts
+        return Scores(0.5 + 0.5 * np.tanh(0.5 * logits), margins.tallies)
+
+    def chosen(self, scores: Scores) -> NDArray[np.bool_]:
+        """Texts x labels. If every training text had a label, so does every text."""
+        probabilities = scores.probabilities
+        chosen = probabilities >= self._thresholds
+        if self._never_empty:
+            empty = np.flatnonzero(~chosen.any(axis=1))
+            chosen[empty, probabilities[empty].argmax(axis=1)] = True
+        return np.asarray(chosen & scores.known[:, None])
+
+
+class Several(Reader):
+    def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
+        self.linear, self.ids = Linear(arrays, labels), labels.ids
+        self.links, self.margins = Links(arrays, len(labels)), self.linear.margins
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        return _Sets(self, texts, self.links.calibrated(self.margins(texts)))
+
+    def spell(self, text: str, answer: Any) -> str:
+        return encode([answer] if isinstance(answer, str) else answer)
+
+    def nodes(self, scores: Scores) -> list[list[int]]:
+        """Each text's labels, most probable first."""
+        return _ranked(scores, self.links.chosen(scores))
+
+
+def _ranked(scores: Scores, chosen: NDArray[np.bool_]) -> list[list[int]]:
+    found: list[list[int]] = [[] for _ in scores.tallies]
+    texts, nodes = chosen.nonzero()
+    order = np.argsort(-scores.probabilities[texts, nodes], kind="stable")
+    for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
+        found[text].append(node)
+    return found
+
+
+@dataclass
+class _Sets(Reading):
+    kind: Several
+    texts: Sequence[str]
+    scores: Scores
+
+    def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
+        return self.kind.linear.attribute(self.texts, nodes, most)
+
+    @cached_property
+    def _chosen(self) -> NDArray[np.bool_]:
+        return self.kind.links.chosen(self.scores)
+
+    def _labels(self) -> list[list[str]]:
+        return [[self.kind.ids[node] for node in own] for own in _ranked(self.scores, self._chosen)]
+
+    def _doubts(self) -> list[bool]:
+        """A text is for review if its set is in doubt."""
+        chosen, probabilities = self._chosen, self.scores.probabilities
+        sure = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1) >= USUAL.threshold
+        return list((~(sure & self.scores.known)).tolist())
+
+    def extras(self) -> Additions:
+        pairs = zip(self._labels(), self._doubts(), strict=True)
+        return [{"labels": labels, "review": doubt} for labels, doubt in pairs]
+
+    def columns(self, usual: Columns) -> Columns:
+        joined = list(map(";".join, self._labels()))
+        return {**usual, "review": self._doubts(), "predicted_labels": joined}
+
+    def answers(self) -> list[str]:
+        return list(map(encode, self._labels()))

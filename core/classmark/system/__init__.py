@@ -1,0 +1,1 @@
+"""What classmark needs of the machine: processors, private files and clusters."""

@@ -1,0 +1,1 @@
+"""Takes feedback and sampled texts, and writes them to the store."""

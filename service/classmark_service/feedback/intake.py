@@ -1,0 +1,131 @@
+"""POST /feedback and DELETE /feedback/{model}/{id}."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import orjson
+from fastapi import APIRouter
+
+from classmark.errors import ClassmarkError, NotFoundError
+from classmark.feedback import Entry, Receipt, Submission, open_store
+from classmark.model import Model
+from classmark.settings import Settings
+from classmark_service.errors import documented
+from classmark_service.feedback.sampling import Sampler
+from classmark_service.feedback.writer import Erasure, OnStored, Writer
+from classmark_service.http.fast_path import HotRoute
+from classmark_service.schemas.feedback import FeedbackReceipt, FeedbackRequest
+from classmark_service.serving.catalogue import Catalogue
+
+_SAMPLE_SECONDS = 1
+_REGISTRY_SECONDS, _RETRY_SECONDS = 2, 60
+
+log = logging.getLogger(__name__)
+
+
+class Feedback:
+    """`start` and `stop` run on the event loop. `on_stored` runs on the writer's thread."""
+
+    def __init__(self, settings: Settings, catalogue: Catalogue, on_stored: OnStored) -> None:
+        self._settings, self._catalogue = settings, catalogue
+        self._writer = Writer(settings, on_stored)
+        self._sampler = Sampler(settings.pool_sample) if settings.pool_sample else None
+        self._timer: asyncio.TimerHandle | None = None
+        self._adopted: set[str] = set()
+        self._adopting = asyncio.Lock()
+        self._withdrawing = threading.Lock()
+        self.route = HotRoute(
+            "feedback",
+            "Stores the right label for each text. The reply comes after the commit.",
+            FeedbackRequest,
+            FeedbackReceipt,
+            self._post,
+            201,
+        )
+        self.router = APIRouter(tags=["texts"])
+        self.router.delete(
+            "/feedback/{model}/{id:path}",
+            name="erase_feedback",
+            status_code=204,
+            responses=documented(404, 422, 503),
+        )(self._delete)
+
+    def start(self) -> None:
+        if self._sampler:
+            self._store_samples()
+            self._timer = asyncio.get_running_loop().call_later(_SAMPLE_SECONDS, self.start)
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._store_samples()
+        self._writer.stop()
+
+    def sample(self, model_name: str, texts: Sequence[str]) -> None:
+        if self._sampler:
+            self._sampler.offer(model_name, texts)
+
+    def _store_samples(self) -> None:
+        """Nobody waits for these. The writer logs a failure."""
+        for submission in self._sampler.take() if self._sampler else ():
+            self._writer.submit(submission)
+
+    async def add(self, model: Model, entries: Sequence[Entry]) -> Receipt:
+        """The one feedback call behind every route. It returns after the commit."""
+        if model.name not in self._adopted:
+            await self._adopt(model.name)
+        submission = Submission(model.name, entries, model.label_set, task=model.manifest.task)
+        return await self._writer.add(submission)
+
+    async def erase(self, name: str, ids: Sequence[str], keep_pool: bool = False) -> int:
+        """Returns how many of the items were there."""
+        self._store_samples()  # A copy that was still waiting would bring the text back.
+        erasures = (self._writer.erase(Erasure(name, id, keep_pool)) for id in ids)
+        count = sum(await asyncio.gather(*erasures))
+        if count:
+            with suppress(TimeoutError):  # The thread goes on.
+                async with asyncio.timeout(_REGISTRY_SECONDS):
+                    await asyncio.to_thread(self._withdraw, name)
+        return count
+
+    def _withdraw(self, name: str) -> None:
+        """Withdraws the versions that learnt what is erased. If it cannot, `retrain` does."""
+        from classmark.promotion import withdraw_erased
+
+        try:
+            with self._withdrawing, open_store(self._settings) as store:
+                withdraw_erased(self._catalogue.registry, name, store.provenance(name).erased)
+        except ClassmarkError as error:
+            log.warning("Cannot withdraw versions of %s until it is retrained: %s", name, error)
+
+    async def _post(self, request: FeedbackRequest) -> bytes:
+        model = (await self._catalogue.get(request.model)).model
+        if model.manifest.task in ("uses", "fields"):  # Checking those means reading each text.
+            entries = await asyncio.to_thread(request.entries, model)
+        else:
+            entries = request.entries(model)
+        receipt = await self.add(model, entries)
+        return orjson.dumps(
+            {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
+        )
+
+    async def _delete(self, model: str, id: str, keep_pool: bool = False) -> None:
+        """Erases an item and, unless `keep_pool` is true, its text's copies in the pool."""
+        if not await self.erase(model.partition("@")[0], [id], keep_pool):
+            raise NotFoundError("The model has no feedback with that id.")
+
+    async def _adopt(self, name: str) -> None:
+        """Pins a starter model. A registry that is read-only or down must not cost a label."""
+        async with self._adopting:
+            if name in self._adopted:
+                return
+            try:
+                async with asyncio.timeout(_REGISTRY_SECONDS):
+                    await asyncio.to_thread(self._catalogue.registry.adopt, name)
+            except (ClassmarkError, OSError) as error:
+                log.warning("Cannot copy %s into the registry: %r", name, error)
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._adopted.discard, name)
+            self._adopted.add(name)

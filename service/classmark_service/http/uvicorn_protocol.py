@@ -1,0 +1,74 @@
+"""uvicorn's connection, with a short cut for small requests that arrive in one piece.
+
+An ASGI task, its messages and their checks take twice as long as a prediction. Whatever the front
+cannot answer at once, including every refusal, goes uvicorn's usual way.
+"""
+
+from time import monotonic
+from typing import Any
+
+from classmark_service.http.request_limits import MOST_HEAD_BYTES, BoundedProtocol
+
+_HEAD = (
+    b"HTTP/1.1 200 OK\r\n%b: %b\r\ncontent-type: application/json\r\n"
+    b"content-length: %d\r\nx-request-id: %b\r\n\r\n"
+)
+
+
+class Connection(BoundedProtocol):
+    # The body so far of a request that uvicorn has not yet been told of.
+    _held: list[bytes] | None = None
+
+    def data_received(self, data: bytes) -> None:
+        self.feed(data)
+        if self._held is not None and not self.transport.is_closing():
+            self._hand_over(self._held)
+
+    def on_headers_complete(self) -> None:
+        self.room = MOST_HEAD_BYTES
+        app: Any = self.app
+        parser = self.parser
+        if (
+            self.url in app.quick_paths
+            and parser.get_method() == b"POST"
+            and (self.cycle is None or self.cycle.response_complete)
+            and parser.should_keep_alive()
+            and parser.get_http_version() == "1.1"
+            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
+            and monotonic() < self.deadline
+            and self.server_state.default_headers
+        ):
+            self._held = []
+        else:
+            self._hand_over([])
+
+    def on_body(self, body: bytes) -> None:
+        self.room = MOST_HEAD_BYTES
+        if self._held is None:
+            self.earn_time(len(body))
+            super().on_body(body)
+        else:
+            self._held.append(body)
+
+    def on_message_complete(self) -> None:
+        self.end_request()
+        if (held := self._held) is not None:
+            app: Any = self.app
+            if answer := app.at_once(self.url, self.headers, b"".join(held)):
+                reply, mark = answer
+                date = self.server_state.default_headers[0]
+                self.transport.write(_HEAD % (*date, len(reply), mark) + reply)
+                self._held = None
+                self.on_response_complete()
+                return
+            self._hand_over(held)
+        if self.cycle.response_complete:  # It was answered early, so uvicorn has no timer running.
+            self.await_next_request()
+        super().on_message_complete()
+
+    def _hand_over(self, held: list[bytes]) -> None:
+        self._held = None
+        self._unset_keepalive_if_required()
+        super().on_headers_complete()
+        if held:
+            super().on_body(b"".join(held))

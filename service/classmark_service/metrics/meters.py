@@ -1,0 +1,135 @@
+"""Counts what one version predicts, with one compiled call for a batch."""
+
+from typing import Any
+
+import numpy as np
+
+from classmark.kernels.compiler import Bound, kernel, step
+from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
+from classmark.kinds.base import Scores
+from classmark.kinds.multi_label import Several
+from classmark.labels import LabelSet
+from classmark.model import Model
+from classmark.replies import USUAL
+from classmark_service.metrics.shared_counters import Board, Boards, Heading
+
+SIZES = (1, 4, 16, 64, 256, 1024, 4096)
+TENTHS = 10
+# A board's cells. A histogram has its buckets, then its sum.
+TEXTS, REVIEWS, NO_LABEL, ALL_WORDS, UNKNOWN_WORDS, COMPARED, AGREED, SIZE = range(8)
+CONFIDENCE = SIZE + len(SIZES) + 2
+LABELS = CONFIDENCE + TENTHS + 1
+
+_MOST_LABELS, _OTHER = 100, "(other)"
+_MASK, _CELL = range(2)
+_MILLION = 1e6  # Replies round a probability to six places, and then decide.
+
+
+@step
+def _add_size(cells: Any, texts: int) -> None:
+    bucket = 0
+    while bucket < len(SIZES) and texts > SIZES[bucket]:
+        bucket += 1
+    cells[SIZE + bucket] += 1
+    cells[CONFIDENCE - 1] += texts
+
+
+@step
+def _add_text(cells: Any, tallies: Any, text: int, confidence: float, threshold: float) -> None:
+    cells[ALL_WORDS] += tallies[text, WORDS]
+    cells[UNKNOWN_WORDS] += tallies[text, UNKNOWN]
+    cells[NO_LABEL] += tallies[text, EVIDENCE] == 0
+    cells[REVIEWS] += confidence < threshold
+    cells[CONFIDENCE + min(max(int(np.ceil(confidence * TENTHS)) - 1, 0), TENTHS - 1)] += 1
+    cells[LABELS - 1] += confidence
+
+
+@step
+def _best(bits: Any, text: int, table: Any) -> int:
+    """The first of the most probable leaves.
+
+    Floats of one sign are ordered as their bits are, and these loops over integers are vectorised.
+    """
+    nodes = bits.shape[1]
+    most, first = np.int32(0), np.int32(nodes - 1)
+    for node in range(nodes):
+        most = max(most, np.int32(bits[text, node] & table[_MASK, node]))
+    for node in range(nodes):
+        found = np.int32(bits[text, node] & table[_MASK, node]) == most
+        first = min(first, np.int32(node) if found else np.int32(nodes - 1))
+    return int(first)
+
+
+@kernel
+def add(scores: Any, chosen: Any, table: Any, cells: Any, size: int, threshold: float) -> None:
+    """`chosen` is None, or a multi-label model's texts x labels."""
+    probabilities, tallies = scores
+    bits = probabilities.view(np.int32)
+    cells[TEXTS] += len(tallies)
+    if size >= 0:
+        _add_size(cells, size)
+    for text in range(len(tallies)):
+        confidence = 0.0
+        if tallies[text, EVIDENCE] > 0:
+            if chosen is None:
+                node = _best(bits, text, table)
+                confidence = np.rint(np.float64(probabilities[text, node]) * _MILLION) / _MILLION
+                cells[table[_CELL, node]] += 1
+            else:
+                confidence = 1.0
+                for node, probability in enumerate(probabilities[text]):
+                    confidence *= probability if chosen[text, node] else 1 - probability
+                    cells[table[_CELL, node]] += chosen[text, node]
+        _add_text(cells, tallies, text, confidence, threshold)
+
+
+def _top_rows(labels: LabelSet) -> tuple[dict[str, int], list[str]]:
+    """The training rows of each top-level series, and the series of each node."""
+    rows = np.array([label.rows for label in labels.nodes if label.parent is None])
+    common = set(np.argsort(-rows, kind="stable")[:_MOST_LABELS].tolist())
+    series = [labels.ids[path[0]] if path[0] in common else _OTHER for path in labels.paths]
+    totals = dict.fromkeys(series, 0)
+    for node, count in enumerate(rows.tolist()):  # The top level comes first.
+        totals[series[node]] += count
+    return totals, series
+
+
+class Meter:
+    """A version counts as loaded for as long as its meter lives. Safe to share between threads."""
+
+    def __init__(self, model: Model, boards: Boards) -> None:
+        rows, series = _top_rows(model.label_set)
+        total = sum(rows.values()) or 1
+        self._labels, self._boards = {"model": model.name, "version": model.version}, boards
+        heading = Heading("version", self._labels, {name: n / total for name, n in rows.items()})
+        self._board = boards.open(heading, LABELS + len(rows))
+        self._shadow: tuple[str, Board] | None = None
+        cells = {name: LABELS + at for at, name in enumerate(rows)}
+        self._table = np.zeros((2, len(series)), np.int32)
+        self._table[_MASK, model.label_set.leaves] = -1
+        self._table[_CELL] = [cells[name] for name in series]
+        self._choose = model.kind.links.chosen if isinstance(model.kind, Several) else None
+        self._add = Bound(add)
+        self.add(Scores(np.zeros((0, len(series)), np.float32), np.zeros((0, 3), np.int32)))
+
+    def add(self, scores: Scores, size: int = -1) -> None:
+        """Counts a batch. `size` is its request's number of texts, given with one slice only."""
+        board, chosen = self._board, self._choose(scores) if self._choose else None
+        with board.lock:
+            self._add.call(scores, chosen, self._table, board.cells, size, USUAL.threshold)
+
+    def count(self, texts: int) -> None:
+        """Counts texts that were scored, but not labelled one by one."""
+        with self._board.lock:
+            self._board.cells[TEXTS] += texts
+
+    def agreement(self, items: int, agreed: int) -> None:
+        with self._board.lock:
+            self._board.cells[[COMPARED, AGREED]] += items, agreed
+
+    def shadowed(self, shadow: str, texts: int, differed: int) -> None:
+        """From one thread only."""
+        if not self._shadow or self._shadow[0] != shadow:
+            heading = Heading("shadow", {**self._labels, "shadow": shadow})
+            self._shadow = shadow, self._boards.open(heading, 2)
+        self._shadow[1].cells += texts, differed

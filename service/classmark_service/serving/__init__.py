@@ -1,0 +1,1 @@
+"""Loads versions from the registry, and scores texts with them."""

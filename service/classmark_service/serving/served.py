@@ -1,0 +1,18 @@
+"""A loaded version, as requests use it."""
+
+from dataclasses import dataclass
+
+from classmark.model import Model
+from classmark_service.metrics.meters import Meter
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """A warm version, with what its requests would otherwise each work out."""
+
+    model: Model
+    meter: Meter
+    opening: bytes  # A reply, up to its list of predictions.
+
+    def count(self, texts: int) -> None:
+        self.meter.count(texts)

@@ -1,0 +1,1 @@
+"""Reads users' files into rows, and rows into a dataset."""

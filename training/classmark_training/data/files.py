@@ -1,0 +1,75 @@
+"""From the files and options that a command is given to what a learner takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from classmark.errors import InputError
+from classmark.labels import Label
+from classmark_training.data.codebook import read_codebook
+from classmark_training.data.dataset import Dataset, assemble
+from classmark_training.data.dictionaries import read_dictionaries
+from classmark_training.data.rows import Row, read_unlabelled
+from classmark_training.data.targets import read_training
+from classmark_training.options import Categories, TrainOptions
+
+
+@dataclass(frozen=True)
+class Sources:
+    data: Path
+    sheets: Sequence[Path] = ()
+    unlabelled: Sequence[Path] = ()
+    codebook: Path | None = None
+    dictionaries: Sequence[Path] = ()
+
+    def codes(self) -> Mapping[str, Label] | None:
+        return read_codebook(self.codebook) if self.codebook else None
+
+
+def read_dataset(
+    sources: Sources, given: Mapping[str, Any]
+) -> tuple[list[Row], Dataset, TrainOptions]:
+    """`given` holds the options that were not left out. The rows are all that were read."""
+    data, sheets, codebook = sources.data, sources.sheets, sources.codebook
+    if data.suffix.lower() == ".dic":
+        raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
+    named = {**given, **_word_vectors(given), "task": _task(given)}
+    options = TrainOptions(**named, lexicon=read_dictionaries(sources.dictionaries))
+    # A misspelt --label-column must not leave a model to learn from the codebook alone.
+    need_labels = not sheets and (not codebook or "label_columns" in given)
+    rows, options = read_training(data, sheets, options, need_labels)
+    for file in sources.unlabelled:
+        rows += read_unlabelled(file, options.text_columns)
+    return rows, assemble(rows, sources.codes(), options.fewest_labels), options
+
+
+def read_lexicon(
+    sources: Sources, given: Mapping[str, Any]
+) -> tuple[Categories, list[Row], TrainOptions]:
+    """With `dictionaries`, `data` holds labelled texts. Without, it is the dictionary."""
+    lexicon = read_dictionaries(sources.dictionaries or [sources.data])
+    if not sources.dictionaries:
+        return lexicon, [], TrainOptions(**given)
+    return lexicon, *read_training(sources.data, (), TrainOptions(**given), need_labels=True)
+
+
+def _task(given: Mapping[str, Any]) -> str:
+    if given.get("multi_label"):
+        return "labels"
+    if "value_column" in given:
+        return "value"
+    return "distribution" if "share_columns" in given else "label"
+
+
+def _word_vectors(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that stand for --vectors FILE."""
+    if "vectors" in given and given["learner"] != "autoencoder":
+        raise InputError("--vectors goes with --learner autoencoder alone.")
+    if given.get("vectors", "random") in ("random", "pool"):
+        return {}
+    from classmark_training.data.word_vectors import read_vectors
+
+    if not (file := Path(given["vectors"])).is_file():
+        raise InputError(f"--vectors takes random, pool or a file, and there is no file {file}.")
+    return {"vectors": "file", "file_vectors": read_vectors(file)}

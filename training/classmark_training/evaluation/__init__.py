@@ -1,0 +1,1 @@
+"""Scores, compares and validates models on labelled rows."""

@@ -1,0 +1,107 @@
+"""A dictionary's categories as features. Each has a negated copy, as a word does."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import block_array, block_diag, csr_array, eye_array, hstack
+
+from classmark.kernels.characters import pack
+from classmark.kernels.lexicon import (
+    EXACT,
+    MORE,
+    PHRASES,
+    ROW,
+    SINGLES,
+    TERM,
+    TEXT,
+    WILDCARD,
+    Entries,
+    keys_of,
+    search,
+)
+from classmark.kernels.linear import index_keys
+from classmark_training.features.corpus import CATEGORY, Corpus
+from classmark_training.features.weighting import Weighting
+from classmark_training.options import Categories
+
+
+def tabulate(lexicon: Categories, literal: bool) -> tuple[list[str], NDArray[np.bool_]]:
+    """The spellings that a search needs, and the categories of each."""
+    rows: dict[str, int] = {}
+    cells = []
+    for category, (_, entries) in enumerate(lexicon):
+        for entry in entries:
+            spelling = entry if literal else entry.replace("'", "")
+            for at, char in enumerate(spelling):
+                if char == EXACT:
+                    rows.setdefault(spelling[: at + 1] + MORE, len(rows))
+            spelling += "" if spelling.endswith(WILDCARD) else EXACT
+            cells.append((rows.setdefault(spelling, len(rows)), category))
+    members = np.zeros((len(rows), len(lexicon)), np.bool_)
+    members[tuple(zip(*cells, strict=True))] = True
+    return list(rows), members
+
+
+@lru_cache(maxsize=1)
+def _table(lexicon: Categories) -> tuple[NDArray[np.uint64], csr_array]:
+    """The keys of an artifact's rows for a dictionary, and the features that each stands for."""
+    spellings, members = tabulate(lexicon, literal=False)
+    # Rows with these keys tell the kernel what to search for.
+    modes = [SINGLES, PHRASES] if any(x.endswith(MORE) for x in spellings) else [SINGLES]
+    keys = keys_of(spellings), keys_of(spellings, negated=True), np.array(modes, np.uint64)
+    plain = csr_array(members, dtype=np.float32)
+    both = block_diag([plain, plain, csr_array((len(modes), 0), dtype=np.float32)], format="csr")
+    return np.concatenate(keys), both
+
+
+def _ones(rows: NDArray[np.integer], columns: NDArray[np.integer], *shape: int) -> csr_array:
+    cells = rows.astype(np.int32), columns.astype(np.int32)
+    return csr_array((np.ones(len(rows), np.float32), cells), shape=shape)
+
+
+def _search(corpus: Corpus, keys: NDArray[np.uint64], mode: int) -> NDArray[np.int64]:
+    return np.asarray(search(*pack(corpus.texts), Entries(index_keys(keys), keys), mode)[0])
+
+
+def listed_words(corpus: Corpus, keys: NDArray[np.uint64]) -> csr_array:
+    """Corpus features x keys: 1 where a word matches the entry with that key."""
+    found, order = _search(corpus, keys, SINGLES), np.argsort(corpus.keys)
+    listed, firsts = np.unique(found[:, TERM].astype(np.uint64), return_index=True)
+    words = order[np.searchsorted(corpus.keys, listed, sorter=order)]
+    return _ones(words, found[firsts, ROW], len(corpus.keys), len(keys))
+
+
+def with_categories(corpus: Corpus, lexicon: Categories) -> Corpus:
+    """Adds a term for each occurrence of a phrase and then, last of all, the categories."""
+    if lexicon in corpus.extended:
+        return corpus.extended[lexicon]
+    (keys, members), texts = _table(lexicon), len(corpus.texts)
+    phrases = _search(corpus, keys, PHRASES)
+    count, width = len(phrases), members.shape[1]
+    parts = block_array(
+        [
+            [corpus.parts, None, listed_words(corpus, keys) @ members],
+            [None, csr_array((count, count), dtype=np.float32), members[phrases[:, ROW]]],
+            [None, None, eye_array(width, dtype=np.float32)],
+        ],
+        format="csr",
+    )
+    occurrences = _ones(phrases[:, TEXT], np.arange(count), texts, count + width)
+    corpus.extended[lexicon] = Corpus(
+        np.pad(corpus.keys, (0, count + width)),
+        np.pad(corpus.kinds, (0, count + width), constant_values=CATEGORY),
+        hstack([corpus.terms, occurrences], format="csr"),
+        parts,
+    )
+    return corpus.extended[lexicon]
+
+
+def entry_rows(
+    lexicon: Categories, weighting: Weighting, weights: NDArray[np.floating]
+) -> tuple[NDArray[Any], ...]:
+    """The entries' keys, rows and norms. They serve phrases, and words with no row of their own."""
+    keys, members = _table(lexicon)
+    last = slice(-members.shape[1], None)
+    return keys, members @ (weighting.vectors[last] @ weights), members @ weighting.norms[last]

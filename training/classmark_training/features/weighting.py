@@ -1,0 +1,111 @@
+"""Which features a model keeps, and how much each counts before anything is learnt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array
+
+from classmark.kernels.compiler import kernel
+from classmark_training.features.corpus import Corpus
+
+# A feature is stored only if texts of two groups have it, so that weights don't give away what one
+# text says. With fewer groups than these, in all or for a label, nothing would be left to learn.
+FEWEST_GROUPS, _FEWEST_FOR_LABEL = 100, 3
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    features: NDArray[np.int64]  # Of the corpus, commonest first.
+    counts: NDArray[np.int32]  # The texts that have each.
+    parts: csr_array  # corpus features x kept features
+
+    def only(self, kept: NDArray[np.int64]) -> "Vocabulary":
+        return Vocabulary(self.features[kept], self.counts[kept], self.parts[:, kept])
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """A text is sum(f * vector) / sqrt(sum(f^2 * norm)) over its terms, as the kernel has it."""
+
+    features: NDArray[np.int64]
+    vectors: csr_array  # corpus features x kept features
+    norms: NDArray[np.float32]
+
+    def matrix(self, terms: csr_array) -> csr_array:
+        return normalise(terms, self.norms) @ self.vectors
+
+
+def normalise(terms: csr_array, norms: NDArray[np.float32]) -> csr_array:
+    lengths = np.sqrt(terms.power(2) @ norms)
+    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    values = terms.data * np.repeat(scales, np.diff(terms.indptr))
+    return csr_array((values, terms.indices, terms.indptr), shape=terms.shape)
+
+
+def choose_vocabulary(
+    corpus: Corpus, rows: NDArray[np.int64], nodes: NDArray[np.int64], exempt: NDArray[np.bool_]
+) -> Vocabulary:
+    groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
+    pairs = np.unique(nodes * len(rows) + groups) // len(rows)
+    exempt = (
+        exempt
+        | (np.bincount(pairs) < _FEWEST_FOR_LABEL)[nodes]
+        | (groups.max() + 1 < FEWEST_GROUPS)
+    )
+    order = np.argsort(groups, kind="stable")
+    terms, parts = corpus.terms, corpus.parts
+    counts, votes = _tally(
+        terms.indptr,
+        terms.indices,
+        parts.indptr,
+        parts.indices,
+        rows[order],
+        groups[order],
+        exempt[order],
+    )
+    features = np.flatnonzero(votes >= 2)
+    features = features[np.argsort(-counts[features], kind="stable")]
+    return Vocabulary(features, counts[features], parts[:, features])
+
+
+@kernel
+def _tally(
+    starts: Any, terms: Any, part_starts: Any, parts: Any, rows: Any, groups: Any, exempt: Any
+) -> Any:
+    """The texts and the groups that have each feature. An exempt text counts as two groups."""
+    state = np.full((len(part_starts) - 1, 4), -1, np.int32)
+    state[:, :2] = 0
+    for at, row in enumerate(rows):
+        for term in terms[starts[row] : starts[row + 1]]:
+            for place in range(part_starts[term], part_starts[term + 1]):
+                part = np.uint64(parts[place])
+                state[part, 0] += state[part, 2] != at
+                state[part, 1] += (state[part, 3] != groups[at]) + exempt[at]
+                state[part, 2], state[part, 3] = at, groups[at]
+    return state[:, 0].copy(), state[:, 1].copy()
+
+
+def specificity(
+    vocabulary: Vocabulary, terms: csr_array, nodes: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    """The smoothed KL divergence of each feature's labels from the overall mix, about 0 to 1."""
+    classes = np.unique(nodes, return_inverse=True)[1]
+    prior = np.bincount(classes) / len(nodes)
+    members = csr_array((np.ones(len(nodes), np.float32), (classes, np.arange(len(nodes)))))
+    counts = (members @ terms.sign() @ vocabulary.parts).tocoo()
+    totals = counts.sum(axis=0) + 2
+    # Each label gets 2 * prior imaginary texts. Those labels that lack the feature share one term.
+    shares = (counts.data + 2 * prior[counts.row]) / totals[counts.col]
+    present = np.bincount(counts.col, shares * np.log(shares / prior[counts.row]), len(totals))
+    absent = 1 - np.bincount(counts.col, prior[counts.row], len(totals))
+    divergence = present + absent * 2 / totals * np.log(2 / totals)
+    return np.asarray(np.maximum(divergence, 0) / np.log(max(2, len(prior))) + 0.02, np.float32)
+
+
+def weigh(vocabulary: Vocabulary, texts: int, emphasis: NDArray[np.floating]) -> Weighting:
+    idf = np.log((1 + texts) / (1 + vocabulary.counts)) + 1
+    values = (idf * emphasis).astype(np.float32)
+    parts = vocabulary.parts
+    return Weighting(vocabulary.features, parts @ diags_array(values), parts @ values**2)

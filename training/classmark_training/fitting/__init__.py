@@ -1,0 +1,1 @@
+"""Chooses settings by cross-validation, and trains a model with them."""

@@ -1,0 +1,147 @@
+"""Cross-validation over near-duplicate groups. Teacher and student are refitted in every fold."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.encoder import open_encoder
+from classmark.kinds import kind_class
+from classmark.kinds.accurate import Accurate
+from classmark.kinds.base import Scores
+from classmark.system.cluster import LOCAL, Cluster
+from classmark_training.data.dataset import Dataset
+from classmark_training.features.near_duplicates import held_out_folds
+from classmark_training.learners import fit, kind_of, learner_of
+from classmark_training.learners.linear import Examples, Tuning
+from classmark_training.numerics.parallel import in_parallel
+from classmark_training.options import TrainOptions
+from classmark_training.tasks import TASKS
+from classmark_training.tasks.base import Task
+from classmark_training.teachers.distillation import SUPERVISED, examples_for, lesson_for
+from classmark_training.teachers.embedding import Embedder
+from classmark_training.teachers.views import Views
+
+# Folds are run until they have held out this many rows: to compare recipes, and to report scores.
+ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that training chooses for itself."""
+
+    method: str = SUPERVISED
+    tuning: Tuning = Tuning()  # noqa: RUF009
+
+    def recorded(self) -> dict[str, Any]:
+        return {"method": self.method, **asdict(self.tuning)}
+
+    @classmethod
+    def restore(cls, chosen: Mapping[str, Any]) -> Self:
+        tuning = Tuning(**{f.name: chosen[f.name] for f in fields(Tuning) if f.name in chosen})
+        return cls(chosen.get("method", SUPERVISED), tuning)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores, before calibration, of labelled rows by models that never saw them."""
+
+    rows: NDArray[np.int64]
+    margins: Scores
+
+    def among(self, rows: NDArray[np.int64]) -> "HeldOut":
+        kept = np.flatnonzero(np.isin(self.rows, rows))
+        return HeldOut(self.rows[kept], self.margins.take(kept))
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    dataset: Dataset
+    options: TrainOptions
+    embedder: Embedder | None = None
+    cluster: Cluster = LOCAL
+    _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
+    _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return self.embedder or Embedder(self.options.encoder, self.cluster)
+
+    def of(self, dataset: Dataset) -> Self:
+        """The same, for other rows."""
+        return replace(self, dataset=dataset, _examples={}, _margins={})
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.options.task]
+
+    @property
+    def encoder(self) -> str | None:
+        """The encoder as a manifest pins it, if it has been used."""
+        return self._embedder.encoder.spec if self._embedder.encoder else None
+
+    @cached_property
+    def views(self) -> Views:
+        return self._embedder.views(self.dataset)
+
+    @cached_property
+    def folds(self) -> list[NDArray[np.int64]]:
+        trusted = self.dataset.trusted
+        return [trusted[held] for held in held_out_folds(self.dataset.corpus.groups[trusted])]
+
+    def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
+        unseen = self.dataset.corpus.groups[held_out]
+        lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
+        embeddings = self.views.embeddings if self.options.tier == "accurate" else None
+        problem = self.task.problem(self.dataset.at(lesson.labelled), lesson.labels)
+        examples = examples_for(method, self.dataset, lesson)
+        return replace(examples, embeddings=embeddings, problem=problem)
+
+    def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
+        if not self.folds:
+            width = len(self.dataset.labels)
+            nothing = Scores(np.empty((0, width), np.float32), np.empty((0, 3), np.int32))
+            return HeldOut(np.empty(0, np.int64), nothing)
+        if learner := learner_of(self.options):
+            enough = min(enough, learner.rows_to_score)
+        sizes = np.cumsum([len(fold) for fold in self.folds])
+        numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
+        missing = [number for number in numbers if (recipe, number) not in self._margins]
+        if missing:
+            in_parallel(
+                lambda number: self._score_fold(recipe, number), missing, self.cluster.threads
+            )
+        parts = zip(*(self._margins[recipe, number] for number in numbers), strict=True)
+        rows = np.concatenate([self.folds[number] for number in numbers])
+        return HeldOut(rows, Scores(*map(np.concatenate, parts)))
+
+    def credits(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
+        held = self.run(recipe, enough)
+        return self.task.credits(held.margins, self.dataset.at(held.rows), self.dataset.labels)
+
+    def _score_fold(self, recipe: Recipe, number: int) -> None:
+        held, key = self.folds[number], (recipe.method, number)
+        if key not in self._examples:
+            self._examples[key] = self.cluster.share(self.examples(recipe.method, held))
+        fold = self._examples[key], held, recipe.tuning, self.options, self.encoder
+        self._margins[recipe, number] = self.cluster.call(_fit_and_score, *fold)
+
+
+def _fit_and_score(
+    examples: Examples,
+    held: NDArray[np.int64],
+    tuning: Tuning,
+    options: TrainOptions,
+    encoder: str | None,
+) -> Scores:
+    """Scores come from the exported arrays and the serving kernel, not from the fit."""
+    arrays, vectors = fit(examples, tuning, options), examples.embeddings
+    texts = [examples.corpus.texts[row] for row in held.tolist()]
+    if vectors is None:
+        found: Scores = kind_class(kind_of(options))(arrays, examples.labels).margins(texts)
+        return found
+    opened = open_encoder(encoder) if encoder else None
+    return Accurate(arrays, examples.labels, lambda _: vectors[held], opened).margins(texts)

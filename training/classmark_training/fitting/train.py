@@ -1,0 +1,96 @@
+"""From a dataset to a calibrated, scored artifact."""
+
+import logging
+
+import numpy as np
+
+from classmark.artifacts.artifact import Artifact
+from classmark.artifacts.manifest import About, Errors, Evaluation, Manifest
+from classmark.errors import InputError
+from classmark.promise import CALIBRATE
+from classmark.system.cluster import LOCAL, Cluster
+from classmark_training.data.dataset import Dataset
+from classmark_training.fitting.cross_validation import CrossValidation, Recipe
+from classmark_training.fitting.model_selection import choose
+from classmark_training.learners import check, fit, kind_of, learner_of
+from classmark_training.metrics.assurances import fit_assurances
+from classmark_training.metrics.classification import without_untested
+from classmark_training.options import TrainOptions
+from classmark_training.tasks.base import nodes_of
+from classmark_training.teachers.distillation import SUPERVISED
+from classmark_training.teachers.embedding import NO_ENCODER
+
+log = logging.getLogger(__name__)
+# With fewer rows of a random sample, those that were chosen actively calibrate too.
+_FEWEST_TO_CALIBRATE = 50
+
+
+def train(
+    name: str, dataset: Dataset, options: TrainOptions, about: About, cluster: Cluster = LOCAL
+) -> Artifact:
+    _check(options, dataset)
+    validation = CrossValidation(dataset, options, cluster=cluster)
+    return finish(name, validation, *choose(validation), about)
+
+
+def _check(options: TrainOptions, dataset: Dataset) -> None:
+    check(options, dataset.labels.depth)
+    if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
+        raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
+    if options.lexicon and not options.keep_rows:
+        raise InputError("A model with a --lexicon needs its rows to retrain. Drop --no-rows.")
+    plain = options.tier == "fast" and options.loss == "svm" and options.keep_rows
+    if options.task != "label" and not (plain and options.method in ("auto", SUPERVISED)):
+        raise InputError(
+            "Several labels, shares or values take no --method, --tier, --loss or --no-rows."
+        )
+    if options.task != "label" and dataset.labels.depth > 1:
+        raise InputError("Several labels or shares cannot form a hierarchy. Drop the parents.")
+
+
+def _why_no_promise(options: TrainOptions, sample: int) -> str | None:
+    if options.task != "label":
+        return "Only a model of one label a text can."
+    if options.skewed or not sample:
+        return f"It was not trained on a random sample. {CALIBRATE}"
+    return None
+
+
+def finish(
+    name: str, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], about: About
+) -> Artifact:
+    """The model is fitted on every row. Its scores and calibration come from cross-validation."""
+    dataset, options, labels = validation.dataset, validation.options, validation.dataset.labels
+    log.info("Scoring held-out rows, and calibrating")
+    held, task = validation.run(recipe), validation.task
+    sample = held.among(dataset.sample)
+    basis = sample if len(sample.rows) >= _FEWEST_TO_CALIBRATE else held
+    fitted, scores = task.calibration(basis.margins, dataset.at(basis.rows), labels), None
+    no_promise = _why_no_promise(options, len(sample.rows))
+    if rows := dataset.at(sample.rows):
+        found = task.calibrated(sample.margins, fitted, labels)
+        scores = task.evaluate(found, rows, fitted, labels)
+        if isinstance(scores, Evaluation):
+            scores = without_untested(scores)
+        if options.task == "label":
+            fitted |= fit_assurances(found, nodes_of(rows, labels), labels, promise=not no_promise)
+    log.info("Fitting on every row")
+    arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
+    manifest = Manifest(
+        name=name,
+        kind=kind_of(options),
+        encoder=validation.encoder,
+        task=options.task,
+        about=about,
+        labels=labels.nodes,
+        settings=options.model_dump(mode="json"),
+        chosen={"method": recipe.method} if learner_of(options) else recipe.recorded(),
+        methods=methods,
+        seed=options.seed,
+        data_hash=dataset.digest(),
+        data=dataset.summary(),
+        scores=scores if isinstance(scores, Evaluation) else None,
+        errors=scores if isinstance(scores, Errors) else None,
+        no_promise=no_promise,
+    )
+    return Artifact(manifest, arrays | fitted)

@@ -1,0 +1,1 @@
+"""Chooses rows for people to label, and checks the labels that come back."""

@@ -1,0 +1,121 @@
+"""The sheet that goes to a coder: some of the master's rows, and why each is there."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from classmark.errors import InputError
+from classmark.labels import Label
+from classmark.sheets import write_sheet
+from classmark_training.data.coder_sheets import Master, random_rows
+from classmark_training.data.rows import (
+    CHOSEN,
+    ID,
+    RANDOM,
+    RANDOM_KNOWN,
+    open_table,
+    strings_or_blank,
+)
+from classmark_training.labelling.selection import most_useful
+from classmark_training.options import TrainOptions
+
+GUESSES = ("classmark_guess", "classmark_guess_name")
+
+
+@dataclass(frozen=True)
+class Pick:
+    index: int
+    mark: str
+    guess: str | None = None
+    name: str | None = None
+
+
+def at_random(master: Master, count: int, seed: int) -> list[Pick]:
+    drawn = random_rows(master, count, seed)
+    return [Pick(at, RANDOM_KNOWN if master.rows[at].path else RANDOM) for at in drawn]
+
+
+def by_use(
+    master: Master, codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
+) -> list[Pick]:
+    names: dict[str | None, str] = {code: label.name for code, label in (codebook or {}).items()}
+    return [
+        Pick(row.index, row.reason, row.guess, names.get(row.guess, row.guess))
+        for row in most_useful(master.rows, codebook, options, count)
+    ]
+
+
+def deal(picks: Sequence[Pick], coders: int, overlap: float, seed: int) -> list[list[Pick]]:
+    """Every coder gets the same `overlap` of the rows to label, and a part of the others.
+
+    The shared rows are a random sample, and neither their marks nor their places give them away.
+    """
+    if coders == 1:
+        return [list(picks)]
+    rng = random.Random(seed)
+    known = [pick for pick in picks if pick.mark == RANDOM_KNOWN]
+    blank = [pick for pick in picks if pick.mark != RANDOM_KNOWN]
+    rng.shuffle(blank)
+    shared = max(1, round(overlap * len(blank))) if overlap else 0
+    hands = [blank[:shared] + (blank[shared:] + known)[at::coders] for at in range(coders)]
+    return [rng.sample(hand, len(hand)) for hand in hands]
+
+
+def sheet_names(output: Path, coders: int) -> list[Path]:
+    """round1.csv.gz gives round1-coder1.csv.gz, and so on."""
+    if coders == 1:
+        return [output]
+    ending = "".join(output.suffixes[-2:]) if output.suffix.lower() == ".gz" else output.suffix
+    stem = output.name.removesuffix(ending)
+    return [output.with_name(f"{stem}-coder{n}{ending}") for n in range(1, coders + 1)]
+
+
+@contextmanager
+def coding_sheet(
+    output: Path, master: Master, options: TrainOptions, inputs: Sequence[Path], guesses: bool
+) -> Iterator[Callable[[Sequence[Pick]], None]]:
+    """Gives a function that adds rows. A bad `output` is refused before they are chosen."""
+    with open_table(master.file, options.text_columns, options.label_columns) as sheet:
+        ours = set(map(sheet.find, (ID, CHOSEN, *GUESSES)))
+        kept = [index for index in range(len(sheet.columns)) if index not in ours]
+        levels = list(map(sheet.find, options.label_columns))
+        added = [name for name in options.label_columns if sheet.find(name) is None]
+        names = [*(sheet.columns[index] for index in kept), *added]
+        places = [
+            names.index(name) if index is None else kept.index(index)
+            for name, index in zip(options.label_columns, levels, strict=True)
+        ]
+        header = [*names, *(GUESSES if guesses else ()), CHOSEN, ID]
+        batch = sheet.read()
+
+    def columns(picks: Sequence[Pick]) -> list[list[Any]]:
+        cells = [[column[p.index] for p in picks] for column in map(batch.cells, kept)]
+        cells += [[] for _ in added]
+        paths = [master.rows[p.index].path for p in picks]
+        for level, place in enumerate(places):
+            cells[place] = [path[level] if level < len(path) else None for path in paths]
+        if guesses:
+            cells += [[p.guess for p in picks], [p.name for p in picks]]
+        return [*cells, [p.mark for p in picks], [master.ids[p.index] for p in picks]]
+
+    with write_sheet(output, header, [master.file, *inputs]) as writer:
+        check_unfilled(output, options)
+        yield lambda picks: writer.write(columns(picks))
+
+
+def check_unfilled(output: Path, options: TrainOptions) -> None:
+    """Running a round's command twice must not wipe out a coder's work."""
+    if not output.exists() or not output.stat().st_size:
+        return
+    with open_table(output, options.text_columns, options.label_columns) as sheet:
+        batch = sheet.read()
+        labels = strings_or_blank(batch, sheet.find(options.label_columns[0]))
+        marks = strings_or_blank(batch, sheet.find(CHOSEN))
+    if any(label and mark != RANDOM_KNOWN for label, mark in zip(labels, marks, strict=True)):
+        raise InputError(
+            f"{output} holds labels, which would be lost. Choose another output, and hand this "
+            "one back with --labels."
+        )

@@ -1,0 +1,109 @@
+"""Which unlabelled texts are most worth a person's time.
+
+A label teaches about its text's neighbours too. So texts are picked greedily to cover as much
+uncertainty as they can (facility location): each text counts by how unsure the teacher is of it,
+times how much nearer the pick is to it than any labelled text. With no labels all count alike,
+which spreads the picks over the corpus.
+"""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.kinds.base import lead
+from classmark.labels import Label
+from classmark.texts import plain
+from classmark_training.data.dataset import Dataset, assemble
+from classmark_training.data.rows import Row
+from classmark_training.numerics.linalg import leading_directions, unit
+from classmark_training.numerics.neighbours import nearest
+from classmark_training.options import TrainOptions
+from classmark_training.teachers.distillation import from_the_top, lesson_for
+from classmark_training.teachers.embedding import Embedder
+from classmark_training.teachers.neighbour_graph import landscape
+from classmark_training.teachers.ridge import kernel_ridge
+from classmark_training.teachers.views import Views
+
+_DIMENSIONS, _NEIGHBOURS, _FALL_OFF = 96, 100, 3
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    index: int
+    reason: str
+    guess: str | None = None
+
+
+def most_useful(
+    rows: Sequence[Row], codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
+) -> list[Suggestion]:
+    dataset = assemble(rows, codebook, fewest_labels=0)
+    if not dataset.pool:
+        return []
+    views, labels = Embedder(options.encoder).views(dataset), dataset.labels
+    doubts, guesses, reason = np.ones(len(dataset.pool)), [None] * len(dataset.pool), "spread"
+    if len(labels.leaves) > 1:
+        lesson = lesson_for(dataset, views, np.empty(0, np.uint64), options.seed)
+        taught = kernel_ridge(replace(lesson, representative=False))[-len(dataset.pool) :]
+        guesses = [labels.ids[leaf] for leaf in from_the_top(taught, labels)]
+        if len(dataset.trusted):
+            doubts, reason = doubt(taught), "uncertain"
+    places = {id(row): at for at, row in enumerate(rows)}
+    picks = islice(ranking(dataset, views, doubts, options.seed), count)
+    return [Suggestion(places[id(dataset.pool[at])], reason, guesses[at]) for at in picks]
+
+
+def doubt(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.asarray(1.001 - lead(probabilities), np.float64) ** 1.5
+
+
+def ranking(
+    dataset: Dataset, views: Views, doubts: NDArray[np.float64], seed: int
+) -> Iterator[int]:
+    """The pool's rows, most useful first. Near-duplicates come last, and duplicates never."""
+    count, groups = len(dataset.labelled), dataset.corpus.groups
+    done = np.flatnonzero(dataset.origins != "description")
+    forms = list(map(plain, dataset.texts))
+    seen_texts, seen_groups, deferred = {forms[row] for row in done}, set(groups[done]), []
+    for row in _cover(views, np.concatenate([np.zeros(count), doubts]), done, count, seed):
+        if forms[row] in seen_texts:
+            continue
+        seen_texts.add(forms[row])
+        if groups[row] in seen_groups:
+            deferred.append(row - count)
+        else:
+            seen_groups.add(groups[row])
+            yield row - count
+    yield from deferred
+
+
+def _cover(
+    views: Views, doubts: NDArray[np.float64], done: NDArray[np.int64], first: int, seed: int
+) -> Iterator[int]:
+    """Rows from `first` on. A row's gain only ever falls, so it is worked out again lazily."""
+    land = landscape(views, seed)
+    both = np.hstack([land.meaning, 0.5 * unit(land.wording + land.graph @ land.wording)])
+    near, cosines = nearest(unit(leading_directions(both, _DIMENSIONS, seed)), _NEIGHBOURS, seed)
+    near = np.column_stack([np.arange(len(near)), near])
+    closeness = np.column_stack([np.ones(len(near)), cosines.clip(0) ** _FALL_OFF])
+    covered = np.zeros(len(near))
+    np.maximum.at(covered, near[done], closeness[done])
+
+    def gains(rows: int | slice) -> NDArray[np.float64]:
+        added = np.maximum(closeness[rows] - covered[near[rows]], 0)
+        return np.asarray((doubts[near[rows]] * added).sum(axis=-1))
+
+    heap = [(-gain, row) for row, gain in enumerate(gains(slice(first, None)).tolist(), first)]
+    heapq.heapify(heap)
+    while heap:
+        row = heapq.heappop(heap)[1]
+        gain = float(gains(row))
+        if heap and gain < -heap[0][0] - 1e-9:
+            heapq.heappush(heap, (-gain, row))
+        else:
+            covered[near[row]] = np.maximum(covered[near[row]], closeness[row])
+            yield row

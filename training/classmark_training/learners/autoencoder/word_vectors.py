@@ -1,0 +1,48 @@
+"""Where the autoencoder's word vectors start: nowhere, from the texts, or from a file."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array
+
+from classmark.errors import InputError
+from classmark.kinds.tokens import Index, tokenise
+from classmark_training.data.word_vectors import ENTRY, MOST_WORDS, narrowed
+from classmark_training.learners.linear import Examples
+from classmark_training.options import TrainOptions
+
+_WINDOW = 4  # Words to each side that count as a word's company.
+
+
+def starting_vectors(
+    examples: Examples, options: TrainOptions, storable: NDArray[np.uint64]
+) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+    """Keys and their vectors, to which the random start is added."""
+    if options.vectors == "pool":
+        texts = [examples.corpus.texts[row] for row in [*examples.rows, *examples.pool]]
+        return _learn(texts, storable, options.seed)
+    if options.vectors == "file" and not options.file_vectors:
+        raise InputError("This model's word vectors came from a file. Give --vectors FILE again.")
+    entries = np.frombuffer(options.file_vectors, ENTRY)
+    return entries["key"].copy(), entries["vector"].copy()
+
+
+def _learn(
+    texts: list[str], storable: NDArray[np.uint64], seed: int
+) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+    """The SVD of positive pointwise mutual information (Levy, Goldberg and Dagan 2015)."""
+    tokens = tokenise(texts)
+    keys = storable[np.isin(storable, tokens.keys)][:MOST_WORDS]
+    ids, owners, shape = Index(keys).rows(tokens.keys), tokens.owners, (len(keys), len(keys))
+    ids, owners, counts = ids[ids >= 0], owners[ids >= 0], csr_array(shape, dtype=np.float32)
+    for gap in range(1, _WINDOW + 1):
+        at = np.flatnonzero(owners[gap:] == owners[:-gap])
+        counts += csr_array(
+            (np.full(len(at), 1 / gap, np.float32), (ids[at], ids[at + gap])), shape
+        )
+    pairs = coo_array(counts + counts.T)
+    if not pairs.nnz:
+        raise InputError("No two known words share a text, so --vectors pool can learn nothing.")
+    totals = pairs.sum(axis=0)
+    contexts = totals**0.75 / (totals**0.75).sum()
+    pairs.data = np.log(pairs.data / totals[pairs.row] / contexts[pairs.col]).clip(0)
+    return keys, narrowed(pairs.tocsr(), seed)

@@ -1,0 +1,189 @@
+"""Fits the linear model, and exports it as the arrays that are served."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
+
+from classmark.kernels.lanes import padded
+from classmark.labels import LabelSet
+from classmark_training.features.corpus import CATEGORY, TOKEN, Corpus
+from classmark_training.features.lexicon_features import entry_rows, with_categories
+from classmark_training.features.weighting import (
+    Vocabulary,
+    Weighting,
+    choose_vocabulary,
+    normalise,
+    specificity,
+    weigh,
+)
+from classmark_training.numerics.solver import Problem, solve
+from classmark_training.options import Categories, Loss, TrainOptions
+
+# Against many siblings, a label's own rows would otherwise be outvoted.
+_BOOST = 4.0
+# The logistic loss is flatter than the squared hinge, and needs this much more cost to fit alike.
+_LOGISTIC_COST = 30
+# What a dictionary's category counts, beside a word.
+_CATEGORY = 5.0
+# Without --max-features, a model keeps about this many bytes of weights.
+_MOST_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The settings that cross-validation chooses."""
+
+    cost: float = 0.5
+    focus: float = 0.3  # The power to which a feature's specificity scales it.
+    pairs: float = 1.1  # What a pair counts, beside a word.
+    grams: float = 0.45  # And a character n-gram.
+    embedding: float = (
+        1.0  # And the encoder's vector, beside all the n-grams, in the accurate tier.
+    )
+
+    @property
+    def by_kind(self) -> NDArray[np.float64]:
+        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams, _CATEGORY])
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows of a corpus with their labels. What every tuning shares is worked out once."""
+
+    corpus: Corpus
+    labels: LabelSet
+    rows: NDArray[np.int64]
+    nodes: NDArray[np.int64]
+    weights: NDArray[np.float64]
+    exempt: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
+    embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
+    # What to solve, with costs of 1, where a row has more to say than its one node.
+    problem: Problem | None = None
+    goals: NDArray[np.floating] | None = None  # As in a problem, for rows that a teacher labelled.
+    # The corpus's unlabelled rows, for a learner that uses them itself.
+    pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    views: Sequence[tuple[str, ...]] = ()  # The text columns of each of the corpus's rows.
+    _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
+
+    def with_lexicon(self, lexicon: Categories) -> "Examples":
+        if lexicon and lexicon not in self._extended:
+            self._extended[lexicon] = replace(self, corpus=with_categories(self.corpus, lexicon))
+        return self._extended.get(lexicon, self)
+
+    @cached_property
+    def terms(self) -> csr_array:
+        return self.corpus.terms[self.rows]
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return choose_vocabulary(self.corpus, self.rows, self.nodes, self.exempt)
+
+    @cached_property
+    def specificity(self) -> NDArray[np.float32]:
+        return specificity(self.vocabulary, self.terms, self.nodes)
+
+
+def sign_table(labels: LabelSet) -> NDArray[np.int8]:
+    """For a row with each label: +1 along its path, -1 for the path's siblings, and else 0.
+
+    So a row labelled with a parent says nothing about which child it is.
+    """
+    table = np.zeros((len(labels), len(labels)), np.int8)
+    for _, first, end, depth in labels.groups:
+        steps = labels.path_table[:, depth]
+        under = np.flatnonzero((first <= steps) & (steps < end) & (end - first > 1))
+        table[under, first:end] = -1
+        table[under, steps[under]] = 1
+    return table
+
+
+def pose(
+    labels: LabelSet, nodes: NDArray[np.int64], costs: NDArray[np.floating], loss: Loss = "svm"
+) -> Problem:
+    siblings = labels.groups[:, 2] - labels.groups[:, 1]
+    boosts = np.repeat(np.where(siblings > 2, _BOOST, 1.0), siblings)
+    scale = _LOGISTIC_COST if loss == "logistic" else 1
+    return Problem(sign_table(labels)[nodes], costs * scale, boosts, loss=loss)
+
+
+def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
+    problem = pose(examples.labels, examples.nodes, examples.weights * cost, loss)
+    if examples.problem:
+        return replace(examples.problem, costs=problem.costs, loss=loss)
+    return replace(problem, goals=examples.goals)
+
+
+def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
+    """An artifact's arrays, not yet calibrated."""
+    examples = examples.with_lexicon(options.lexicon)
+    corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
+    emphasis = (
+        tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
+    )
+    problem = problem_of(examples, tuning.cost, options.loss)
+    most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
+    embeddings = examples.embeddings
+    dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]
+    while True:
+        weighting = weigh(vocabulary, len(examples.rows), emphasis)
+        matrix = weighting.matrix(examples.terms)
+        both = matrix if dense is None else hstack([matrix, csr_array(dense)], format="csr")
+        solved, bias = solve(both, problem, options.seed)
+        weights, dense_weights = np.split(solved, [matrix.shape[1]])
+        if len(weights) <= most:
+            break
+        # Keep what moves scores most. Words are favoured: they are what makes a text known.
+        energy = np.bincount(matrix.indices, matrix.data**2, len(weights)) * (weights**2).sum(
+            axis=1
+        )
+        energy[corpus.kinds[vocabulary.features] == TOKEN] *= 10
+        kept = np.sort(np.argsort(-energy, kind="stable")[:most])
+        vocabulary, emphasis = vocabulary.only(kept), emphasis[kept]
+    features = weighting.features[corpus.kinds[weighting.features] != CATEGORY]
+    rows = weighting.vectors[features] @ weights
+    table = [corpus.keys[features], rows, weighting.norms[features]]
+    if options.lexicon:
+        entries = entry_rows(options.lexicon, weighting, weights)
+        table = list(map(np.concatenate, zip(table, entries, strict=True)))
+    arrays = export(table[0], table[1], table[2], bias)
+    arrays["calibration"] = np.zeros((labels.depth, 3), np.float32)
+    if dense is not None:
+        arrays["encoder_weights"] = tuning.embedding * dense_weights
+    if not options.keep_rows:
+        moments = _moments(weighting, examples.terms)[features]
+        arrays["moments"] = np.pad(moments, ((0, len(table[0]) - len(features)), (0, 0)))
+    return arrays
+
+
+def export(
+    keys: NDArray[np.uint64],
+    rows: NDArray[np.floating],
+    norms: NDArray[np.floating],
+    bias: NDArray[np.floating],
+    rounded: bool = True,
+) -> dict[str, NDArray[Any]]:
+    """A weight takes one byte, or four if it is not `rounded`."""
+    if not len(keys):  # A table needs a row. No feature has this key.
+        keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
+    scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
+    weights = np.zeros((len(keys), padded(len(bias))), np.int8 if rounded else np.float32)
+    units = rows / scales[:, None]
+    weights[:, : len(bias)] = np.rint(units) if rounded else units
+    return {
+        "keys": keys,
+        "factors": np.column_stack([scales, norms]).astype(np.float32),
+        "weights": weights,
+        "bias": bias.astype(np.float32),
+    }
+
+
+def _moments(weighting: Weighting, terms: csr_array) -> NDArray[np.float32]:
+    """Each term's mean and mean square over the texts: what stands in for rows that aren't kept."""
+    scaled = normalise(terms, weighting.norms)
+    moments = np.column_stack([scaled.mean(axis=0), scaled.power(2).mean(axis=0)])
+    return np.asarray(moments, np.float32)

@@ -1,0 +1,80 @@
+"""Texts as bags of the words that can tell one topic from another."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from classmark.kinds.topics.terms import terms_of
+from classmark_training.features.near_duplicates import group_texts
+
+# scikit-learn's list has words that a text can well be about, and lacks a few function words.
+_TOPICAL = "bill fire interest system mill mine cry computer"
+_ALSO = "did does doing just shall having ought theirs yes let im ive dont didnt doesnt isnt thats"
+STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TOPICAL.split())) | set(_ALSO.split())
+MOST_SHARE = 0.4
+# A word of no more texts than these is never too common: a small corpus has few topics.
+_NEVER_COMMON = 50
+_NUMBER = re.compile(r"\d+(st|nd|rd|th|s|am|pm)?")
+_HIRAGANA = re.compile("[\u3041-\u309f]")  # Japanese writes its particles and endings in these.
+
+
+@dataclass(frozen=True)
+class Bags:
+    starts: NDArray[np.int64]  # Where each text's ids start, then where the last ends.
+    ids: NDArray[np.int32]  # Of each kept token, end to end.
+    keys: NDArray[np.uint64]  # By id, commonest first.
+    words: list[str]  # By id.
+    groups: NDArray[np.uint64]  # A hash for each text, which its near-duplicates share.
+
+    def counts(self) -> csr_array:
+        """Texts x words."""
+        return _counts(self.starts, self.ids, len(self.keys))
+
+
+def _counts(starts: NDArray[np.int64], ids: NDArray[np.integer], width: int) -> csr_array:
+    parts = (np.ones(len(ids), np.float32), ids.astype(np.int32), starts.astype(np.int32))
+    counts = csr_array(parts, shape=(len(starts) - 1, width))
+    counts.sum_duplicates()
+    return counts
+
+
+def _is_topical(word: str) -> bool:
+    stem, apostrophe, ending = word.partition("'")
+    return not (
+        len(word) < 2
+        or stem in STOP_WORDS
+        or (apostrophe and (ending == "t" or len(stem) < 2) and len(ending) < 3)
+        or not any(map(str.isalpha, word))
+        or _NUMBER.fullmatch(word)
+        or _HIRAGANA.search(word)
+    )
+
+
+def bag(texts: Sequence[str], most_share: float = MOST_SHARE) -> Bags:
+    """Leaves out function words, numbers, and words in over `most_share` of the texts.
+
+    A word must be in two groups of near-duplicates, so that a model gives no one text away.
+    """
+    terms = terms_of(texts)
+    keys, firsts, ids = np.unique(terms.keys, return_index=True, return_inverse=True)
+    counts = _counts(terms.starts, ids, len(keys))
+    groups = group_texts(counts.indptr, counts.indices, keys, terms.content[firsts])
+    distinct, members = np.unique(groups, return_inverse=True)
+    grouping = _counts(np.arange(len(texts) + 1), members, len(distinct))
+    spread = np.bincount((grouping.T.tocsr() @ counts).indices, minlength=len(keys))
+    most = max(most_share * len(distinct), _NEVER_COMMON)
+    kept = np.flatnonzero((spread >= 2) & (spread <= most))
+    kept = kept[np.argsort(-spread[kept], kind="stable")]
+    words = [word.replace("’", "'") for word in terms.spellings(texts, firsts[kept])]
+    topical = np.fromiter(map(_is_topical, words), np.bool_, len(words))
+    kept, renumbered = kept[topical], np.full(len(keys), -1, np.int32)
+    renumbered[kept] = np.arange(len(kept))
+    found = renumbered[ids]
+    starts = np.concatenate([[0], np.cumsum(found >= 0)])[terms.starts]
+    words = [word for word, wanted in zip(words, topical, strict=True) if wanted]
+    return Bags(starts, found[found >= 0], keys[kept], words, groups)

@@ -1,0 +1,1 @@
+"""The research methods, each with a command or a builder of its own."""

@@ -1,0 +1,1 @@
+"""Measures predictions against labels, and fits calibration and the promise."""

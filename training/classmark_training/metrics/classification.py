@@ -1,0 +1,155 @@
+"""How well predictions match the labels that people gave."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import eq
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifacts.manifest import Delivered, Evaluation, LabelScores, LevelScores
+from classmark.intervals import wilson
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet
+from classmark.replies import Replies, Rule
+from classmark_training.metrics.calibration import best_leaves
+
+_BINS = 15
+NO_LABEL = ""
+Path = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each row's label beside the prediction at the same level. No label counts as wrong."""
+
+    truth: NDArray[np.str_]
+    guess: NDArray[np.str_]
+    confidence: NDArray[np.float64]
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        return np.asarray(self.truth == self.guess)
+
+
+def full_paths(paths: Sequence[Path], labels: LabelSet) -> list[Path]:
+    """Paths from the top. A label that the model lacks keeps the path that its row gave it."""
+    known = {
+        label: tuple(labels.ids[n] for n in path)
+        for label, path in zip(labels.ids, labels.paths, strict=True)
+    }
+    return [known.get(path[-1], path) for path in paths]
+
+
+def outcomes(scores: Scores, paths: Sequence[Path], labels: LabelSet) -> Outcomes:
+    leaves = best_leaves(scores, labels).tolist()
+    nodes = [labels.paths[leaf][: len(path)][-1] for leaf, path in zip(leaves, paths, strict=True)]
+    return Outcomes(
+        np.array([path[-1] for path in paths]),
+        np.where(scores.known, np.array(labels.ids)[nodes], NO_LABEL),
+        scores.probabilities[np.arange(len(nodes)), nodes].astype(np.float64),
+    )
+
+
+def agreement(scores: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDArray[np.bool_]:
+    """Whether each text's predicted path holds its node."""
+    paths = labels.path_table[best_leaves(scores, labels)]
+    return np.asarray((paths == nodes[:, None]).any(axis=1) & scores.known)
+
+
+def bins_of(confidence: NDArray[np.floating]) -> NDArray[np.int64]:
+    return np.minimum(confidence * _BINS, _BINS - 1).astype(np.int64)
+
+
+def binned_error(confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> float:
+    """Expected calibration error over 15 equal bins."""
+    bins = bins_of(confidence)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(1, len(confidence)))
+
+
+def calibration_error(found: Outcomes) -> float:
+    answered = found.guess != NO_LABEL
+    return binned_error(found.confidence[answered], found.right[answered])
+
+
+def label_scores(right: int, found: int, wanted: int) -> LabelScores:
+    """Of the times that a label was `found`, so many were `right`."""
+    return LabelScores(
+        precision=right / max(1, found),
+        recall=right / max(1, wanted),
+        f1=2 * right / max(1, found + wanted),
+        support=wanted,
+    )
+
+
+def _per_label(found: Outcomes) -> dict[str, LabelScores]:
+    rights, guesses, truths = (
+        Counter(labels.tolist()) for labels in (found.truth[found.right], found.guess, found.truth)
+    )
+    return {
+        label: label_scores(rights[label], guesses[label], truths[label])
+        for label in sorted({*guesses, *truths} - {NO_LABEL})
+    }
+
+
+def _kappa(found: Outcomes) -> float | None:
+    truths, guesses = Counter(found.truth.tolist()), Counter(found.guess.tolist())
+    chance = sum(count * guesses[label] for label, count in truths.items()) / len(found.truth) ** 2
+    return float((found.right.mean() - chance) / (1 - chance)) if chance < 1 else None
+
+
+def delivered(scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule) -> Delivered:
+    """An answer that goes deeper than its row's label is checked as far as the label goes."""
+    nodes, _, review = Replies(labels).decide(scores, rule)
+    rights, paths = defaultdict(list), full_paths(paths, labels)
+    for row in np.flatnonzero(~review & scores.known).tolist():
+        answer = [labels.ids[step] for step in labels.paths[nodes[row]]]
+        rights[answer[-1]].append(all(map(eq, answer, paths[row])))
+    decided = sum(map(len, rights.values()))
+    return Delivered(
+        decided=decided,
+        coverage=decided / len(paths),
+        precision=sum(map(sum, rights.values())) / decided if decided else None,
+        per_label={label: sum(own) / len(own) for label, own in sorted(rights.items())},
+    )
+
+
+def _level(found: Outcomes) -> LevelScores:
+    f1 = np.mean([scores.f1 for scores in _per_label(found).values()])
+    return LevelScores(n=len(found.truth), accuracy=found.right.mean(), macro_f1=f1)
+
+
+def without_untested(scores: Evaluation) -> Evaluation:
+    """Leaves out the labels that no held-out row has, whose F1 would read as 0."""
+    tested = {label: own for label, own in scores.per_label.items() if own.support}
+    if not tested or len(tested) == len(scores.per_label):
+        return scores
+    macro_f1 = float(np.mean([own.f1 for own in tested.values()]))
+    changes: dict[str, object] = {"per_label": tested, "macro_f1": macro_f1}
+    if len(scores.levels) == 1:
+        changes["levels"] = [scores.levels[0].model_copy(update={"macro_f1": macro_f1})]
+    return scores.model_copy(update=changes)
+
+
+def evaluate(
+    scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule | None = None
+) -> Evaluation:
+    paths = full_paths(paths, labels)
+    levels = []
+    for depth in range(1, max(map(len, paths)) + 1):
+        rows = np.flatnonzero([len(path) >= depth for path in paths])
+        levels.append(_level(outcomes(scores.take(rows), [paths[r][:depth] for r in rows], labels)))
+    found = outcomes(scores, paths, labels)
+    low, high = wilson(float(found.right.mean()), len(paths))
+    return Evaluation(
+        **_level(found).model_dump(),
+        accuracy_low=low,
+        accuracy_high=high,
+        kappa=_kappa(found),
+        promise=delivered(scores, paths, labels, rule) if rule else None,
+        ece=calibration_error(found),
+        no_label=int((~scores.known).sum()),
+        levels=levels,
+        per_label=_per_label(found),
+    )

@@ -1,0 +1,1 @@
+"""Solvers and linear algebra, which know nothing of texts."""

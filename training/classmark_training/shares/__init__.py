@@ -1,0 +1,1 @@
+"""Estimates of class shares that need labelled rows."""

@@ -1,0 +1,93 @@
+"""Any number of labels a text: each against the rest, with its own threshold."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Evaluation
+from classmark.intervals import wilson
+from classmark.kinds.base import Scores
+from classmark.kinds.multi_label import Links
+from classmark.labels import LabelSet
+from classmark_training.metrics.classification import binned_error, label_scores
+from classmark_training.numerics.solver import Problem
+from classmark_training.tasks.base import Rows, targets_of
+
+_BOOST, _USUAL_SLOPE = 4.0, 4.0
+_LOWEST_THRESHOLD = 0.15
+
+
+class SeveralLabels:
+    def problem(self, rows: Rows, labels: LabelSet) -> Problem:
+        targets = targets_of(rows, labels.ids)
+        boosts = np.clip(0.5 / (targets.mean(axis=0) + 1e-9), 1, _BOOST)
+        return Problem((2 * targets - 1).astype(np.int8), np.ones(len(rows)), boosts)
+
+    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+        """The F1 of each row's set of labels."""
+        chosen, targets = expit(10 * margins.probabilities + 2), targets_of(rows, labels.ids)
+        shared, both = (chosen * targets).sum(axis=1), (chosen + targets).sum(axis=1)
+        return np.asarray((2 * shared + 0.1) / (both + 0.1) * margins.known, np.float64)
+
+    def calibration(self, margins: Scores, rows: Rows, labels: LabelSet) -> dict[str, NDArray[Any]]:
+        """The threshold that maximises a label's F1 is half of that F1 (Lipton et al. 2014)."""
+        targets = targets_of(rows, labels.ids)
+        slope, intercepts = _fit_sigmoids(margins.probabilities, targets)
+        ranked = np.take_along_axis(targets, np.argsort(-margins.probabilities, axis=0), axis=0)
+        sizes = np.arange(1, len(rows) + 1)[:, None] + targets.sum(axis=0)
+        best = (2 * ranked.cumsum(axis=0) / sizes).max(axis=0, initial=0)
+        links = [np.full(len(labels), slope), intercepts, np.maximum(best / 2, _LOWEST_THRESHOLD)]
+        return {
+            "links": np.array(links, np.float32),
+            "never_empty": np.array([targets.any(axis=1).all()]),
+        }
+
+    def calibrated(self, margins: Scores, arrays: Arrays, labels: LabelSet) -> Scores:
+        return Links(arrays, len(labels)).calibrated(margins)
+
+    def evaluate(self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Evaluation:
+        """A row is right when its whole set is. Labels that the model lacks count as missed."""
+        lacking = sorted({label for row in rows for label, _ in row.targets} - labels.index.keys())
+        truth = targets_of(rows, [*labels.ids, *lacking]) > 0
+        own = Links(arrays, len(labels)).chosen(scores)
+        chosen = np.pad(own, [(0, 0), (0, len(lacking))])
+        counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
+        tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)
+        per_label = {label: label_scores(*tally) for label, tally in tallies if any(tally)}
+        accuracy = float((truth == chosen).all(axis=1).mean())
+        low, high = wilson(accuracy, len(rows))
+        return Evaluation(
+            n=len(rows),
+            accuracy=accuracy,
+            accuracy_low=low,
+            accuracy_high=high,
+            macro_f1=np.mean([each.f1 for each in per_label.values()] or [0]),
+            micro_f1=label_scores(*counts.sum(axis=0).tolist()).f1,
+            ece=binned_error(scores.probabilities[own], truth[:, : len(labels)][own]),
+            no_label=int((~scores.known).sum()),
+            levels=[],
+            per_label=per_label,
+        )
+
+
+def _fit_sigmoids(
+    margins: NDArray[np.float32], targets: NDArray[np.float32]
+) -> tuple[float, NDArray[np.float64]]:
+    """Platt's scaling with one slope. Each label's intercept is shrunk toward the common one."""
+
+    def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        slope, common, own = values[0], values[1], values[2:]
+        logits, excess = slope * margins + common + own, values - start
+        errors = expit(logits) - targets
+        gradient = np.concatenate([[(errors * margins).sum(), errors.sum()], errors.sum(axis=0)])
+        total = (np.logaddexp(0, logits) - targets * logits).sum() + excess @ excess / 2
+        return float(total), gradient + excess
+
+    start = np.concatenate([[_USUAL_SLOPE], np.zeros(1 + margins.shape[1])])
+    bounds = [(0.1, None)] + [(None, None)] * (len(start) - 1)
+    found = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 60}).x
+    return found[0], found[1] + found[2:]

@@ -1,0 +1,63 @@
+"""Ways to see every text, labelled or not, as a row of numbers. None looks at a label."""
+
+from collections.abc import Callable, Hashable, Sequence
+from threading import RLock
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
+
+from classmark_training.data.dataset import Dataset
+from classmark_training.features.corpus import Corpus, featurise
+from classmark_training.features.weighting import choose_vocabulary, weigh
+from classmark_training.learners.linear import Tuning
+
+Made = TypeVar("Made")
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+
+
+def ngram_matrix(corpus: Corpus) -> csr_array:
+    """TF-IDF rows of length 1."""
+    count = corpus.terms.shape[0]
+    vocabulary = choose_vocabulary(
+        corpus, np.arange(count), np.zeros(count, np.int64), np.zeros(count, bool)
+    )
+    emphasis = Tuning().by_kind[corpus.kinds[vocabulary.features]]
+    matrix = weigh(vocabulary, count, emphasis).matrix(corpus.terms)
+    return csr_array(normalize(matrix, copy=False) if matrix.shape[1] else matrix)
+
+
+class Views:
+    """Each is worked out on first use, and shared by every fold and teacher."""
+
+    def __init__(self, dataset: Dataset, embed: Embed | None = None) -> None:
+        self._dataset, self._embed = dataset, embed
+        self._made: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    def shared(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            made: Made = self._made[key]
+        return made
+
+    @property
+    def ngrams(self) -> csr_array:
+        return self.shared("ngrams", lambda: ngram_matrix(self._dataset.corpus))
+
+    @property
+    def columns(self) -> list[csr_array]:
+        """The n-grams of each text column on its own."""
+        texts = zip(*self._dataset.views, strict=True)
+        if len(self._dataset.views[0]) == 1:
+            return [self.ngrams]
+        return self.shared("columns", lambda: [ngram_matrix(featurise(own)) for own in texts])
+
+    @property
+    def embeddings(self) -> NDArray[np.float32] | None:
+        """Rows of length 1, or None without an encoder."""
+        embed = self._embed
+        return self.shared("embeddings", lambda: embed(self._dataset.texts)) if embed else None

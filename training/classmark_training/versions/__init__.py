@@ -1,0 +1,1 @@
+"""Makes versions in the registry: by training, calibrating or retraining."""

@@ -1,0 +1,103 @@
+"""Fits a version's probabilities, promise and share corrections to a sample that it never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from classmark.artifacts.artifact import Artifact
+from classmark.artifacts.manifest import Evaluation, Manifest, now
+from classmark.errors import InputError
+from classmark.feedback import open_store
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet, nearest
+from classmark.model import Model
+from classmark.registry import LEARNT, REFUSED, Ref, Registry
+from classmark.settings import Settings
+from classmark_training.data.rows import Row
+from classmark_training.data.stored_rows import SAMPLE, restore, snapshot
+from classmark_training.features.corpus import featurise
+from classmark_training.metrics.assurances import fit_assurances, without_assurances
+from classmark_training.metrics.classification import without_untested
+from classmark_training.tasks import TASKS
+from classmark_training.tasks.base import nodes_of
+from classmark_training.versions.card import card
+
+FEWEST_ROWS = 30
+
+
+def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
+    """Those that do not nearly repeat a text that was seen."""
+    groups = featurise([*seen, *(row.text for row in rows)]).groups
+    fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
+    return [row for row, keep in zip(rows, fresh, strict=True) if keep]
+
+
+def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
+    """Adds a version with the same weights."""
+    artifact = registry.artifact(ref)
+    manifest, model = artifact.manifest, Model(artifact)
+    if manifest.task != "label" or not hasattr(model.kind, "margins"):
+        raise InputError(
+            f"{ref} cannot be calibrated: that takes a trained model of one label a text."
+        )
+    base = Ref(ref.name, manifest.base or ref.version)
+    sample = _sample(rows, _learnt_texts(registry, base, manifest), model.label_set)
+    margins = model.kind.margins([row.text for row in sample])
+    made = calibrated_on(artifact, sample, margins).amended(
+        created=now(), parent=ref.version, base=base.version, best=manifest.best or ref.version
+    )
+    # The same weights have learnt the same feedback, and have the same verdict from the gate.
+    beside = {name: data for name in (LEARNT, REFUSED) if (data := registry.file(ref, name))}
+    if any(entry.version == ref.version for entry in registry.history(ref.name)):
+        beside.pop(REFUSED, None)
+    if manifest.settings["keep_rows"]:
+        beside |= snapshot(sample, SAMPLE)
+    return registry.add(made, card, beside)
+
+
+def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) -> Artifact:
+    """The same weights, with all else fitted to a sample's `margins`."""
+    task, labels = TASKS["label"], LabelSet(artifact.manifest.labels)
+    arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
+    scores = task.calibrated(margins, arrays, labels)
+    return replace(
+        artifact, arrays=arrays | fit_assurances(scores, nodes_of(sample, labels), labels)
+    ).amended(
+        scores=without_untested(cast(Evaluation, task.evaluate(scores, sample, arrays, labels))),
+        no_promise=None,
+        calibrated=True,
+        drift=0.0,
+    )
+
+
+def _learnt_texts(registry: Registry, base: Ref, manifest: Manifest) -> list[str]:
+    """The labelled texts that a version may have learnt from."""
+    trained = restore(registry, base) if manifest.settings["keep_rows"] else []
+    texts = [row.text for row in trained if row.path]
+    if manifest.feedback:
+        with open_store(Settings.read()) as store:
+            texts += [item.text for item in store.items(base.name) if item.label is not None]
+    return texts
+
+
+def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[Row]:
+    labelled = [row for row in rows if row.path]
+    if any(row.origin != "given" for row in labelled):
+        labelled = [row for row in labelled if row.origin == "random"]
+    for row in labelled:
+        if row.path[-1] not in labels.index:
+            raise InputError(
+                f"{row.where}: the model has no label {row.path[-1]!r}. The nearest: "
+                f"{nearest(row.path[-1], labels.ids)}. Correct it, or teach it by feedback first."
+            )
+    # A fair sample nearly repeats a few training texts too, but not many.
+    fresh = unseen_rows(labelled, seen)
+    sample = labelled if len(fresh) >= 0.9 * len(labelled) else fresh
+    if len(sample) < FEWEST_ROWS:
+        raise InputError(
+            f"Calibration takes {FEWEST_ROWS} random labelled rows that the model was not trained "
+            f"on, and there are {len(sample)}. Draw them with `classmark suggest --random`."
+        )
+    return sample

@@ -1,0 +1,124 @@
+"""Teaches a model that has no rows, by the smallest change to its weights.
+
+The change minimises the squared hinge loss on the feedback, plus each term's change squared times
+its stiffness: its mean square in the training texts, plus a floor. So common terms barely move, and
+the bias never does. *Drift* is the root mean square change in the score of a training text, worked
+out from each term's moments as if terms were independent.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import diags_array
+
+from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.drift import sharpness
+from classmark.labels import LabelSet
+from classmark_training.features.corpus import TOKEN, featurise
+from classmark_training.features.weighting import normalise
+from classmark_training.learners.linear import export, sign_table
+from classmark_training.numerics.solver import Problem, solve
+
+_COST = 300.0
+# A new label starts with at most this score, and these log odds, so that it takes next to nothing
+# from the others' probabilities.
+_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS = -1.0, -4.0
+
+
+@dataclass(frozen=True)
+class Patched:
+    arrays: dict[str, NDArray[Any]]
+    drift: float
+    # For each label, the root mean square fall in its score, were it all on that label's texts.
+    label_drift: dict[str, float]
+
+
+def patch(
+    arrays: Arrays,
+    old: LabelSet,
+    labels: LabelSet,
+    texts: list[str],
+    nodes: NDArray[np.int64],
+    floor: float,
+    goal: float,
+) -> Patched:
+    """`labels` may add to `old`. A higher `floor` spreads the change to more texts.
+
+    A correction is pushed `goal` past the boundary. What is right is only kept from falling.
+    """
+    keys, (scales, norms) = arrays["keys"], arrays["factors"].T
+    moments = checked(arrays, "moments", np.float32, len(keys), 2)
+    columns = [labels.index[label] for label in old.ids]
+    table = np.zeros((len(keys), len(labels)), np.float32)
+    table[:, columns] = arrays["weights"][:, : len(old)] * scales[:, None]
+    bias = np.full(
+        len(labels), min(_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS / sharpness(arrays)), np.float32
+    )
+    bias[columns] = arrays["bias"]
+
+    corpus, order = featurise(texts), np.argsort(keys)
+    rows = order[np.searchsorted(keys, corpus.keys, sorter=order).clip(max=len(keys) - 1)]
+    known = keys[rows] == corpus.keys
+    # An unknown word starts as the sum of its known n-grams, which is how it is scored today.
+    start = diags_array(known * 1.0) + diags_array(~known * 1.0) @ corpus.parts @ diags_array(
+        known * 1.0
+    )
+    weights, own_norms = start @ table[rows], (start @ norms[rows]).astype(np.float32)
+    own_norms[(own_norms == 0) & (corpus.kinds == TOKEN)] = np.median(norms)
+    features = normalise(corpus.terms, own_norms)
+
+    # A term that the model lacks is taken to be as rare as the rarest that it has.
+    rare = np.quantile(moments[moments[:, 0] > 0], 0.1, axis=0) if moments.any() else np.zeros(2)
+    mean, square = np.where(known[:, None], moments[rows], rare).T
+    typical = np.mean(features.data**2) + 1e-12
+    # Words carry over to other texts better than pairs do, so they are made the easier to move.
+    give = np.where(corpus.kinds == TOKEN, 1, 0.5) / np.sqrt(
+        typical * (1 + square / (floor * typical))
+    )
+    signs = sign_table(labels)[nodes]
+    margins = signs * (features @ weights + bias)
+    mistaken = _mistaken(margins * signs, signs, labels)
+    # A text with no known word gets no label at all, however its n-grams lean.
+    wordless = corpus.terms @ (known & (corpus.kinds == TOKEN)) == 0
+    mistaken |= wordless[:, None] & (signs > 0)
+    goals = np.where(mistaken, goal - margins, np.minimum(0, goal - margins))
+    problem = Problem(signs, np.full(len(texts), _COST), goals=goals, intercept=False)
+    change = solve(features @ diags_array(give), problem, tolerance=0.005)[0] * give[:, None]
+
+    spread = (mean @ change) ** 2 + np.maximum(square - mean**2, 0) @ change**2
+    moved = np.abs(change).max(axis=1) > 1e-6
+    table[rows[moved & known]] += change[moved & known]
+    added = moved & ~known
+    patched = export(
+        np.concatenate([keys, corpus.keys[added]]),
+        np.concatenate([table, (weights + change)[added]]),
+        np.concatenate([norms, own_norms[added]]),
+        bias,
+    )
+    depths = np.minimum(np.arange(labels.depth), old.depth - 1)
+    # Halved, so that the two mirrored columns of a binary model count once.
+    drift = float(np.sqrt(spread.sum() / 2))
+    # Only a term that spoke for a label, and now does so less, can cost that label its texts.
+    falls = np.maximum(square - mean**2, 0) @ np.where(weights > 0, np.minimum(change, 0), 0) ** 2
+    total = sum(label.rows for label in old.nodes if label.parent is None)
+    label_drift = {
+        label.label: float(np.sqrt(falls[column] * total / label.rows))
+        for label, column in zip(old.nodes, columns, strict=True)
+        if label.rows
+    }
+    return Patched({**patched, "calibration": arrays["calibration"][depths]}, drift, label_drift)
+
+
+def _mistaken(
+    scores: NDArray[np.floating], signs: NDArray[np.int8], labels: LabelSet
+) -> NDArray[np.bool_]:
+    """Marks a row's label, and each sibling that beats it, wherever one does."""
+    mistaken = np.zeros(signs.shape, bool)
+    for _, first, end, _ in labels.groups:
+        block, side = scores[:, first:end], signs[:, first:end]
+        own = np.where(side > 0, block, 0).sum(axis=1, keepdims=True)
+        rivals = (side < 0) & (block >= own)
+        mistaken[:, first:end] = rivals | ((side > 0) & rivals.any(axis=1, keepdims=True))
+    return mistaken

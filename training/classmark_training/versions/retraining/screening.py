@@ -1,0 +1,109 @@
+"""Finds runs of feedback that are more likely noise than honest, by a model of the trusted rows.
+
+Each source's labels are read in order as a hidden Markov chain. An honest source sends labels drawn
+from the model's own probabilities, or only those that correct it, or a mix. A broken one sends
+random labels, or wrong ones on purpose. So complaints alone are no ground for suspicion.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.feedback import Item
+from classmark.kernels.compiler import kernel
+from classmark.model import Model
+from classmark_training.metrics.classification import agreement
+
+_COMPLAINT_SHARES = np.array([0.0, 0.5, 0.98])
+_SWITCH_NATS = 12.0
+# How many labels each state counts before it has seen any.
+_LEAN = np.array([1.0, 0.0, 0.3, 0.2, 0.1])
+# A shorter run may be a few surprising truths, and is too small to jam the loop.
+_SHORTEST_RUN = 50
+
+
+@dataclass(frozen=True)
+class Suspect:
+    items: Sequence[Item]
+
+    @property
+    def description(self) -> str:
+        first, last = self.items[0], self.items[-1]
+        source = f"source {first.source!r}" if first.source else "no named source"
+        period = f"{first.time:%Y-%m-%d %H:%M:%S} to {last.time:%Y-%m-%d %H:%M:%S} UTC"
+        return f"labels from {source} ({period}) that look like noise"
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The shares of some labels that look like honest complaints, and like noise."""
+
+    complaints: float = 0.0
+    noise: float = 0.0
+
+
+def mix_of(model: Model, items: Sequence[Item]) -> Mix:
+    """Fits a mixture of the chain's states by EM, with a slight lean to honest labels."""
+    known = [item for item in items if item.label in model.label_set.index]
+    if not known or model.manifest.task != "label":
+        return Mix()
+    likelihoods = np.exp(_log_likelihoods(model, known))
+    shares = _LEAN / _LEAN.sum()
+    for _ in range(100):
+        joint = likelihoods * shares
+        shares = (joint / joint.sum(axis=1, keepdims=True)).sum(axis=0) + _LEAN
+        shares /= shares.sum()
+    honest, broken = np.split(shares, [len(_COMPLAINT_SHARES)])
+    return Mix(float(honest @ _COMPLAINT_SHARES), float(broken.sum()))
+
+
+def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
+    sources = defaultdict(list)
+    for item in items:
+        if item.label in model.label_set.index:  # The model has no view on a new label.
+            sources[item.source].append(item)
+    suspects = []
+    for sent in sources.values():
+        if len(sent) >= _SHORTEST_RUN:
+            broken = _likeliest_states(_log_likelihoods(model, sent)) >= len(_COMPLAINT_SHARES)
+            edges = np.flatnonzero(np.diff(broken, prepend=False, append=False)).reshape(-1, 2)
+            suspects += [Suspect(sent[a:b]) for a, b in edges if b - a >= _SHORTEST_RUN]
+    return suspects
+
+
+def _log_likelihoods(model: Model, items: Sequence[Item]) -> NDArray[np.float64]:
+    """Items x states: the honest ones, then random, then contrary."""
+    labels = model.label_set
+    nodes = np.array([labels.index[item.label or ""] for item in items])
+    scores = model.kind.score([item.text for item in items])
+    chance = 1 / np.maximum(2, np.bincount(labels.depths))[labels.depths[nodes]]
+    belief = 0.95 * scores.probabilities[np.arange(len(nodes)), nodes] + 0.05 * chance
+    wrong = ~agreement(scores, nodes, labels)
+    errors = np.clip(
+        1 - model.manifest.scores.accuracy if model.manifest.scores else 0.5, 0.05, 0.9
+    )
+    honest = belief[:, None] * (1 - _COMPLAINT_SHARES + _COMPLAINT_SHARES * wrong[:, None] / errors)
+    contrary = (1 - belief) * chance / (1 - chance)
+    return np.asarray(np.log(np.column_stack([honest, chance, contrary])))
+
+
+@kernel
+def _likeliest_states(likelihoods: Any) -> Any:
+    """Viterbi's algorithm. A source starts out honest."""
+    count, states = likelihoods.shape
+    totals = np.where(np.arange(states) < len(_COMPLAINT_SHARES), 0.0, -_SWITCH_NATS)
+    before = np.empty((count, states), np.int64)
+    for at in range(count):
+        leader = totals.argmax()
+        switched = totals[leader] - _SWITCH_NATS
+        for state in range(states):
+            before[at, state] = leader if switched > totals[state] else state
+            totals[state] = max(switched, totals[state]) + likelihoods[at, state]
+    path = np.full(count, totals.argmax())
+    for at in range(count - 1, 0, -1):
+        path[at - 1] = before[at, path[at]]
+    return path
