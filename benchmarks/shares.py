@@ -18,7 +18,7 @@ from classmark_training.data.dataset import Dataset, assemble
 from classmark_training.data.rows import read_rows
 from classmark_training.fitting.cross_validation import CrossValidation
 from classmark_training.fitting.model_selection import choose
-from classmark_training.fitting.train import finish
+from classmark_training.fitting.train import fit_and_calibrate
 from classmark_training.metrics.calibration import calibrated
 from classmark_training.options import TrainOptions
 from classmark_training.shares.hopkins_king import HopkinsKing
@@ -62,7 +62,7 @@ def _train(name: str, quick: bool) -> Trained:
     validation = CrossValidation(dataset, TrainOptions())
     recipe, methods = choose(validation)
     model, held = (
-        Model(finish("shares", validation, recipe, methods, About())),
+        Model(fit_and_calibrate("shares", validation, recipe, methods, About())),
         validation.run(recipe),
     )
     scores = calibrated(held.margins, dataset.labels, model.arrays["calibration"])

@@ -13,7 +13,7 @@ import pytest
 import classmark
 from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION
 from classmark.feedback import Entry, Submission, open_store
-from classmark.feedback.review import Opening
+from classmark.feedback.review import ReviewSlot
 from classmark.feedback.store.tables import REVISION, VERSION_TABLE
 from classmark.kinds import KINDS
 from classmark.registry import Ref, Registry
@@ -85,7 +85,7 @@ def test_a_stored_database_keeps_its_items_and_takes_more(folder, home):
         )
         (added,) = store.add(Submission("linear", [Entry("one more")])).written
         assert added.revision > max(item.revision for item in items)
-        assert store.lease("linear", "ann", [Opening(added, 1, frozenset())], 1) == [added]
+        assert store.lease("linear", "ann", [ReviewSlot(added, 1, frozenset())], 1) == [added]
         assert store.erase("linear", ["a"]) == ["a"]
     assert revision(home / "feedback.db") == REVISION
 

@@ -9,7 +9,7 @@ from classmark.errors import NotFoundError
 from classmark.registry import Registry
 from classmark.sheets import write_sheet
 
-_MOST_TRAINING_ROWS = 4000
+_MAX_TRAINING_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Subject:
         texts, *labels = data.read_columns(self.source, ["text", *self.label_columns])
         rows = [row for row in zip(texts, labels[-1], strict=True) if row[1] not in ("", "[]")]
         random.Random(0).shuffle(rows)
-        seen = rows[: len(rows) * 4 // 5][: 3 * _MOST_TRAINING_ROWS]
+        seen = rows[: len(rows) * 4 // 5][: 3 * _MAX_TRAINING_ROWS]
         return data.Rows(*map(list, zip(*seen, strict=True))), [t for t, _ in rows[len(seen) :]]
 
     def train(self, folder: Path) -> str:

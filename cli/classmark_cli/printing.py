@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from classmark.artifacts.manifest import Errors, Evaluation, Manifest
+    from classmark.artifacts.manifest import Evaluation, Manifest, RegressionScores
     from classmark_training.versions.publish import Published
 
 
@@ -38,10 +38,10 @@ def feedback_lines(manifest: "Manifest", start: str = "These include feedback") 
     return [counts, *(f"Set aside: {what}" for what in use.set_aside)]
 
 
-def score_lines(scores: "Evaluation | Errors") -> list[str]:
-    from classmark.artifacts.manifest import Errors
+def score_lines(scores: "Evaluation | RegressionScores") -> list[str]:
+    from classmark.artifacts.manifest import RegressionScores
 
-    if isinstance(scores, Errors):
+    if isinstance(scores, RegressionScores):
         return [scores.summary]
     lines = [
         f"{scores.n:,} rows: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, "

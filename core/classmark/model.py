@@ -15,14 +15,14 @@ from classmark.kinds.base import Kind, Scores
 from classmark.kinds.reader import Reader, Reading
 from classmark.labels import LabelSet
 from classmark.promise import Promises
-from classmark.replies import USUAL, Explained, Prediction, Replies, Rule
+from classmark.replies import USUAL, Explained, Prediction, Replies, ReviewRule
 
 if TYPE_CHECKING:
     from classmark.encoder import Encoder, Vectors
     from classmark.kinds.accurate import Accurate
 
 Texts = str | Iterable[str]
-MOST_CONTRIBUTIONS = 10_000
+MAX_CONTRIBUTIONS = 10_000
 
 
 class Options(NamedTuple):
@@ -83,9 +83,9 @@ class Model:
         self, texts: Sequence[str], options: Options, vectors: "Vectors | None" = None
     ) -> tuple[memoryview, Scores]:
         """The one call behind every interface: the replies as JSON, and the arrays behind them."""
-        if options.top_k < 1 or not 1 <= options.max_contributions <= MOST_CONTRIBUTIONS:
+        if options.top_k < 1 or not 1 <= options.max_contributions <= MAX_CONTRIBUTIONS:
             raise InputError(
-                f"top_k must be at least 1, and max_contributions from 1 to {MOST_CONTRIBUTIONS:,}."
+                f"top_k must be at least 1, and max_contributions from 1 to {MAX_CONTRIBUTIONS:,}."
             )
         target = options.target_precision
         rule = USUAL if target is None else self.promise(target).rule
@@ -99,13 +99,13 @@ class Model:
             explained = Explained(texts, nodes, found)
         return self.replies.write(scores, options.top_k, rule, explained), scores
 
-    def _to_explain(self, scores: Scores, options: Options, rule: Rule) -> NDArray[np.int64]:
+    def _to_explain(self, scores: Scores, options: Options, rule: ReviewRule) -> NDArray[np.int64]:
         if options.label is None:
             return self.replies.decide(scores, rule).nodes
         return np.full(len(scores.tallies), self.label_set.node(options.label))
 
     def _answer_in_full(
-        self, reading: Reading, texts: Sequence[str], options: Options, rule: Rule
+        self, reading: Reading, texts: Sequence[str], options: Options, rule: ReviewRule
     ) -> tuple[memoryview, Scores]:
         scores, extras, explained, details = reading.scores, reading.extras(), None, None
         if options.explain:

@@ -16,7 +16,7 @@ from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.kinds.reader import Columns
 from classmark.model import Model
-from classmark.replies import USUAL, Rule
+from classmark.replies import USUAL, ReviewRule
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
 from classmark.sheets.formats import format_of
 from classmark.system.cluster import LOCAL, Cluster
@@ -36,7 +36,7 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 
 def coded_columns(
-    model: Model, texts: Sequence[str], rule: Rule = USUAL, watch: Watch | None = None
+    model: Model, texts: Sequence[str], rule: ReviewRule = USUAL, watch: Watch | None = None
 ) -> Columns:
     reading = model.reader.read(texts) if model.reader else None
     labels, scores = model.label_set, reading.scores if reading else model.kind.score(texts)
@@ -70,7 +70,7 @@ def coded_columns(
 @dataclass(frozen=True)
 class Coder:
     artifact: Artifact
-    rule: Rule = USUAL
+    rule: ReviewRule = USUAL
     text_columns: Sequence[str] = ()
     cluster: Cluster = LOCAL
     watch: Watch | None = None  # Sees each batch and its scores, in the process that scores it.
@@ -142,7 +142,7 @@ class _Portable:
 
 
 def _code(
-    portable: _Portable, texts: Sequence[str], rule: Rule, watch: Watch | None = None
+    portable: _Portable, texts: Sequence[str], rule: ReviewRule, watch: Watch | None = None
 ) -> Columns:
     return coded_columns(portable.model, texts, rule, watch)
 

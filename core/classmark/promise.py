@@ -10,7 +10,7 @@ from classmark.artifacts.artifact import Artifact, checked
 from classmark.artifacts.drift import log_odds_moved
 from classmark.errors import ArtifactError, InputError
 from classmark.labels import LabelSet
-from classmark.replies import Rule
+from classmark.replies import ReviewRule
 
 # The columns of an artifact's `promise` array, which has a row for each threshold, lowest first.
 THRESHOLD, BOUND, COVERAGE = range(3)
@@ -27,10 +27,10 @@ class Promise:
     reason: str | None = None
 
     @property
-    def rule(self) -> Rule:
+    def rule(self) -> ReviewRule:
         if self.threshold is None:
-            return Rule(2.0, 0, b',"reason":' + orjson.dumps(self.reason))
-        return Rule(self.threshold, self.depth)
+            return ReviewRule(2.0, 0, b',"reason":' + orjson.dumps(self.reason))
+        return ReviewRule(self.threshold, self.depth)
 
 
 def _widened(table: NDArray[np.float64], moved: float) -> NDArray[np.float64]:

@@ -11,12 +11,12 @@ from typing_extensions import TypedDict
 from classmark.kernels import replies
 from classmark.kernels.bundle import bundle
 from classmark.kernels.characters import pack
-from classmark.kernels.compiler import Bound
+from classmark.kernels.compiler import UncheckedCall
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 
 
-class Rule(NamedTuple):
+class ReviewRule(NamedTuple):
     """When an answer goes to review."""
 
     threshold: float
@@ -24,7 +24,7 @@ class Rule(NamedTuple):
     note: bytes = b""  # JSON to add to each prediction.
 
 
-USUAL = Rule(0.7)
+USUAL = ReviewRule(0.7)
 
 
 class Choice(TypedDict):
@@ -149,14 +149,14 @@ class Replies:
         self._wording = bundle(replies.Wording(*tables, joined, starts, longest))
         self._leaves = len(labels.leaves)
         self._decide, self._write, self._explain = map(
-            Bound, (replies.decide, replies.write, replies.write)
+            UncheckedCall, (replies.decide, replies.write, replies.write)
         )
 
-    def decide(self, scores: Scores, rule: Rule = USUAL) -> Decisions:
+    def decide(self, scores: Scores, rule: ReviewRule = USUAL) -> Decisions:
         return Decisions._make(self._decide.call(scores.probabilities, self._wording, rule[:2]))
 
     def write(
-        self, scores: Scores, top_k: int, rule: Rule, explained: Explained | None = None
+        self, scores: Scores, top_k: int, rule: ReviewRule, explained: Explained | None = None
     ) -> memoryview:
         """A JSON list of `Prediction`."""
         count, limits, note = min(top_k, self._leaves), rule[:2], rule.note

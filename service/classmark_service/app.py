@@ -16,7 +16,7 @@ from classmark_service import protocols
 from classmark_service.errors import from_error, problem
 from classmark_service.feedback.intake import Feedback
 from classmark_service.http.access import Access, serves_only_starters
-from classmark_service.http.fast_path import Front, HotRoute
+from classmark_service.http.fast_path import FastPathApp, HotRoute
 from classmark_service.http.openapi import describe_access, describe_route
 from classmark_service.metrics import Metrics
 from classmark_service.routes.estimate import Estimator
@@ -78,7 +78,7 @@ async def _handle(_: Request, error: Exception) -> Response:
     return from_error(error)
 
 
-def create_app(address: str | None = None) -> Front:
+def create_app(address: str | None = None) -> FastPathApp:
     """`address` is the one that the socket is bound to, if that is known."""
     start_numba_without_blas()
     settings, metrics = ServiceSettings.read(), Metrics()
@@ -133,4 +133,4 @@ def create_app(address: str | None = None) -> Front:
     app.include_router(model_routes(catalogue))
     app.include_router(operation_routes(catalogue, metrics))
     describe_access(app, access.keyed)
-    return Front(app, routes, settings, access, metrics, pool)
+    return FastPathApp(app, routes, settings, access, metrics, pool)

@@ -29,7 +29,7 @@ from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
 # On Windows, workers cannot share their metrics.
-_MOST_DEFAULT_WORKERS = 1 if sys.platform == "win32" else 8
+_MAX_DEFAULT_WORKERS = 1 if sys.platform == "win32" else 8
 _BACKLOG = 2048
 _CHECK_SECONDS = 3
 
@@ -44,7 +44,7 @@ def run(host: str, port: int, workers: int | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     settings = ServiceSettings.read()
     _check_models(settings)
-    workers = workers or min(cpus.available(), _MOST_DEFAULT_WORKERS)
+    workers = workers or min(cpus.available(), _MAX_DEFAULT_WORKERS)
     # uvicorn raises the signal again once it has stopped, which would count as a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from classmark.feedback import Entry, Selection, Submission, open_store
-from classmark.feedback.review import Opening
+from classmark.feedback.review import ReviewSlot
 from classmark.feedback.store.database import Database
 from classmark.feedback.store.tables import metadata
 from classmark.settings import Settings
@@ -42,7 +42,7 @@ def contents(settings):
 def test_a_backup_is_one_private_snapshot_of_every_table(store, output, run):
     store.add(Submission("a", [Entry(f"{n} \0 é", "x", str(n), "ann") for n in range(1100)]))
     (pooled,) = store.add(Submission("b", [Entry("pooled")])).written
-    store.lease("b", "ann", [Opening(pooled, 1, frozenset())], 1)
+    store.lease("b", "ann", [ReviewSlot(pooled, 1, frozenset())], 1)
     store.set_aside("a", Selection("ann"))
     store.erase("a", ["7"])
     before = contents(Settings())

@@ -69,7 +69,7 @@ class Evaluation(BaseModel, frozen=True):
     per_label: dict[str, LabelScores]
 
 
-class Errors(BaseModel, frozen=True):
+class RegressionScores(BaseModel, frozen=True):
     """How near a model's values come to the true ones."""
 
     n: int
@@ -125,7 +125,9 @@ class Manifest(BaseModel, frozen=True):
     data_hash: str
     data: DataSummary
     scores: Evaluation | None = Field(description="From cross-validation.")
-    errors: Errors | None = Field(None, description="In their place, for a model of a value.")
+    errors: RegressionScores | None = Field(
+        None, description="In their place, for a model of a value."
+    )
     calibrated: bool = Field(False, description="Whether the scores are a user's own sample's.")
     drift: float = Field(0, description="How far it has moved since its scores were measured.")
     no_promise: str | None = Field(None, description="Why no precision is promised.")

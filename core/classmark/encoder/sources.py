@@ -22,7 +22,7 @@ _GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx
 _DEFAULT_FILES = (_GRAPHS[0], TOKENIZER, TOKENIZER_CONFIG)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 _HASHED = "@sha256:"
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _listing(spec: str) -> tuple[str, tuple[str, ...]]:
         pinned, kept = orjson.loads(record(spec).read_bytes())
         return pinned, tuple(kept)
     name, _, revision = spec.partition("@")
-    info = model_info(name, revision=revision or None, timeout=_PATIENCE_SECONDS)
+    info = model_info(name, revision=revision or None, timeout=_TIMEOUT_SECONDS)
     pinned = f"{name}@{info.sha}"
     files = _needed({file.rfilename for file in info.siblings or ()}, spec)
     with suppress(OSError):
@@ -112,5 +112,5 @@ def _fetched(pinned: str, file: str) -> Path:
     if isinstance(kept := hub.try_to_load_from_cache(name, file, revision=commit), str):
         return Path(kept)
     # A download keeps retrying a hub that is out of reach. This gives up at once.
-    hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=commit), timeout=_PATIENCE_SECONDS)
+    hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=commit), timeout=_TIMEOUT_SECONDS)
     return Path(hub.hf_hub_download(name, file, revision=commit))

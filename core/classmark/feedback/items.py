@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from classmark.labels import LabelSet
 
 # Of an id, label, source or version. At four bytes each, this fits in a PostgreSQL index.
-MOST_CHARACTERS = 500
-MOST_IN_ANSWER = 10_000
+MAX_CHARACTERS = 500
+MAX_IN_ANSWER = 10_000
 # The tasks whose feedback has a field of their own name.
 ANSWERED = ("labels", "uses", "fields", "value")
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)

@@ -20,7 +20,7 @@ _READ, _ENOUGH = 5000, 1000
 
 
 @dataclass(frozen=True)
-class Opening:
+class ReviewSlot:
     """A text that can take more coders."""
 
     item: Item
@@ -29,7 +29,7 @@ class Opening:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ReviewCall:
     """A coder's call for texts."""
 
     coder: str
@@ -39,7 +39,7 @@ class Turn:
 
 
 def hand_out(
-    store: "Store", model: Model, turn: Turn, ranking: Sequence[str]
+    store: "Store", model: Model, turn: ReviewCall, ranking: Sequence[str]
 ) -> tuple[list[Item], int]:
     """The texts now held for the coder, and how many are waiting.
 
@@ -64,7 +64,7 @@ def most_scored(model: Model) -> int:
     return 200 if model.encoder or model.manifest.task == "fields" else 5000
 
 
-def _openings(items: Sequence[Item], turn: Turn) -> list[Opening]:
+def _openings(items: Sequence[Item], turn: ReviewCall) -> list[ReviewSlot]:
     """A hash of the text picks those that two coders label."""
     pool: dict[str, Item] = {}
     coders = defaultdict(set)
@@ -78,11 +78,11 @@ def _openings(items: Sequence[Item], turn: Turn) -> list[Opening]:
         draw = int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=4).digest())
         seats, done = 1 + (draw < turn.overlap * 2**32), frozenset(coders.get(text, ()))
         if len(done) < seats and turn.coder not in done and item.id not in turn.skipped:
-            found.append(Opening(item, seats, done))
+            found.append(ReviewSlot(item, seats, done))
     return found
 
 
-def _by_use(found: Sequence[Opening], ranking: Sequence[str], model: Model) -> list[Opening]:
+def _by_use(found: Sequence[ReviewSlot], ranking: Sequence[str], model: Model) -> list[ReviewSlot]:
     """The last retraining's ranking first, and then the texts that the model doubts most."""
     ranks = {id_: rank for rank, id_ in enumerate(ranking)}
     ranked = sorted(

@@ -16,7 +16,7 @@ from classmark.kernels.compiler import step
 GAP, LETTER, MARK, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(7)
 POINT = 0x1FFFFF
 # Unicode's stream-safe limit. Marks further along stay unsorted, so that time stays linear.
-_MOST_MARKS = 30
+_MAX_MARKS = 30
 _ONE_LENGTH = struct.Struct("q").pack
 
 with np.load(Path(__file__).with_name("unicode.npz")) as _table:
@@ -127,7 +127,7 @@ def _fold_any(
         at += size
         for index in range(-entry & 31 if entry < 0 else 1):
             char = np.int64(_EXPANSIONS[(-entry >> 5) + index]) if entry < 0 else entry
-            place, floor = count, max(0, count - _MOST_MARKS)
+            place, floor = count, max(0, count - _MAX_MARKS)
             while place > floor and 0 < char >> 24 < chars[place - 1] >> 24:
                 chars[place] = chars[place - 1]
                 place -= 1

@@ -40,7 +40,7 @@ def allocating_step(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-class Bound:
+class UncheckedCall:
     """Calls a kernel without Numba's check of types, which takes longer than scoring a short text.
 
     The first call fixes the types. The caller vouches that later arguments have the same.

@@ -27,7 +27,7 @@ NEGATION_SCOPE = 2
 LONGEST_GRAM = 5  # The shortest has two characters.
 # Only the start of a longer word, such as a hash or an encoded file, gives n-grams.
 GRAMMED_LETTERS = 32
-MOST_GRAMS = (GRAMMED_LETTERS + 2) * (LONGEST_GRAM - 1)
+MAX_GRAMS = (GRAMMED_LETTERS + 2) * (LONGEST_GRAM - 1)
 
 # The columns of Workspace.tokens, and the bits of its last.
 FIRST, END, FLAGS = range(3)
@@ -79,8 +79,8 @@ class Workspace(NamedTuple):
 def workspace(longest: int) -> Workspace:
     slots = SLOTS * (longest + 2)
     # Few allocations, since a short text takes less time to score than a dozen do.
-    keys = np.empty(2 * slots + MOST_GRAMS, np.uint64)
-    block = np.empty(10 * slots + MOST_GRAMS + 1024, np.int32)
+    keys = np.empty(2 * slots + MAX_GRAMS, np.uint64)
+    block = np.empty(10 * slots + MAX_GRAMS + 1024, np.int32)
     return Workspace(
         np.empty(longest + 4, np.uint32),
         block[:slots],
@@ -93,9 +93,9 @@ def workspace(longest: int) -> Workspace:
         block[4 * slots : 5 * slots],
         block[5 * slots : 6 * slots],
         keys[2 * slots :],
-        block[6 * slots : 6 * slots + MOST_GRAMS],
-        np.empty(slots + MOST_GRAMS, np.float32),
-        block[6 * slots + MOST_GRAMS :],
+        block[6 * slots : 6 * slots + MAX_GRAMS],
+        np.empty(slots + MAX_GRAMS, np.float32),
+        block[6 * slots + MAX_GRAMS :],
     )
 
 

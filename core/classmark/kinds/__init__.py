@@ -20,7 +20,7 @@ KINDS = {
 }
 # Tasks that a kind serves with another class.
 _BY_TASK = {
-    ("linear", "labels"): "classmark.kinds.multi_label:Several",
+    ("linear", "labels"): "classmark.kinds.multi_label:MultiLabel",
     ("kernel", "value"): "classmark.kinds.kernel_machine:Regression",
 }
 

@@ -11,7 +11,7 @@ from classmark.errors import ArtifactError
 from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle
 from classmark.kernels.characters import pack
-from classmark.kernels.compiler import Bound
+from classmark.kernels.compiler import UncheckedCall
 from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
 from classmark.kinds.base import Attributions, Scores, tree_of
@@ -43,7 +43,10 @@ class Linear:
         self._paths, self._width = labels.path_table, len(labels)
         self.tree = tree_of(arrays, labels)
         self._model = bundle((self.table, self.tree))
-        self._score, self._attribute = Bound(linear.score), Bound(attribution.attribute)
+        self._score, self._attribute = (
+            UncheckedCall(linear.score),
+            UncheckedCall(attribution.attribute),
+        )
 
     @classmethod
     def load(cls, artifact: Artifact, labels: LabelSet) -> Self:

@@ -17,7 +17,7 @@ from classmark.labels import LabelSet
 from classmark.replies import USUAL
 
 
-class Links:
+class SigmoidCalibration:
     """probability = sigmoid(slope * score + intercept)."""
 
     def __init__(self, arrays: Arrays, width: int) -> None:
@@ -39,10 +39,10 @@ class Links:
         return np.asarray(chosen & scores.known[:, None])
 
 
-class Several(Reader):
+class MultiLabel(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         self.linear, self.ids = Linear(arrays, labels), labels.ids
-        self.links, self.margins = Links(arrays, len(labels)), self.linear.margins
+        self.links, self.margins = SigmoidCalibration(arrays, len(labels)), self.linear.margins
 
     def read(self, texts: Sequence[str]) -> Reading:
         return _Sets(self, texts, self.links.calibrated(self.margins(texts)))
@@ -66,7 +66,7 @@ def _ranked(scores: Scores, chosen: NDArray[np.bool_]) -> list[list[int]]:
 
 @dataclass
 class _Sets(Reading):
-    kind: Several
+    kind: MultiLabel
     texts: Sequence[str]
     scores: Scores
 

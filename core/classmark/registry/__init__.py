@@ -86,7 +86,7 @@ def check_name(name: str) -> str:
     return name
 
 
-def standing(history: Sequence[Promotion]) -> list[str]:
+def standing_versions(history: Sequence[Promotion]) -> list[str]:
     """The promotions that no rollback has undone, as versions, oldest first."""
     stack: list[str] = []
     for entry in history:
@@ -209,7 +209,7 @@ class Registry:
         return self._log(self._restored(name, history), "rollback", reason, history[-1].number)
 
     def _restored(self, name: str, history: Sequence[Promotion]) -> Ref:
-        stack = standing(history)
+        stack = standing_versions(history)
         if len(stack) < 2:
             raise InputError(f"{name} has no earlier production version to go back to.")
         ref = Ref(name, stack[-2])

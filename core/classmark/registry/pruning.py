@@ -12,7 +12,7 @@ from classmark.registry import (
     Ref,
     Registry,
     check_name,
-    standing,
+    standing_versions,
 )
 
 _OUTCOMES_KEPT = 100
@@ -28,7 +28,7 @@ def prune(registry: Registry, name: str, keep: int) -> list[str]:
     """
     production = registry.resolve(check_name(name))
     versions, history = registry.versions(name), registry.history(name)
-    wanted = {*versions[-keep:], *standing(history)[-2:]} & {*versions}
+    wanted = {*versions[-keep:], *standing_versions(history)[-2:]} & {*versions}
     kept = {production.version, *(v for v in wanted if not registry.withdrawn(Ref(name, v)))}
     manifests = [registry.manifest(Ref(name, version)) for version in kept]
     kept |= {manifest.base for manifest in manifests if manifest.base}

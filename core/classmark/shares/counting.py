@@ -12,7 +12,7 @@ from classmark.errors import InputError
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
-from classmark.shares.moments import MOST_LABELS, Floats, nodes_at, stored, votes
+from classmark.shares.moments import MAX_LABELS, Floats, nodes_at, stored, votes
 from classmark.shares.solver import adjust
 
 Method = Literal["adjusted", "count", "hopkins-king"]
@@ -90,8 +90,8 @@ class Count:
 
     def estimate(self) -> Estimate:
         """Corrected shares, or else plain counts and the reason."""
-        if len(self.nodes) > MOST_LABELS:
-            return self.plain(f"These are plain counts: corrections stop at {MOST_LABELS} labels.")
+        if len(self.nodes) > MAX_LABELS:
+            return self.plain(f"These are plain counts: corrections stop at {MAX_LABELS} labels.")
         if not self.moments or not (n := self.labelled):
             return self.plain(
                 "These are plain counts: this version's errors at this level have not been "

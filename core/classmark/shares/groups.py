@@ -13,7 +13,7 @@ from classmark.shares.counting import Count
 from classmark.sheets import open_sheet
 from classmark.texts import read_texts, text_indices, text_names
 
-MOST_GROUPS = 1000
+MAX_GROUPS = 1000
 
 
 def count_sheet(
@@ -28,9 +28,9 @@ def count_sheet(
             members = defaultdict(list)
             for at, value in enumerate([] if column is None else batch.codes(column)):
                 members[value].append(at)
-            if len(groups.keys() | members.keys()) > MOST_GROUPS:
+            if len(groups.keys() | members.keys()) > MAX_GROUPS:
                 raise LimitError(
-                    f"{source}: the column {by!r} has over {MOST_GROUPS:,} values. "
+                    f"{source}: the column {by!r} has over {MAX_GROUPS:,} values. "
                     "Give --by a coarser one, such as the year."
                 )
             texts = read_texts(batch, indices)

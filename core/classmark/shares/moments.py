@@ -17,7 +17,7 @@ _FLOOR = 0.02
 # A label's moments start from those of a typical label, which weigh as much as this many rows.
 PRIOR_ROWS = 4.0
 # At a level. The moments grow with the square of this, and the time to solve with its cube.
-MOST_LABELS = 500
+MAX_LABELS = 500
 
 
 class Moments(NamedTuple):
@@ -50,7 +50,7 @@ def corrections(
     arrays: dict[str, NDArray[Any]] = {}
     for level in range(1, labels.depth + 1):
         members = nodes_at(labels, level)
-        if len(members) > MOST_LABELS:
+        if len(members) > MAX_LABELS:
             break
         # A row whose label stops above this level says nothing about it.
         truth = labels.path_table[nodes, :level].max(axis=1)[:, None] == members
@@ -69,7 +69,7 @@ def carried(arrays: Arrays, old: LabelSet, new: LabelSet) -> dict[str, NDArray[A
     for level in range(1, min(old.depth, new.depth) + 1):
         before, after = ([own.ids[n] for n in nodes_at(own, level)] for own in (old, new))
         found = stored(arrays, level, len(before))
-        if found is None or not {*before} <= {*after} or len(after) > MOST_LABELS:
+        if found is None or not {*before} <= {*after} or len(after) > MAX_LABELS:
             continue
         at, own = np.array([after.index(label) for label in before]), np.eye(len(after))
         usual, rows = np.full(len(after), found.usual.mean()), np.zeros(len(after), np.int64)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from classmark.shares.counting import Estimate, Share
 
-_MOST_BARS, _MOST_PANELS, _COLUMNS, _LETTERS = 60, 24, 4, 36
+_MAX_BARS, _MAX_PANELS, _COLUMNS, _LETTERS = 60, 24, 4, 36
 # Users' labels are text, not formulas. An SVG leaves fonts to its viewer, so any script shows.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "classmark"}
 
@@ -64,7 +64,7 @@ def draw(
 ) -> None:
     """A row for each of the largest labels, or with groups a panel. `kind` is svg or png."""
     every = sorted(whole.proportions, key=lambda label: -(whole.proportions[label].estimate or 0))
-    labels = every[: _MOST_PANELS if groups else _MOST_BARS]
+    labels = every[: _MAX_PANELS if groups else _MAX_BARS]
     title = "Shares, with 95% intervals" if whole.corrected else "Plain counts, not corrected"
     if len(labels) < len(every):
         title += f": the largest {len(labels)} of {len(every)} labels"

@@ -8,7 +8,7 @@ Z = 1.96
 # The prior: a Dirichlet's pull away from zero, and a wide normal around the plain shares.
 _BARRIER, _WIDTH = 0.25, 0.3
 # All labels' pulls together weigh no more than this part of the texts, or small sets would blur.
-_MOST_PULL = 0.01
+_MAX_PULL = 0.01
 # The part of a correction that may be wrong however many rows measured it: those rows were
 # scored by models that had a fifth less to learn from.
 _DOUBT = 0.15
@@ -64,7 +64,7 @@ def adjust(
     moments = Moments(*(array.astype(np.float64) for array in moments))
     means = moments.means / moments.means.sum(axis=1, keepdims=True)
 
-    barrier = min(_BARRIER, _MOST_PULL * texts / size)
+    barrier = min(_BARRIER, _MAX_PULL * texts / size)
 
     def weights(shares: Floats) -> Floats:
         """The noise of these texts' votes, plus that of the rows that measured the means."""

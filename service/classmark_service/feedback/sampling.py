@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from classmark.feedback import Entry, Submission
 
 SOURCE = "sampled"
-_MOST_TEXTS, _MOST_CHARACTERS = 2_000, 4 << 20
+_MAX_TEXTS, _MAX_CHARACTERS = 2_000, 4 << 20
 
 
 class Sampler:
@@ -22,9 +22,9 @@ class Sampler:
     def offer(self, model: str, texts: Sequence[str]) -> None:
         with self._lock:
             for text in texts:
-                if self._texts >= _MOST_TEXTS:
+                if self._texts >= _MAX_TEXTS:
                     return
-                fits = self._characters + len(text) <= _MOST_CHARACTERS
+                fits = self._characters + len(text) <= _MAX_CHARACTERS
                 if random.random() < self._share and fits and text.strip():
                     self._held.setdefault(model, []).append(Entry(text, source=SOURCE))
                     self._texts += 1

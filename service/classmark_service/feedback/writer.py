@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from classmark.feedback.store import Store
 
 # A commit that takes longer has hung. Each entry earns a little more time.
-_PATIENCE_SECONDS, _SECONDS_PER_ENTRY = 3, 0.0005
+_TIMEOUT_SECONDS, _SECONDS_PER_ENTRY = 3, 0.0005
 # Loading the libraries, and rewriting SQLite's file after an erasure, are slow when all is well.
 _SLOW_SECONDS = 15
 _WATCH_SECONDS = 0.25
 # Commits that follow each other within this time share a connection.
 _BURST_SECONDS = 0.02
-_MOST_WAITING_CHARACTERS, _CHARACTERS_PER_ENTRY = 64 << 20, 500
+_MAX_WAITING_CHARACTERS, _CHARACTERS_PER_ENTRY = 64 << 20, 500
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class Writer:
             self._stopped = True
             self._changed.notify()
         if self._thread:
-            self._thread.join(_PATIENCE_SECONDS)
+            self._thread.join(_TIMEOUT_SECONDS)
 
     def submit(self, work: Submission | Erasure) -> "asyncio.Future[Any]":
         """Queues work. The future's result is its outcome, which may be an error."""
@@ -93,7 +93,7 @@ class Writer:
         entries = work.entries if isinstance(work, Submission) else ()
         size = sum(len(entry.text) + _CHARACTERS_PER_ENTRY for entry in entries)
         with self._changed:
-            full = self._characters > _MOST_WAITING_CHARACTERS
+            full = self._characters > _MAX_WAITING_CHARACTERS
             if full or self._stopped or monotonic() > self._deadline:
                 job.outcome.set_result(_not_answering())
                 return job.outcome
@@ -175,7 +175,7 @@ class Writer:
 
     def _add(self, submissions: list[Submission]) -> Sequence[object]:
         entries = sum(len(submission.entries) for submission in submissions)
-        store = self._opened(_PATIENCE_SECONDS + entries * _SECONDS_PER_ENTRY)
+        store = self._opened(_TIMEOUT_SECONDS + entries * _SECONDS_PER_ENTRY)
         outcomes = store.add_together(submissions)
         labelled: dict[str, list[Item]] = {}
         for submission, outcome in zip(submissions, outcomes, strict=True):

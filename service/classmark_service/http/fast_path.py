@@ -29,7 +29,7 @@ from classmark_service.settings import ServiceSettings
 
 _JSON = (b"content-type", b"application/json")
 # Only so many bodies over this size are in memory. Others wait in their senders' buffers.
-_HUGE_BODY, _MOST_HUGE_BODIES = 1 << 20, 4
+_HUGE_BODY, _MAX_HUGE_BODIES = 1 << 20, 4
 _NOTHING_YET: Message = {"type": "http.request", "body": b"", "more_body": True}
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def _marking(send: Send) -> Send:
     return marked
 
 
-class Front:
+class FastPathApp:
     """The ASGI app. It hands whatever is not hot to `app`, and guards and measures both."""
 
     def __init__(
@@ -83,7 +83,7 @@ class Front:
         self._check = access.check
         self._needs = {path: need_of("POST", path) for path in routes}
         self._most_at_once = min(settings.max_request_bytes, SMALL_BODY)
-        self._huge_bodies = asyncio.Semaphore(_MOST_HUGE_BODIES)
+        self._huge_bodies = asyncio.Semaphore(_MAX_HUGE_BODIES)
         self._find = Finder(app).find
         self.quick_paths = {path.encode(): path for path in routes if routes[path].at_once}
 

@@ -16,7 +16,7 @@ _SCHEMES = {
 
 
 def describe_route(app: FastAPI, path: str, route: HotRoute, *errors: int) -> None:
-    """Gives a hot route its entry and its 405. `Front` takes every POST to it."""
+    """Gives a hot route its entry and its 405. `FastPathApp` takes every POST to it."""
 
     async def signature(body: object) -> None: ...
 
@@ -51,7 +51,7 @@ def describe_access(app: FastAPI, keyed: bool) -> None:
     app.openapi = with_access  # type: ignore[method-assign]
 
 
-def takes(schema: type[Body]) -> dict[str, Any]:
+def request_body(schema: type[Body]) -> dict[str, Any]:
     """The OpenAPI entry for a body that a route reads itself."""
     whole = schema.model_json_schema()
     parts = whole.pop("$defs", {})

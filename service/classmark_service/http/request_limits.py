@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import (
 from classmark.errors import ClassmarkError
 from classmark_service.errors import LongHeadError, StalledError
 
-MOST_HEAD_BYTES = 64 << 10
+MAX_HEAD_BYTES = 64 << 10
 # A request has so long to arrive. Its body earns that time back, at a second for so many bytes.
 PATIENCE_SECONDS, _BYTES_PER_SECOND = 30, 1 << 10
 _TICK_SECONDS = 1
@@ -39,7 +39,7 @@ class BoundedProtocol(HttpToolsProtocol):
     """Enforces the limits. A subclass passes data to `feed`, and reports the parser's progress."""
 
     # How many more bytes may come before a head ends or a body goes on. It bounds trailers too.
-    room = MOST_HEAD_BYTES
+    room = MAX_HEAD_BYTES
     _seconds: float = PATIENCE_SECONDS
     _timer: asyncio.TimerHandle | None = None
     # This is `self.headers` for as long as nothing has come since a request ended.
@@ -88,7 +88,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def end_request(self) -> None:
         """Renews both limits for the next request."""
-        self.room = MOST_HEAD_BYTES
+        self.room = MAX_HEAD_BYTES
         self._seconds = PATIENCE_SECONDS
         self._ended = self.headers
 
@@ -125,7 +125,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def _refuse_head(self) -> None:
         """Leaves the connection to the timer: closing it on unread data could lose the reply."""
-        advice = f"The request's line and headers are over {MOST_HEAD_BYTES:,} bytes. Send fewer."
+        advice = f"The request's line and headers are over {MAX_HEAD_BYTES:,} bytes. Send fewer."
         self._refuse(LongHeadError(advice))
         if self._serving:
             self.transport.close()

@@ -7,7 +7,7 @@ cannot answer at once, including every refusal, goes uvicorn's usual way.
 from time import monotonic
 from typing import Any
 
-from classmark_service.http.request_limits import MOST_HEAD_BYTES, BoundedProtocol
+from classmark_service.http.request_limits import MAX_HEAD_BYTES, BoundedProtocol
 
 _HEAD = (
     b"HTTP/1.1 200 OK\r\n%b: %b\r\ncontent-type: application/json\r\n"
@@ -25,7 +25,7 @@ class Connection(BoundedProtocol):
             self._hand_over(self._held)
 
     def on_headers_complete(self) -> None:
-        self.room = MOST_HEAD_BYTES
+        self.room = MAX_HEAD_BYTES
         app: Any = self.app
         parser = self.parser
         if (
@@ -43,7 +43,7 @@ class Connection(BoundedProtocol):
             self._hand_over([])
 
     def on_body(self, body: bytes) -> None:
-        self.room = MOST_HEAD_BYTES
+        self.room = MAX_HEAD_BYTES
         if self._held is None:
             self.earn_time(len(body))
             super().on_body(body)

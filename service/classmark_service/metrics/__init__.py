@@ -10,7 +10,13 @@ from prometheus_client.utils import floatToGoString
 
 from classmark.model import Model
 from classmark_service.metrics import meters
-from classmark_service.metrics.shared_counters import Board, Boards, Cells, Heading, Total
+from classmark_service.metrics.shared_counters import (
+    Cells,
+    CounterFolder,
+    SeriesKey,
+    SharedCounters,
+    Total,
+)
 from classmark_service.settings import WORKERS_FOLDER
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
@@ -103,8 +109,8 @@ class Metrics:
         self.registry_up = False
         self.retrained: Mapping[str, float] = {}
         folder = os.environ.get(WORKERS_FOLDER)
-        self._boards, self._registry = Boards(folder), CollectorRegistry()
-        self._held: dict[tuple[str, ...], Board] = {}
+        self._boards, self._registry = CounterFolder(folder), CollectorRegistry()
+        self._held: dict[tuple[str, ...], SharedCounters] = {}
         self._requests: dict[tuple[str, int], memoryview] = {}
         self._registry.register(self)
         if not folder:
@@ -152,8 +158,8 @@ class Metrics:
             families[family].add_sample(f"classmark_{family}{suffix}", dict(pairs), value)
         return list(families.values())
 
-    def _board(self, kind: str, size: int, /, **labels: str) -> Board:
+    def _board(self, kind: str, size: int, /, **labels: str) -> SharedCounters:
         key = (kind, *labels.values())
         return self._held.get(key) or self._held.setdefault(
-            key, self._boards.open(Heading(kind, labels), size)
+            key, self._boards.open(SeriesKey(kind, labels), size)
         )

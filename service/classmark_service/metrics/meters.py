@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from classmark.kernels.compiler import Bound, kernel, step
+from classmark.kernels.compiler import UncheckedCall, kernel, step
 from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
 from classmark.kinds.base import Scores
-from classmark.kinds.multi_label import Several
+from classmark.kinds.multi_label import MultiLabel
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.replies import USUAL
-from classmark_service.metrics.shared_counters import Board, Boards, Heading
+from classmark_service.metrics.shared_counters import CounterFolder, SeriesKey, SharedCounters
 
 SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 TENTHS = 10
@@ -20,7 +20,7 @@ TEXTS, REVIEWS, NO_LABEL, ALL_WORDS, UNKNOWN_WORDS, COMPARED, AGREED, SIZE = ran
 CONFIDENCE = SIZE + len(SIZES) + 2
 LABELS = CONFIDENCE + TENTHS + 1
 
-_MOST_LABELS, _OTHER = 100, "(other)"
+_MAX_LABELS, _OTHER = 100, "(other)"
 _MASK, _CELL = range(2)
 _MILLION = 1e6  # Replies round a probability to six places, and then decide.
 
@@ -86,7 +86,7 @@ def add(scores: Any, chosen: Any, table: Any, cells: Any, size: int, threshold: 
 def _top_rows(labels: LabelSet) -> tuple[dict[str, int], list[str]]:
     """The training rows of each top-level series, and the series of each node."""
     rows = np.array([label.rows for label in labels.nodes if label.parent is None])
-    common = set(np.argsort(-rows, kind="stable")[:_MOST_LABELS].tolist())
+    common = set(np.argsort(-rows, kind="stable")[:_MAX_LABELS].tolist())
     series = [labels.ids[path[0]] if path[0] in common else _OTHER for path in labels.paths]
     totals = dict.fromkeys(series, 0)
     for node, count in enumerate(rows.tolist()):  # The top level comes first.
@@ -97,19 +97,19 @@ def _top_rows(labels: LabelSet) -> tuple[dict[str, int], list[str]]:
 class Meter:
     """A version counts as loaded for as long as its meter lives. Safe to share between threads."""
 
-    def __init__(self, model: Model, boards: Boards) -> None:
+    def __init__(self, model: Model, boards: CounterFolder) -> None:
         rows, series = _top_rows(model.label_set)
         total = sum(rows.values()) or 1
         self._labels, self._boards = {"model": model.name, "version": model.version}, boards
-        heading = Heading("version", self._labels, {name: n / total for name, n in rows.items()})
+        heading = SeriesKey("version", self._labels, {name: n / total for name, n in rows.items()})
         self._board = boards.open(heading, LABELS + len(rows))
-        self._shadow: tuple[str, Board] | None = None
+        self._shadow: tuple[str, SharedCounters] | None = None
         cells = {name: LABELS + at for at, name in enumerate(rows)}
         self._table = np.zeros((2, len(series)), np.int32)
         self._table[_MASK, model.label_set.leaves] = -1
         self._table[_CELL] = [cells[name] for name in series]
-        self._choose = model.kind.links.chosen if isinstance(model.kind, Several) else None
-        self._add = Bound(add)
+        self._choose = model.kind.links.chosen if isinstance(model.kind, MultiLabel) else None
+        self._add = UncheckedCall(add)
         self.add(Scores(np.zeros((0, len(series)), np.float32), np.zeros((0, 3), np.int32)))
 
     def add(self, scores: Scores, size: int = -1) -> None:
@@ -130,6 +130,6 @@ class Meter:
     def shadowed(self, shadow: str, texts: int, differed: int) -> None:
         """From one thread only."""
         if not self._shadow or self._shadow[0] != shadow:
-            heading = Heading("shadow", {**self._labels, "shadow": shadow})
+            heading = SeriesKey("shadow", {**self._labels, "shadow": shadow})
             self._shadow = shadow, self._boards.open(heading, 2)
         self._shadow[1].cells += texts, differed

@@ -25,7 +25,7 @@ Cells = NDArray[np.float64]
 _RETIRED = 2
 
 
-class Heading(NamedTuple):
+class SeriesKey(NamedTuple):
     """What a board counts. One with a `version` label goes some time after its last holder."""
 
     kind: str
@@ -33,7 +33,7 @@ class Heading(NamedTuple):
     shares: dict[str, float] | None = None
 
 
-class Board:
+class SharedCounters:
     """It is held for as long as this object lives. Writers on several threads take `lock`."""
 
     def __init__(self, stored: Cells) -> None:
@@ -43,7 +43,7 @@ class Board:
 
 
 class Total(NamedTuple):
-    heading: Heading
+    heading: SeriesKey
     cells: Cells
     holders: int
 
@@ -63,7 +63,7 @@ class _Memory:
     """The slots of a single worker."""
 
     def __init__(self) -> None:
-        self._slots: dict[str, tuple[bytes, Cells, weakref.ref[Board]]] = {}
+        self._slots: dict[str, tuple[bytes, Cells, weakref.ref[SharedCounters]]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
@@ -71,11 +71,11 @@ class _Memory:
         with self._lock:
             yield
 
-    def take(self, name: str, heading: bytes, size: int) -> Board | None:
+    def take(self, name: str, heading: bytes, size: int) -> SharedCounters | None:
         _, stored, holder = self._slots.get(name, (heading, np.zeros(size), None))
         if holder and holder():
             return None
-        board = Board(stored)
+        board = SharedCounters(stored)
         self._slots[name] = heading, stored, weakref.ref(board)
         return board
 
@@ -112,7 +112,7 @@ class _Folder:
         finally:
             os.close(descriptor)
 
-    def take(self, name: str, heading: bytes, size: int) -> Board | None:
+    def take(self, name: str, heading: bytes, size: int) -> SharedCounters | None:
         path = self._path / f"{name}.counts"
         line = heading + b" " * (7 - len(heading) % 8) + b"\n"
         if not path.exists():
@@ -121,7 +121,7 @@ class _Folder:
         with path.open("r+b") as file:
             if not _lock(file.fileno()):
                 return None
-            return Board(np.frombuffer(mmap.mmap(file.fileno(), 0), offset=len(line)))
+            return SharedCounters(np.frombuffer(mmap.mmap(file.fileno(), 0), offset=len(line)))
 
     def slots(self) -> Iterator[_Slot]:
         for path in self._path.glob("*.counts"):
@@ -134,11 +134,11 @@ class _Folder:
         (self._path / f"{name}.counts").unlink()
 
 
-class Boards:
+class CounterFolder:
     def __init__(self, folder: str | None) -> None:
         self._place = _Folder(Path(folder)) if folder else _Memory()
 
-    def open(self, heading: Heading, size: int) -> Board:
+    def open(self, heading: SeriesKey, size: int) -> SharedCounters:
         """Carries on from a board that was let go, if there is one: a dead worker's, say."""
         encoded = orjson.dumps(tuple(heading))
         name = sha256(encoded).hexdigest()[:32]
@@ -158,7 +158,7 @@ class Boards:
             for slot in sorted(self._place.slots(), key=lambda slot: -slot.stored[0]):
                 groups[slot.heading].append(slot)
             for encoded, slots in groups.items():
-                heading, holders = Heading(*orjson.loads(encoded)), sum(s.held for s in slots)
+                heading, holders = SeriesKey(*orjson.loads(encoded)), sum(s.held for s in slots)
                 if "version" in heading.labels and not holders:
                     retired[family := (heading.kind, heading.labels["model"])] += 1
                     if retired[family] > _RETIRED:

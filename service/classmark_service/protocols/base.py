@@ -14,7 +14,7 @@ from classmark_service.service import Service
 Name = Annotated[str, Path(examples=["joy"])]
 
 
-class Foreign(Body):
+class LenientBody(Body):
     """Another project's message. Its clients send fields that mean nothing here."""
 
     model_config = ConfigDict(extra="ignore")

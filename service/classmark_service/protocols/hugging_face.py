@@ -10,23 +10,23 @@ from pydantic import BaseModel, ConfigDict, Field
 from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_service.errors import documented
-from classmark_service.http.openapi import takes
+from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
-from classmark_service.protocols.base import Foreign, Name, classifier
+from classmark_service.protocols.base import LenientBody, Name, classifier
 from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
 
 
-class Parameters(Foreign):
+class Parameters(LenientBody):
     top_k: int | None = Field(None, ge=1, description="By default, every label.")
     function_to_apply: Literal["softmax", "sigmoid"] | None = Field(
         None, description="Either gives the model's calibrated probabilities."
     )
 
 
-class Classification(Foreign):
+class Classification(LenientBody):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"inputs": "Lovely!", "parameters": {"top_k": 2}}]}
     )
@@ -61,7 +61,7 @@ def routes(service: Service) -> APIRouter:
         "/{model}",
         response_model=list[list[LabelScore]],
         responses=documented(400, 404, 413, 422, 503),
-        openapi_extra=takes(Classification),
+        openapi_extra=request_body(Classification),
     )
     async def hugging_face(model: Name, request: Request) -> Response:
         """Each text's labels, most probable first, as `InferenceClient` reads them."""

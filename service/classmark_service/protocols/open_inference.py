@@ -15,9 +15,9 @@ from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_service.errors import MalformedError, documented
-from classmark_service.http.openapi import takes
+from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
-from classmark_service.protocols.base import Foreign, Name, as_json, classifier
+from classmark_service.protocols.base import LenientBody, Name, as_json, classifier
 from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
@@ -28,7 +28,7 @@ _LENGTH = struct.Struct("<I")
 Single = Annotated[list[str], Field(min_length=1, max_length=1)]
 
 
-class Parameters(Foreign):
+class Parameters(LenientBody):
     """Those of a request, an input and an output."""
 
     binary_data_output: bool = False
@@ -37,7 +37,7 @@ class Parameters(Foreign):
     classification: int = Field(0, ge=0, le=0, description="This extension is not offered.")
 
 
-class Input(Foreign):
+class Input(LenientBody):
     name: str
     datatype: Literal["BYTES"]
     shape: list[NonNegativeInt] = Field(min_length=1, max_length=2, description="[n] or [n, 1].")
@@ -45,12 +45,12 @@ class Input(Foreign):
     parameters: Parameters | None = None
 
 
-class Output(Foreign):
+class Output(LenientBody):
     name: Literal["label", "probabilities"]
     parameters: Parameters | None = None
 
 
-class Inference(Foreign):
+class Inference(LenientBody):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -224,7 +224,7 @@ def routes(service: Service) -> APIRouter:
         router.post(
             f"{path}/infer",
             responses=inference,
-            openapi_extra=takes(Inference),
+            openapi_extra=request_body(Inference),
             include_in_schema=listed,
         )(v2_infer)
     return router

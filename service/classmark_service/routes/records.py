@@ -11,7 +11,7 @@ from fastapi import APIRouter, Path, Request
 from classmark.errors import UnavailableError
 from classmark.feedback import open_store
 from classmark_service.errors import documented
-from classmark_service.http.openapi import takes
+from classmark_service.http.openapi import request_body
 from classmark_service.routes.history import History, count_feedback, read_history
 from classmark_service.routes.review import Queue, ReviewRequest, queue
 from classmark_service.schemas.parsing import parse
@@ -20,7 +20,7 @@ from classmark_service.service import Service
 if TYPE_CHECKING:
     from classmark.feedback.store import Store
 
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 Result = TypeVar("Result")
 
 
@@ -36,7 +36,7 @@ class Records:
             name="review",
             tags=["texts"],
             responses=documented(400, 404, 413, 422, 503),
-            openapi_extra=takes(ReviewRequest),
+            openapi_extra=request_body(ReviewRequest),
         )(self._review)
         self.router.get(
             "/models/{name}/history",
@@ -51,7 +51,7 @@ class Records:
 
     async def _run(self, work: Callable[[], Result]) -> Result:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 return await asyncio.wrap_future(self._threads.submit(work))
         except TimeoutError:
             raise UnavailableError("The stored records are slow to answer. Try again.") from None

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from classmark.feedback.review import Turn, hand_out
+from classmark.feedback.review import ReviewCall, hand_out
 from classmark.model import Model
 from classmark_service.schemas import Body
 from classmark_service.schemas.feedback import Short
@@ -37,7 +37,7 @@ class Queue(BaseModel):
 
 
 def queue(service: Service, store: "Store", model: Model, asked: ReviewRequest) -> Queue:
-    turn = Turn(asked.coder, asked.count, set(asked.skipped), service.settings.review_overlap)
+    turn = ReviewCall(asked.coder, asked.count, set(asked.skipped), service.settings.review_overlap)
     with service.catalogue.reading() as registry:
         last = registry.last_outcome(model.name)
     handed, waiting = hand_out(store, model, turn, last.ranking if last else ())

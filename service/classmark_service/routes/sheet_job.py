@@ -15,7 +15,7 @@ import orjson
 from classmark.errors import ClassmarkError, LimitError
 from classmark.sheets import open_sheet
 
-MOST_ROWS, _MOST_MEMORY = 1_000_000, 3 << 30
+MAX_ROWS, _MAX_MEMORY = 1_000_000, 3 << 30
 PART_BYTES = 3 << 14
 Line = dict[str, Any]
 
@@ -58,8 +58,8 @@ def _lines(source: Path, reference: str | None, columns: list[str]) -> Iterator[
     with open_sheet(source, columns or ["text"]) as sheet:
         rows = 0
         for batch in sheet.batches():
-            if (rows := rows + len(batch)) > MOST_ROWS:
-                raise LimitError(f"The sheet has over {MOST_ROWS:,} rows. Use `classmark predict`.")
+            if (rows := rows + len(batch)) > MAX_ROWS:
+                raise LimitError(f"The sheet has over {MAX_ROWS:,} rows. Use `classmark predict`.")
     if reference is None:
         yield {"columns": sheet.columns, "rows": rows}
     else:
@@ -71,7 +71,7 @@ def main() -> None:
     source = Path(file)
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(
-        resource.RLIMIT_DATA, (_MOST_MEMORY if hard < 0 else min(hard, _MOST_MEMORY), hard)
+        resource.RLIMIT_DATA, (_MAX_MEMORY if hard < 0 else min(hard, _MAX_MEMORY), hard)
     )
     try:
         for line in _lines(source, reference, columns):

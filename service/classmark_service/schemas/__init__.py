@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import InputError, LimitError
-from classmark.model import MOST_CONTRIBUTIONS, Options
+from classmark.model import MAX_CONTRIBUTIONS, Options
 from classmark.promise import Promise
 from classmark.replies import Prediction
 from classmark_service.settings import ServiceSettings
@@ -94,7 +94,7 @@ class ExplainRequest(PredictRequest):
     max_contributions: int = Field(
         _DEFAULTS.max_contributions,
         ge=1,
-        le=MOST_CONTRIBUTIONS,
+        le=MAX_CONTRIBUTIONS,
         description="How many spans to list for a text. The others add up to `rest`.",
     )
 

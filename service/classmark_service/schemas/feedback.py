@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.errors import InputError
-from classmark.feedback.items import ANSWERED, MOST_CHARACTERS, Entry
+from classmark.feedback.items import ANSWERED, MAX_CHARACTERS, Entry
 from classmark.model import Model
 from classmark_service.schemas import Body, check_texts
 from classmark_service.settings import ServiceSettings
 
-Short = Annotated[str, Field(min_length=1, max_length=MOST_CHARACTERS)]
+Short = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
 _ONE_OF: list[Any] = [
     {"required": ["text"], "properties": {"text": {"type": "string"}}},
     {"required": ["items"], "properties": {"items": {"type": "array"}}},
@@ -25,7 +25,7 @@ class _Details(Body):
     fields: dict[Short, str | None] | None = Field(None, description="A page's fields' values.")
     value: float | None = Field(None, description="For a model of a value: the right one.")
     id: Short | None = Field(None, description="By default, derived from source, model and text.")
-    source: str | None = Field(None, max_length=MOST_CHARACTERS, description="Who says so.")
+    source: str | None = Field(None, max_length=MAX_CHARACTERS, description="Who says so.")
     version: Short | None = Field(None, description="The version that predicted.")
     new_label: bool = Field(False, description="Declares a label that the model does not have.")
     parent: Short | None = Field(None, description="Where a new label goes in a hierarchy.")

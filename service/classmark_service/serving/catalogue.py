@@ -17,7 +17,7 @@ from classmark.model import Model
 from classmark.registry import Promotion, Ref, Registry
 from classmark_service.errors import LoadError
 from classmark_service.metrics import Metrics
-from classmark_service.serving.rollouts import Trials
+from classmark_service.serving.rollouts import Rollouts
 from classmark_service.serving.served import Served
 from classmark_service.serving.shared_arrays import shared
 from classmark_service.serving.warmup import compile_elsewhere, warm
@@ -38,7 +38,7 @@ class Catalogue:
         self.registry = Registry(settings)
         self.production: dict[str, Served] = {}
         self.unready: str | None = "The models are loading."
-        self.trials = Trials(settings, self.registry, self._load)
+        self.rollouts = Rollouts(settings, self.registry, self._load)
         self._only, self._poll_seconds = settings.models, settings.poll_seconds
         self._metrics = metrics
         self._promotions: dict[str, Promotion] = {}
@@ -94,7 +94,7 @@ class Catalogue:
         served = self.production.get(ref.name)
         if served and served.model.version == ref.version:
             return served
-        return self.trials.loaded(ref) or self._others.get(ref)
+        return self.rollouts.loaded(ref) or self._others.get(ref)
 
     def _names(self) -> list[str]:
         return sorted(self._only or {*self.registry.names(), *self.production})
@@ -213,7 +213,7 @@ class Catalogue:
         for name in names:
             with self._isolated(name):
                 self._update(name)
-        self.trials.update()
+        self.rollouts.update()
         self._candidates = {n: v for n, v in self._candidates.items() if self._is_candidate(n, v)}
         if time.monotonic() >= self._outcomes_due:
             self._read_outcomes()

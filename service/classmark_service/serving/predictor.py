@@ -102,10 +102,10 @@ class Predictor:
 
     def _on_trial(self, reference: str, served: Served, texts: list[str]) -> Served:
         """Trials are listed by name, so a request that names a version meets neither."""
-        trials = self.catalogue.trials
-        if (canary := trials.canaries.get(reference)) and texts and canary.takes(texts[0]):
+        rollouts = self.catalogue.rollouts
+        if (canary := rollouts.canaries.get(reference)) and texts and canary.takes(texts[0]):
             served = canary.served
-        if shadow := trials.shadows.get(reference):
+        if shadow := rollouts.shadows.get(reference):
             self.comparisons.shadow(served, shadow.model, texts)
         return served
 
@@ -118,8 +118,8 @@ class Predictor:
 
     def at_once(self, request: PredictRequest) -> bytes | None:
         """The reply to a small request for a model in production, unless that is on trial."""
-        served, trials = self.catalogue.production.get(request.model), self.catalogue.trials
-        if not served or request.model in trials.canaries or request.model in trials.shadows:
+        served, rollouts = self.catalogue.production.get(request.model), self.catalogue.rollouts
+        if not served or request.model in rollouts.canaries or request.model in rollouts.shadows:
             return None
         return _small_reply(served, request.batch(), request.options())
 

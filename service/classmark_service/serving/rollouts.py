@@ -30,7 +30,7 @@ class Canary:
         return int.from_bytes(digest) < self.share * (1 << 48)
 
 
-class Trials:
+class Rollouts:
     """The catalogue's thread replaces each table whole."""
 
     def __init__(

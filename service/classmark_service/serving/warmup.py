@@ -8,7 +8,7 @@ from classmark.kernels import attribution, replies, tree
 from classmark.kernels.compiler import awaits_caching
 from classmark.model import Model
 from classmark_service.metrics import meters
-from classmark_service.metrics.shared_counters import Boards
+from classmark_service.metrics.shared_counters import CounterFolder
 from classmark_service.schemas.parsing import load_in_pieces
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def warm(model: Model) -> None:
     model.predict("A text to warm up with.")
     model.explain("A text to warm up with.")
-    meters.Meter(model, Boards(None))
+    meters.Meter(model, CounterFolder(None))
     load_in_pieces(b"{}", 1)
 
 

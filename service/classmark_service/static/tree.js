@@ -3,10 +3,10 @@
 import { h, percent, quiet } from "./dom.js";
 
 // A larger tree is not readable, and a browser limits how deeply elements nest.
-const MOST_NODES = 199;
+const MAX_NODES = 199;
 
 export function phraseTree({ text, explanation: { tree, label } }, nameOf) {
-  if (tree.length > MOST_NODES) return quiet("The text is too long to draw its tree.");
+  if (tree.length > MAX_NODES) return quiet("The text is too long to draw its tree.");
   const points = Array.from(text);
   const even = 1 / Object.keys(tree[0].probabilities).length;
   const boxes = [];

@@ -25,7 +25,7 @@ def label(store, texts, source):
 
 
 def hand_out(store, coder, ranking=()):
-    turn = review.Turn(coder, 100, (), 0)
+    turn = review.ReviewCall(coder, 100, (), 0)
     handed, waiting = review.hand_out(store, Model(models.flat()), turn, ranking)
     return [item.text for item in handed], waiting
 

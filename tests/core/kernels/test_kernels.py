@@ -16,7 +16,7 @@ from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.features.corpus import featurise
 from classmark_training.features.weighting import weigh
-from classmark_training.learners.linear import Examples, Tuning, fit, pose
+from classmark_training.learners.linear import Examples, Tuning, build_problem, fit
 from classmark_training.numerics.solver import solve
 from classmark_training.options import TrainOptions
 from tests import models
@@ -81,7 +81,9 @@ def test_a_dictionarys_features_are_served_as_they_were_fitted():
     extended = examples.with_lexicon(LEXICON)
     emphasis = Tuning().by_kind[extended.corpus.kinds[extended.vocabulary.features]]
     matrix = weigh(extended.vocabulary, len(every), emphasis).matrix(extended.terms)
-    weights, bias = solve(matrix, pose(dataset.labels, dataset.nodes, examples.weights / 2), 0)
+    weights, bias = solve(
+        matrix, build_problem(dataset.labels, dataset.nodes, examples.weights / 2), 0
+    )
     served = Linear(arrays, dataset.labels).margins(dataset.texts).probabilities
     assert served == pytest.approx(matrix @ weights + bias, abs=0.01)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from classmark_service.http.request_limits import MOST_HEAD_BYTES
+from classmark_service.http.request_limits import MAX_HEAD_BYTES
 from tests.service.http.test_uvicorn_protocol import BODY, reply, request
 from tests.service.servers import serving
 
@@ -74,9 +74,9 @@ def drip(link, data):
 
 def test_each_head_may_reach_the_limit_and_no_more(link):
     for _ in range(3):
-        link.sendall(with_head(MOST_HEAD_BYTES))
+        link.sendall(with_head(MAX_HEAD_BYTES))
         assert reply(link)[0] == 200
-    link.sendall(with_head(MOST_HEAD_BYTES + 1))
+    link.sendall(with_head(MAX_HEAD_BYTES + 1))
     assert refused(link) == 431
 
 
@@ -99,7 +99,7 @@ def test_a_huge_head_is_refused_and_takes_no_memory(server, link, start, filler)
 def test_trailers_have_the_same_limit(server):
     with server.begin("Transfer-Encoding: chunked") as link:
         with suppress(ConnectionError):
-            link.sendall(b"1\r\n{\r\n0\r\n" + b"a: b\r\n" * (MOST_HEAD_BYTES // 2))
+            link.sendall(b"1\r\n{\r\n0\r\n" + b"a: b\r\n" * (MAX_HEAD_BYTES // 2))
         assert refused(link) == 431
 
 

@@ -10,7 +10,7 @@ from classmark.kinds.base import Scores
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_service.metrics import Metrics
-from classmark_service.metrics.shared_counters import Boards, Heading
+from classmark_service.metrics.shared_counters import CounterFolder, SeriesKey
 from tests.service.servers import add_version, serving, until, workers_of
 
 TEXTS = ["", "qqqzzz", "farm subsidies for wheat qqqzzz", "Medicare drug prices", "a bill", "tax"]
@@ -82,8 +82,8 @@ def test_the_metrics_are_those_of_the_replies_on_any_worker_and_outlive_one(tmp_
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_loading_a_version_again_and_again_carries_on_its_counts(tmp_path, shared):
-    boards = Boards(str(tmp_path) if shared else None)
-    heading = Heading("version", {"model": "mine", "version": "1"})
+    boards = CounterFolder(str(tmp_path) if shared else None)
+    heading = SeriesKey("version", {"model": "mine", "version": "1"})
     kept = boards.open(heading, 1)
     kept.cells += 100
     for _ in range(10):

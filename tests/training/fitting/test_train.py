@@ -119,7 +119,7 @@ def test_max_features_bounds_the_model():
 
 
 def test_a_large_set_is_searched_on_a_sample_and_fitted_on_every_row(monkeypatch):
-    monkeypatch.setattr(search, "_MOST_TO_SEARCH", 200)
+    monkeypatch.setattr(search, "_MAX_TO_SEARCH", 200)
     monkeypatch.setattr(search, "_SAMPLE", 100)
     manifest = models.artifact(topic_rows(300)).manifest
     assert (manifest.data.labelled, manifest.scores.n) == (300, 300)

@@ -13,7 +13,7 @@ import classmark
 from classmark.artifacts.artifact import Artifact
 from classmark.errors import ArtifactError, InputError
 from classmark.kinds.extractor.pages.answers import matches
-from classmark.kinds.extractor.pages.markup import MOST_CHARACTERS
+from classmark.kinds.extractor.pages.markup import MAX_CHARACTERS
 from classmark.kinds.extractor.pages.page import read_page
 from classmark.model import Model
 from classmark_training.methods.extraction.em import two_means
@@ -86,7 +86,7 @@ def test_hostile_pages_are_read_and_an_endless_one_says_so():
     attributes = " ".join(f"a{n}=1" for n in range(50_000))
     pages = ["<b>" * 50_000 + "</i>" * 50_000 + "x", "<!--" * 50_000, f"<a {attributes}>x"]
     *_, endless = Model(artifact()).predict(
-        [*pages, PAGES[0]["html"] + "longword " * MOST_CHARACTERS]
+        [*pages, PAGES[0]["html"] + "longword " * MAX_CHARACTERS]
     )
     assert endless["review"]
     assert "500,000 characters" in endless["reason"]

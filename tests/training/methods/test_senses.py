@@ -12,7 +12,7 @@ from classmark.model import Model
 from classmark.registry import Registry
 from classmark_training.data.stored_rows import restore
 from classmark_training.versions.retraining.intake import extended
-from classmark_training.versions.retraining.learners import learner_for
+from classmark_training.versions.retraining.learners import retrainer_for
 from tests.service.servers import problem, serving, until
 
 WORDS = {
@@ -164,7 +164,7 @@ def test_erased_feedback_leaves_a_version_that_was_trained_with_it(run, senses, 
     assert classmark.load("plant").predict(text)[0]["label"] == "spy"
     registry = Registry()
     base = registry.artifact(ref := registry.resolve("plant"))
-    learner = learner_for(base, extended(base.manifest.labels, []), restore(registry, ref))
+    learner = retrainer_for(base, extended(base.manifest.labels, []), restore(registry, ref))
     for attempt in learner.attempts([]):
         assert b"zither" not in attempt.artifact().arrays["wording"].tobytes()
         assert Model(attempt.artifact()).predict(text)[0]["label"] == "living"

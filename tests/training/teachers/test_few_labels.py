@@ -93,7 +93,7 @@ def test_the_accurate_tier_trains_and_retrains(run, tmp_path):
 
 
 def test_a_large_pool_is_sampled_and_the_card_says_so(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(datasets, "MOST_POOL", 100)
+    monkeypatch.setattr(datasets, "MAX_POOL", 100)
     run(
         "train",
         write_csv(tmp_path / "a.csv", topic_rows(30) + POOL),

@@ -20,7 +20,7 @@ from classmark_training.data.rows import Row
 from classmark_training.features.corpus import Corpus, featurise
 
 # A larger pool is sampled, which bounds time and memory.
-MOST_POOL = 30_000
+MAX_POOL = 30_000
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def assemble(
         [*labelled, *description_rows(described, len(rows[0].views) if rows else 1)],
         _sampled(pool),
         blank_texts=len(rows) - len(usable),
-        unused=max(0, len(pool) - MOST_POOL),
+        unused=max(0, len(pool) - MAX_POOL),
     )
 
 
@@ -126,12 +126,12 @@ def _each_label(row: Row) -> list[Row]:
 
 def _sampled(pool: list[Row]) -> list[Row]:
     """By a hash of the text, so that the sample barely changes as rows come and go."""
-    if len(pool) <= MOST_POOL:
+    if len(pool) <= MAX_POOL:
         return pool
     hashes = [zlib.crc32(row.text.encode(errors="surrogatepass")) for row in pool]
     firsts = np.unique(hashes, return_index=True)[1]
     repeats = np.setdiff1d(np.arange(len(pool)), firsts)
-    return [pool[at] for at in np.sort(np.concatenate([firsts, repeats])[:MOST_POOL])]
+    return [pool[at] for at in np.sort(np.concatenate([firsts, repeats])[:MAX_POOL])]
 
 
 def _labels(

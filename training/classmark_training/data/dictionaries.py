@@ -15,7 +15,7 @@ from classmark_training.options import Categories
 
 log = logging.getLogger(__name__)
 
-MOST_LINES, MOST_CATEGORIES = 200_000, 1000
+MAX_LINES, MAX_CATEGORIES = 200_000, 1000
 _LONGEST_LINE, _LONGEST_ENTRY = 10_000, 200
 _CATEGORY = re.compile(r"([0-9]{1,9})\s+(.+?)(?: \(.*\))?")
 _IDS = re.compile(r"[0-9]{1,9}(\s+[0-9]{1,9})*")
@@ -44,13 +44,13 @@ def read_dictionaries(paths: Sequence[Path]) -> Categories:
 
 
 def _check_categories(where: object, count: int) -> None:
-    if count > MOST_CATEGORIES:
-        raise LimitError(f"{where} has over {MOST_CATEGORIES:,} categories. Keep those you need.")
+    if count > MAX_CATEGORIES:
+        raise LimitError(f"{where} has over {MAX_CATEGORIES:,} categories. Keep those you need.")
 
 
 def _check_lines(path: Path, count: int) -> None:
-    if count > MOST_LINES:
-        raise LimitError(f"{path} has over {MOST_LINES:,} lines. Keep the entries you need.")
+    if count > MAX_LINES:
+        raise LimitError(f"{path} has over {MAX_LINES:,} lines. Keep the entries you need.")
 
 
 def _texts(path: Path) -> Iterator[tuple[int, str]]:

@@ -12,7 +12,7 @@ from classmark.kinds.autoencoder.phrases import WIDTH
 from classmark.kinds.tokens import tokenise
 from classmark.sheets.streams import open_lines
 
-MOST_WORDS = 100_000
+MAX_WORDS = 100_000
 ENTRY = np.dtype([("key", "<u8"), ("vector", "<f4", WIDTH)])
 _LENGTH = 0.3  # Of a starting vector.
 _FORMAT = "Give word2vec's or GloVe's text format: on each line, a word and then its numbers."
@@ -45,7 +45,7 @@ def _parse(file: Path) -> tuple[list[str], NDArray[np.float32]]:
     words: list[str] = []
     rows: list[NDArray[np.float32]] = []
     with open_lines(file, advice=_FORMAT) as lines:
-        for number, line in enumerate(islice(lines, MOST_WORDS + 1), 1):
+        for number, line in enumerate(islice(lines, MAX_WORDS + 1), 1):
             cells = line.encode().split()  # As bytes, since a no-break space may be a word.
             if not cells or (number == 1 and len(cells) == 2 and b"".join(cells).isdigit()):
                 continue  # word2vec starts with its size.
@@ -59,4 +59,4 @@ def _parse(file: Path) -> tuple[list[str], NDArray[np.float32]]:
             if not (0 < len(row) == width < len(cells) and np.isfinite(row).all()):
                 raise InputError(f"{file}, line {number} is not a word vector. {_FORMAT}")
             rows.append(row)
-    return words[:MOST_WORDS], np.array(rows[:MOST_WORDS])
+    return words[:MAX_WORDS], np.array(rows[:MAX_WORDS])

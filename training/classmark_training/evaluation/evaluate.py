@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from classmark.artifacts.manifest import Errors, Evaluation
+from classmark.artifacts.manifest import Evaluation, RegressionScores
 from classmark.errors import InputError
 from classmark.kinds.linear import Linear
 from classmark.label_sets import members
@@ -26,7 +26,9 @@ def unknown_labels(model: Model, rows: Sequence[Row], file: Path) -> list[str]:
     return sorted(named - index.keys())
 
 
-def check(model: Model, rows: Sequence[Row], target: float | None = None) -> Evaluation | Errors:
+def check(
+    model: Model, rows: Sequence[Row], target: float | None = None
+) -> Evaluation | RegressionScores:
     """With a `target` precision, it also shows what that promise delivers."""
     task, labels, texts = model.manifest.task, model.label_set, [row.text for row in rows]
     if target is not None and task in ("fields", "value"):

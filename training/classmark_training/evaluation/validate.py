@@ -25,7 +25,7 @@ from classmark_training.evaluation.splits import Design, Split, read_cells, spli
 from classmark_training.features.near_duplicates import FOLDS
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
-from classmark_training.fitting.train import finish
+from classmark_training.fitting.train import fit_and_calibrate
 from classmark_training.learners.linear import Examples, fit
 from classmark_training.metrics.classification import agreement, evaluate
 from classmark_training.numerics.parallel import in_parallel
@@ -131,7 +131,7 @@ def prepare(
     if not validation.folds:
         log.info("The construction set cannot be split again, so the usual settings are kept")
     recipe, methods = choose(validation)
-    artifact = finish("validation", validation, recipe, methods, About())
+    artifact = fit_and_calibrate("validation", validation, recipe, methods, About())
     return Study(parts, validation, recipe, Model(artifact))
 
 

@@ -17,7 +17,7 @@ FOLDS = 5
 _SIMILARITY = 0.8
 # A pair at the threshold shares a band with probability 1 - (1 - 0.8^4)^12 = 0.998.
 _BANDS, _BAND_SIZE = 12, 4
-_MOST_COMPARED = 6
+_MAX_COMPARED = 6
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -63,7 +63,7 @@ def group_texts(starts: Any, columns: Any, keys: Any, is_token: Any) -> Any:
             other = earlier[text, band] = latest[band, bucket]
             latest[band, bucket] = text
             compared = 0
-            while other >= 0 and compared < _MOST_COMPARED and best < 1:
+            while other >= 0 and compared < _MAX_COMPARED and best < 1:
                 if hashes[other, band] == hashes[text, band]:
                     compared += 1
                     shared = 0

@@ -12,7 +12,7 @@ from classmark_training.features.corpus import Corpus
 
 # A feature is stored only if texts of two groups have it, so that weights don't give away what one
 # text says. With fewer groups than these, in all or for a label, nothing would be left to learn.
-FEWEST_GROUPS, _FEWEST_FOR_LABEL = 100, 3
+MIN_GROUPS, _MIN_FOR_LABEL = 100, 3
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,7 @@ def choose_vocabulary(
 ) -> Vocabulary:
     groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
     pairs = np.unique(nodes * len(rows) + groups) // len(rows)
-    exempt = (
-        exempt
-        | (np.bincount(pairs) < _FEWEST_FOR_LABEL)[nodes]
-        | (groups.max() + 1 < FEWEST_GROUPS)
-    )
+    exempt = exempt | (np.bincount(pairs) < _MIN_FOR_LABEL)[nodes] | (groups.max() + 1 < MIN_GROUPS)
     order = np.argsort(groups, kind="stable")
     terms, parts = corpus.terms, corpus.parts
     counts, votes = _tally(

@@ -118,9 +118,11 @@ class CrossValidation:
         rows = np.concatenate([self.folds[number] for number in numbers])
         return HeldOut(rows, Scores(*map(np.concatenate, parts)))
 
-    def credits(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
+    def soft_accuracy(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
         held = self.run(recipe, enough)
-        return self.task.credits(held.margins, self.dataset.at(held.rows), self.dataset.labels)
+        return self.task.soft_accuracy(
+            held.margins, self.dataset.at(held.rows), self.dataset.labels
+        )
 
     def _score_fold(self, recipe: Recipe, number: int) -> None:
         held, key = self.folds[number], (recipe.method, number)

@@ -18,7 +18,7 @@ from classmark_training.teachers.embedding import NO_ENCODER
 log = logging.getLogger(__name__)
 
 _STUDENT = Tuning(cost=1.5)
-_MOST_TO_SEARCH, _SAMPLE = 45_000, 20_000
+_MAX_TO_SEARCH, _SAMPLE = 45_000, 20_000
 _COST_STEP = 2.5
 _ALTERNATIVES: dict[str, tuple[float, ...]] = {
     "focus": (0.0, 0.55),
@@ -30,7 +30,7 @@ _SMALLEST_POOL = 0.1
 
 
 def _merit(validation: CrossValidation, tuning: Tuning) -> float:
-    return float(validation.credits(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
+    return float(validation.soft_accuracy(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
 
 
 def _walk_cost(validation: CrossValidation, best: Tuning, factors: Sequence[float]) -> Tuning:
@@ -47,7 +47,7 @@ def _walk_cost(validation: CrossValidation, best: Tuning, factors: Sequence[floa
 def tune(validation: CrossValidation) -> Tuning:
     """Walks the cost up or down, then tries each other setting in turn."""
     dataset = validation.dataset
-    if len(dataset.labelled) > _MOST_TO_SEARCH:
+    if len(dataset.labelled) > _MAX_TO_SEARCH:
         # Only the cost depends much on the number of rows, and more rows want less of it.
         some = np.random.default_rng(validation.options.seed).permutation(len(dataset.labelled))
         sample = replace(dataset, labelled=dataset.at(np.sort(some[:_SAMPLE])), pool=())
@@ -106,7 +106,9 @@ def choose(
 
 def _lead(validation: CrossValidation, recipe: Recipe, other: Recipe) -> float:
     """How far one recipe is ahead of another, in standard errors of their paired difference."""
-    gains = validation.credits(recipe, ROWS_TO_TUNE) - validation.credits(other, ROWS_TO_TUNE)
+    gains = validation.soft_accuracy(recipe, ROWS_TO_TUNE) - validation.soft_accuracy(
+        other, ROWS_TO_TUNE
+    )
     return float(gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-3))
 
 

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from classmark.artifacts.artifact import Artifact
-from classmark.artifacts.manifest import About, Errors, Evaluation, Manifest
+from classmark.artifacts.manifest import About, Evaluation, Manifest, RegressionScores
 from classmark.errors import InputError
 from classmark.promise import CALIBRATE
 from classmark.system.cluster import LOCAL, Cluster
@@ -22,7 +22,7 @@ from classmark_training.teachers.embedding import NO_ENCODER
 
 log = logging.getLogger(__name__)
 # With fewer rows of a random sample, those that were chosen actively calibrate too.
-_FEWEST_TO_CALIBRATE = 50
+_MIN_TO_CALIBRATE = 50
 
 
 def train(
@@ -30,7 +30,7 @@ def train(
 ) -> Artifact:
     _check(options, dataset)
     validation = CrossValidation(dataset, options, cluster=cluster)
-    return finish(name, validation, *choose(validation), about)
+    return fit_and_calibrate(name, validation, *choose(validation), about)
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
@@ -56,7 +56,7 @@ def _why_no_promise(options: TrainOptions, sample: int) -> str | None:
     return None
 
 
-def finish(
+def fit_and_calibrate(
     name: str, validation: CrossValidation, recipe: Recipe, methods: dict[str, float], about: About
 ) -> Artifact:
     """The model is fitted on every row. Its scores and calibration come from cross-validation."""
@@ -64,7 +64,7 @@ def finish(
     log.info("Scoring held-out rows, and calibrating")
     held, task = validation.run(recipe), validation.task
     sample = held.among(dataset.sample)
-    basis = sample if len(sample.rows) >= _FEWEST_TO_CALIBRATE else held
+    basis = sample if len(sample.rows) >= _MIN_TO_CALIBRATE else held
     fitted, scores = task.calibration(basis.margins, dataset.at(basis.rows), labels), None
     no_promise = _why_no_promise(options, len(sample.rows))
     if rows := dataset.at(sample.rows):
@@ -90,7 +90,7 @@ def finish(
         data_hash=dataset.digest(),
         data=dataset.summary(),
         scores=scores if isinstance(scores, Evaluation) else None,
-        errors=scores if isinstance(scores, Errors) else None,
+        errors=scores if isinstance(scores, RegressionScores) else None,
         no_promise=no_promise,
     )
     return Artifact(manifest, arrays | fitted)

@@ -48,7 +48,9 @@ def by_use(
     ]
 
 
-def deal(picks: Sequence[Pick], coders: int, overlap: float, seed: int) -> list[list[Pick]]:
+def assign_to_coders(
+    picks: Sequence[Pick], coders: int, overlap: float, seed: int
+) -> list[list[Pick]]:
     """Every coder gets the same `overlap` of the rows to label, and a part of the others.
 
     The shared rows are a random sample, and neither their marks nor their places give them away.

@@ -8,10 +8,10 @@ from classmark.errors import InputError
 from classmark_training.data.coder_sheets import read_master
 from classmark_training.data.files import Sources
 from classmark_training.labelling.assignments import (
+    assign_to_coders,
     at_random,
     by_use,
     coding_sheet,
-    deal,
     sheet_names,
 )
 from classmark_training.labelling.expected_accuracy import Audit, audit
@@ -59,7 +59,7 @@ def write_sheets(sources: Sources, order: Order, options: TrainOptions) -> Sugge
                 f"{sources.data} has no text left to label. Add rows, or run classmark train."
             )
         found = audit(master.rows, codes, options, order.curve)
-        hands = deal(picks, order.coders, order.overlap, options.seed)
+        hands = assign_to_coders(picks, order.coders, order.overlap, options.seed)
         for write, hand in zip(writers, hands, strict=True):
             write(hand)
     return Suggested(

@@ -31,7 +31,7 @@ _LOGISTIC_COST = 30
 # What a dictionary's category counts, beside a word.
 _CATEGORY = 5.0
 # Without --max-features, a model keeps about this many bytes of weights.
-_MOST_BYTES = 256 << 20
+_MAX_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def sign_table(labels: LabelSet) -> NDArray[np.int8]:
     return table
 
 
-def pose(
+def build_problem(
     labels: LabelSet, nodes: NDArray[np.int64], costs: NDArray[np.floating], loss: Loss = "svm"
 ) -> Problem:
     siblings = labels.groups[:, 2] - labels.groups[:, 1]
@@ -112,7 +112,7 @@ def pose(
 
 
 def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
-    problem = pose(examples.labels, examples.nodes, examples.weights * cost, loss)
+    problem = build_problem(examples.labels, examples.nodes, examples.weights * cost, loss)
     if examples.problem:
         return replace(examples.problem, costs=problem.costs, loss=loss)
     return replace(problem, goals=examples.goals)
@@ -126,7 +126,7 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
         tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
     )
     problem = problem_of(examples, tuning.cost, options.loss)
-    most = options.max_features or _MOST_BYTES // (padded(len(labels)) + 24)
+    most = options.max_features or _MAX_BYTES // (padded(len(labels)) + 24)
     embeddings = examples.embeddings
     dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]
     while True:

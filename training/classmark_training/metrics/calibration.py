@@ -8,7 +8,7 @@ from classmark.kernels.tree import Tree, calibrate
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 def usual(labels: LabelSet) -> NDArray[np.float32]:
@@ -27,7 +27,7 @@ def fit_calibration(
     """Minimises the log loss of the true labels, plus that of "the best label is right"."""
     start = usual(labels).ravel().astype(np.float64)
     rows = np.flatnonzero(margins.known)
-    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    rows = rows[:: len(rows) // _MAX_ROWS + 1]
     margins, nodes, each = margins.take(rows), nodes[rows], np.arange(len(rows))
     guesses = at_depth_of(nodes, best_leaves(calibrated(margins, labels, start), labels), labels)
     right = guesses == nodes

@@ -12,7 +12,7 @@ from classmark.artifacts.manifest import Delivered, Evaluation, LabelScores, Lev
 from classmark.intervals import wilson
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.replies import Replies, Rule
+from classmark.replies import Replies, ReviewRule
 from classmark_training.metrics.calibration import best_leaves
 
 _BINS = 15
@@ -99,7 +99,9 @@ def _kappa(found: Outcomes) -> float | None:
     return float((found.right.mean() - chance) / (1 - chance)) if chance < 1 else None
 
 
-def delivered(scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule) -> Delivered:
+def delivered(
+    scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule
+) -> Delivered:
     """An answer that goes deeper than its row's label is checked as far as the label goes."""
     nodes, _, review = Replies(labels).decide(scores, rule)
     rights, paths = defaultdict(list), full_paths(paths, labels)
@@ -133,7 +135,7 @@ def without_untested(scores: Evaluation) -> Evaluation:
 
 
 def evaluate(
-    scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: Rule | None = None
+    scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule | None = None
 ) -> Evaluation:
     paths = full_paths(paths, labels)
     levels = []

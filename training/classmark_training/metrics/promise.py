@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.replies import Replies, Rule
+from classmark.replies import Replies, ReviewRule
 
 _THRESHOLDS = 200
 # One-sided. It is stricter than 5% because the lowest passing threshold is picked among many.
@@ -27,12 +27,12 @@ def fit_promise(
     rows = np.flatnonzero(reach >= depth)
     scores, truth, replies = scores.take(rows), labels.path_table[nodes[rows]], Replies(labels)
     confidences = [
-        replies.decide(scores, Rule(0.0, level + 1)).probabilities for level in range(depth)
+        replies.decide(scores, ReviewRule(0.0, level + 1)).probabilities for level in range(depth)
     ]
     thresholds = np.unique(np.quantile(confidences, np.linspace(0, 1, _THRESHOLDS), method="lower"))
     table = []
     for threshold in thresholds.tolist():
-        answers, _, review = replies.decide(scores, Rule(threshold, depth))
+        answers, _, review = replies.decide(scores, ReviewRule(threshold, depth))
         decided = ~review & scores.known
         right = int((truth[decided] == answers[decided, None]).any(axis=1).sum())
         bound = betaincinv(right, decided.sum() - right + 1, _RISK) if right else 0.0

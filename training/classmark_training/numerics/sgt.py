@@ -17,7 +17,7 @@ from classmark_training.numerics.neighbours import Matrix, Neighbours, nearest
 # which the data has. So by default the scores from a graph of each size are averaged.
 _SIZES = (12, 100)
 _COST = 3200.0
-_FEWEST_VECTORS, _MOST_VECTORS = 80, 300
+_MIN_VECTORS, _MAX_VECTORS = 80, 300
 # Each row spreads this much weight over all rows, which joins the graph's separate parts.
 _LEAK = 0.01
 _SHARPNESS = 8.0
@@ -48,7 +48,7 @@ def spectra(views: Sequence[Matrix], leaves: int, k: int | None = None, seed: in
     most = max(count // (leaves + 1), min(_SIZES[0], count // 3), 2)
     sizes = sorted({min(size, count - 1) for size in ([k] if k else np.minimum(_SIZES, most))})
     found = [nearest(view[firsts], sizes[-1], seed) for view in views]
-    dimensions = min(max(3 * leaves, _FEWEST_VECTORS), _MOST_VECTORS, count - 1)
+    dimensions = min(max(3 * leaves, _MIN_VECTORS), _MAX_VECTORS, count - 1)
     return Spectra(points, [_spectrum(found, int(size), dimensions, seed) for size in sizes])
 
 

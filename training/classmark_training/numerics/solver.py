@@ -16,7 +16,7 @@ from classmark.kernels.compiler import kernel, step
 from classmark.kernels.lanes import LANES, add_lanes, add_rows, padded
 from classmark_training.options import Loss
 
-_MOST_PASSES = 200
+_MAX_PASSES = 200
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _descend(
             norms[row] += values[at] ** 2
     scores, changes = np.empty(width, np.float32), np.zeros(width, np.float32)
     order: Any = np.flatnonzero(costs > 0)
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         for at in range(len(order) - 1, 0, -1):
             other = int(random.random() * (at + 1))
             order[at], order[other] = order[other], order[at]

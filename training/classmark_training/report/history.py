@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # Together, the refits see fewer labelled rows than one training does.
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
-_FEWEST_ROWS, _MOST_ROWS = 10, 40_000
+_MIN_ROWS, _MAX_ROWS = 10, 40_000
 SECONDS = 60  # No refit starts later than this.
 
 
@@ -60,8 +60,8 @@ def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model
     groups = dataset.corpus.groups[dataset.trusted]
     shuffled = np.random.default_rng(options.seed).permutation(np.unique(groups))
     for share in _SHARES:
-        kept = np.isin(groups, shuffled[: round(share * min(len(shuffled), _MOST_ROWS))])
-        if kept.sum() >= _FEWEST_ROWS:
+        kept = np.isin(groups, shuffled[: round(share * min(len(shuffled), _MAX_ROWS))])
+        if kept.sum() >= _MIN_ROWS:
             examples = validation.examples(recipe.method, dataset.trusted[~kept])
             yield int(kept.sum()), Model(Artifact(manifest, fit(examples, recipe.tuning, options)))
 

@@ -8,7 +8,7 @@ from classmark.labels import LabelSet
 from classmark_training.metrics.classification import NO_LABEL, Outcomes, evaluate, outcomes
 from classmark_training.report.scored import Rate, Scored, rate
 
-_MOST_IN_MATRIX, _PAIRS, _MOST_LISTED = 32, 10, 500
+_MAX_IN_MATRIX, _PAIRS, _MAX_LISTED = 32, 10, 500
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def _level(scores: Evaluation, found: Outcomes, labels: LabelSet) -> Level:
     return Level(
         scores,
         rate(found.right),
-        _commonest(scores, labels, _MOST_LISTED),
-        _matrix(pairs, _commonest(scores, labels, _MOST_IN_MATRIX)),
+        _commonest(scores, labels, _MAX_LISTED),
+        _matrix(pairs, _commonest(scores, labels, _MAX_IN_MATRIX)),
         [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]][:_PAIRS],
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays
-from classmark.artifacts.manifest import Errors, Evaluation
+from classmark.artifacts.manifest import Evaluation, RegressionScores
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark_training.data.rows import Row
@@ -22,7 +22,7 @@ class Task(Protocol):
     def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
         """What the solver fits, if not each row's one label."""
 
-    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+    def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
         """How well each row is predicted, from 0 to 1, and smoothly, which cuts the noise."""
 
     def calibration(
@@ -33,7 +33,7 @@ class Task(Protocol):
 
     def evaluate(
         self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet
-    ) -> Evaluation | Errors: ...
+    ) -> Evaluation | RegressionScores: ...
 
 
 def nodes_of(rows: Rows, labels: LabelSet) -> NDArray[np.int64]:

@@ -29,7 +29,7 @@ class Distribution(OneLabel):
         goals = 2 * (targets_of(rows, labels.ids) - 1 / len(labels))
         return Problem(np.ones(goals.shape, np.int8), np.ones(len(rows)), goals=goals, exact=True)
 
-    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+    def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
         errors = margins.probabilities / 2 + 1 / len(labels) - targets_of(rows, labels.ids)
         return np.asarray(1 - (errors**2).sum(axis=1) / 2, np.float64)
 

@@ -19,12 +19,14 @@ from classmark_training.tasks.base import Rows, nodes_of
 
 @dataclass(frozen=True)
 class OneLabel:
-    narrow: float = 0.2  # The lead that `credits` counts as narrow, as a part of the mean lead.
+    narrow: float = (
+        0.2  # The lead that `soft_accuracy` counts as narrow, as a part of the mean lead.
+    )
 
     def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
         return None
 
-    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+    def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
         """Accuracy, with a narrow win or loss as about half."""
         signs = sign_table(labels)[nodes_of(rows, labels)]
         chances = margins.known.astype(np.float64)

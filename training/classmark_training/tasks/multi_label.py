@@ -11,7 +11,7 @@ from classmark.artifacts.artifact import Arrays
 from classmark.artifacts.manifest import Evaluation
 from classmark.intervals import wilson
 from classmark.kinds.base import Scores
-from classmark.kinds.multi_label import Links
+from classmark.kinds.multi_label import SigmoidCalibration
 from classmark.labels import LabelSet
 from classmark_training.metrics.classification import binned_error, label_scores
 from classmark_training.numerics.solver import Problem
@@ -21,13 +21,13 @@ _BOOST, _USUAL_SLOPE = 4.0, 4.0
 _LOWEST_THRESHOLD = 0.15
 
 
-class SeveralLabels:
+class MultiLabelTask:
     def problem(self, rows: Rows, labels: LabelSet) -> Problem:
         targets = targets_of(rows, labels.ids)
         boosts = np.clip(0.5 / (targets.mean(axis=0) + 1e-9), 1, _BOOST)
         return Problem((2 * targets - 1).astype(np.int8), np.ones(len(rows)), boosts)
 
-    def credits(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
+    def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
         """The F1 of each row's set of labels."""
         chosen, targets = expit(10 * margins.probabilities + 2), targets_of(rows, labels.ids)
         shared, both = (chosen * targets).sum(axis=1), (chosen + targets).sum(axis=1)
@@ -47,13 +47,13 @@ class SeveralLabels:
         }
 
     def calibrated(self, margins: Scores, arrays: Arrays, labels: LabelSet) -> Scores:
-        return Links(arrays, len(labels)).calibrated(margins)
+        return SigmoidCalibration(arrays, len(labels)).calibrated(margins)
 
     def evaluate(self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Evaluation:
         """A row is right when its whole set is. Labels that the model lacks count as missed."""
         lacking = sorted({label for row in rows for label, _ in row.targets} - labels.index.keys())
         truth = targets_of(rows, [*labels.ids, *lacking]) > 0
-        own = Links(arrays, len(labels)).chosen(scores)
+        own = SigmoidCalibration(arrays, len(labels)).chosen(scores)
         chosen = np.pad(own, [(0, 0), (0, len(lacking))])
         counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
         tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)

@@ -13,9 +13,9 @@ from classmark_training.teachers.views import Views
 # The share of the pool that each round may label. A round starts afresh, so a mistake can lapse.
 _SCHEDULE = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
 # Past this many rows a label, a round gains little from more.
-_MOST_A_LABEL = 500
+_MAX_A_LABEL = 500
 # A pool with fewer rows a label than this need not have the labelled rows' shares.
-_FEWEST_A_LABEL = 5
+_MIN_A_LABEL = 5
 # With this many labelled rows, their shares count as much as those found in the pool.
 _ROWS_FOR_SHARES = 40
 _SHARPNESS, _BALANCING_STEPS = 2.0, 20
@@ -41,7 +41,7 @@ def _balanced(logits: NDArray[np.float32], shares: NDArray[np.float64]) -> NDArr
 
     Without this, a classifier with few rows gives nearly all of the pool the commonest label.
     """
-    sample = len(logits) >= _FEWEST_A_LABEL * len(shares)
+    sample = len(logits) >= _MIN_A_LABEL * len(shares)
     if sample:
         logits = logits - logits.mean(axis=0)
     logits = logits - logits.mean(axis=1, keepdims=True)
@@ -87,7 +87,7 @@ def co_training(lesson: Lesson) -> NDArray[np.float32]:
     if not len(lesson.unlabelled):
         return np.zeros((0, len(shares)), np.float32)
     opinions = np.array([_opinion(view, lesson, shares, None) for view in matrices])
-    scale = min(1, _MOST_A_LABEL * len(shares) / len(lesson.unlabelled))
+    scale = min(1, _MAX_A_LABEL * len(shares) / len(lesson.unlabelled))
     for part in _SCHEDULE:
         if part > _SCHEDULE[2]:  # The first rounds' scores are too rough to cluster.
             shares = _pool_shares(opinions.sum(axis=0), lesson)

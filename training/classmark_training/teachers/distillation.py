@@ -15,7 +15,7 @@ from classmark_training.teachers.views import Views
 SUPERVISED = "supervised"
 # A taught row weighs this much times the teacher's confidence. Beside a large pool, a labelled row
 # weighs up to this many times its own weight.
-_TAUGHT_WEIGHT, _MOST_LEAD = 0.8, 4.0
+_TAUGHT_WEIGHT, _MAX_LEAD = 0.8, 4.0
 
 
 def lesson_for(dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed: int) -> Lesson:
@@ -86,7 +86,7 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         leaves = from_the_top(taught[kept], labels)
         confidence = taught[kept, np.searchsorted(labels.leaves, leaves)]
         goals = np.vstack([np.ones((len(rows), len(labels))), _goals(taught[kept], leaves, labels)])
-        lead = np.clip(len(kept) / weights.sum(), 1, _MOST_LEAD)
+        lead = np.clip(len(kept) / weights.sum(), 1, _MAX_LEAD)
         rows, nodes = (
             np.concatenate([rows, lesson.unlabelled[kept]]),
             np.concatenate([nodes, leaves]),

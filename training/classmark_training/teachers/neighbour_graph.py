@@ -13,7 +13,7 @@ _DIMENSIONS, _NEIGHBOURS = 256, 15
 
 
 @dataclass(frozen=True)
-class Landscape:
+class NeighbourGraph:
     ngrams: csr_array
     meaning: Dense  # The encoder's vectors, or else `wording`; each blended with its neighbours'.
     wording: Dense  # The n-grams' leading singular directions.
@@ -27,10 +27,10 @@ class Landscape:
         return spread
 
 
-def landscape(views: Views, seed: int, encoded: bool = True) -> Landscape:
+def landscape(views: Views, seed: int, encoded: bool = True) -> NeighbourGraph:
     embeddings = views.embeddings if encoded else None
 
-    def survey() -> Landscape:
+    def survey() -> NeighbourGraph:
         reduced = views.shared(
             "directions", lambda: leading_directions(views.ngrams, _DIMENSIONS, seed)
         )
@@ -43,6 +43,6 @@ def landscape(views: Views, seed: int, encoded: bool = True) -> Landscape:
         links = csr_array(edges, shape=(count, count))
         links = links + links.T
         graph = csr_array(diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links)
-        return Landscape(views.ngrams, unit(meaning + graph @ meaning), wording, graph)
+        return NeighbourGraph(views.ngrams, unit(meaning + graph @ meaning), wording, graph)
 
     return views.shared(("landscape", embeddings is None), survey)

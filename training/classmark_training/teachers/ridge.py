@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from classmark_training.numerics.linalg import Dense
 from classmark_training.teachers.base import Lesson
-from classmark_training.teachers.neighbour_graph import Landscape, landscape
+from classmark_training.teachers.neighbour_graph import NeighbourGraph, landscape
 
 _NGRAM_WEIGHT, _RIDGE, _TEMPERATURE = 0.5, 0.25, 0.115
 # How hard soft labels are pulled toward the labelled shares, if those are a sample's and if not.
@@ -42,7 +42,7 @@ def ngram_ridge(lesson: Lesson) -> NDArray[np.float32]:
 
 
 def _siblings(
-    land: Landscape, lesson: Lesson, own: NDArray[np.bool_], known: Dense, above: Dense
+    land: NeighbourGraph, lesson: Lesson, own: NDArray[np.bool_], known: Dense, above: Dense
 ) -> Dense:
     """Every text's probabilities, given their parent. `above` is the parent's probability."""
     rows, weights = lesson.labelled[own], lesson.weights[own].astype(np.float32)
@@ -61,7 +61,7 @@ def _siblings(
     return soft
 
 
-def _ridge(land: Landscape, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
+def _ridge(land: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
     """Solved in the dual by conjugate gradients, for all labels at once."""
     dense, sparse = land.meaning[rows], land.ngrams[rows]
     mean = np.average(targets, axis=0, weights=weights)
@@ -82,7 +82,9 @@ def _ridge(land: Landscape, rows: NDArray[np.int64], targets: Dense, weights: De
     return np.asarray(scores + mean, np.float32)
 
 
-def _dense_ridge(land: Landscape, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
+def _dense_ridge(
+    land: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense
+) -> Dense:
     features = np.hstack([land.meaning, 0.7 * land.wording])
     mean, weighted = np.average(targets, axis=0, weights=weights), features[rows].T * weights
     gram = weighted @ features[rows] + np.eye(features.shape[1], dtype=np.float32)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from classmark.kinds.base import Scores
 from classmark_training.features.near_duplicates import fold_of
-from classmark_training.learners.linear import pose
+from classmark_training.learners.linear import build_problem
 from classmark_training.metrics.calibration import calibrated, usual
 from classmark_training.numerics.solver import solve
 from classmark_training.teachers.base import Lesson
@@ -30,7 +30,9 @@ def classify(
         rows = np.concatenate([rows, lesson.unlabelled[kept]])
         nodes = np.concatenate([nodes, lesson.labels.leaves[taught[kept].argmax(axis=1)]])
         weights = np.concatenate([weights, np.full(len(kept), 0.2)])
-    found, bias = solve(view[rows], pose(lesson.labels, nodes, weights), lesson.seed, tolerance=0.1)
+    found, bias = solve(
+        view[rows], build_problem(lesson.labels, nodes, weights), lesson.seed, tolerance=0.1
+    )
     margins = Scores(view @ found + bias, np.ones((view.shape[0], 3), np.int32))
     sharpness = usual(lesson.labels)
     return calibrated(margins, lesson.labels, sharpness).probabilities[:, lesson.labels.leaves]

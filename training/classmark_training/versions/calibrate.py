@@ -24,7 +24,7 @@ from classmark_training.tasks import TASKS
 from classmark_training.tasks.base import nodes_of
 from classmark_training.versions.card import card
 
-FEWEST_ROWS = 30
+MIN_ROWS = 30
 
 
 def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
@@ -95,9 +95,9 @@ def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[
     # A fair sample nearly repeats a few training texts too, but not many.
     fresh = unseen_rows(labelled, seen)
     sample = labelled if len(fresh) >= 0.9 * len(labelled) else fresh
-    if len(sample) < FEWEST_ROWS:
+    if len(sample) < MIN_ROWS:
         raise InputError(
-            f"Calibration takes {FEWEST_ROWS} random labelled rows that the model was not trained "
+            f"Calibration takes {MIN_ROWS} random labelled rows that the model was not trained "
             f"on, and there are {len(sample)}. Draw them with `classmark suggest --random`."
         )
     return sample

@@ -19,7 +19,7 @@ from classmark_training.data.stored_rows import snapshot
 from classmark_training.versions.card import card
 from classmark_training.versions.retraining.gate import Gate
 from classmark_training.versions.retraining.intake import extended, suspects, usable
-from classmark_training.versions.retraining.learners import learner_for
+from classmark_training.versions.retraining.learners import retrainer_for
 from classmark_training.versions.retraining.selection import Selector, Trial
 
 
@@ -73,7 +73,7 @@ class Publisher:
         recipe, earlier = dict(artifact.manifest.chosen), registry.manifest(production)
         if earlier.kind == artifact.manifest.kind and "feedback_weight" in earlier.chosen:
             recipe["feedback_weight"] = earlier.chosen["feedback_weight"]
-        learner = learner_for(artifact, codebook, rows)
+        learner = retrainer_for(artifact, codebook, rows)
         gate = Gate(model, lambda: learner.repeat(kept, recipe), "one without", harm_only=True)
         selector = Selector(learner, gate, {*map(key, kept)}, change="is new", fallback=recipe)
         return selector.select(every, suspects(registry, model, every, feedback, learnt))

@@ -28,7 +28,7 @@ from classmark.feedback.store.tables import (
 from classmark.settings import Settings
 
 if TYPE_CHECKING:
-    from classmark.feedback.review import Opening
+    from classmark.feedback.review import ReviewSlot
 
 _LEASE = timedelta(minutes=30)
 
@@ -204,7 +204,7 @@ class Store:
                 connection.execute(models.update().where(mine).values(scrubbed=erased))
 
     def lease(
-        self, model: str, coder: str, openings: Sequence["Opening"], count: int
+        self, model: str, coder: str, openings: Sequence["ReviewSlot"], count: int
     ) -> list[Item]:
         """The first `count` texts with a seat free, which are then held for this coder."""
         now, holders = datetime.now(UTC), defaultdict(set)

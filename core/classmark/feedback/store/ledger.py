@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from classmark.errors import ConflictError, InputError
 from classmark.feedback.items import (
     ANSWERED,
-    MOST_CHARACTERS,
-    MOST_IN_ANSWER,
+    MAX_CHARACTERS,
+    MAX_IN_ANSWER,
     Entry,
     Item,
     Receipt,
@@ -58,7 +58,7 @@ def _check(entry: Entry, task: str) -> None:
         raise InputError("parent goes only with new_label.")
     for name in ("id", "label", "source", "version", "parent"):
         roomy = name == "label" and task in ANSWERED
-        if len(getattr(entry, name) or "") > (most := MOST_IN_ANSWER if roomy else MOST_CHARACTERS):
+        if len(getattr(entry, name) or "") > (most := MAX_IN_ANSWER if roomy else MAX_CHARACTERS):
             raise InputError(f"The {name} is over {most:,} characters. Shorten it.")
 
 
@@ -181,6 +181,6 @@ class Ledger:
         if submission.task in ANSWERED:
             named = members(entry.label, labels.index if labels else ())
         declared = [self._declarations.admit(label, entry, labels) for label in named]
-        if any(declared) and len(entry.label) > MOST_CHARACTERS:  # It goes into an index.
-            raise InputError(f"With a new label, an answer takes {MOST_CHARACTERS} characters.")
+        if any(declared) and len(entry.label) > MAX_CHARACTERS:  # It goes into an index.
+            raise InputError(f"With a new label, an answer takes {MAX_CHARACTERS} characters.")
         return any(declared)

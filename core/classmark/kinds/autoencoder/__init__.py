@@ -25,8 +25,8 @@ from classmark.labels import LabelSet
 # Longer phrases count towards `rest`. Each contribution quotes its text, and phrases nest.
 LONGEST_CONTRIBUTION = 8
 # A token takes about a kilobyte to read, and several to list in an explanation's tree.
-MOST_TOKENS, MOST_IN_TREE = 500_000, 20_000
-MOST_LISTED = 20  # Of a phrase's labels.
+MAX_TOKENS, MAX_IN_TREE = 500_000, 20_000
+MAX_LISTED = 20  # Of a phrase's labels.
 _BLOCK = 1 << 12  # Phrases whose probabilities are held at once.
 
 
@@ -54,8 +54,8 @@ class Parse(Reading):
         words = words_of(texts, tokens)
         vectors, found = embed(model.pieces, model.index.rows(words.pieces), words.starts)
         self._sizes, ids = np.diff(tokens.starts), words.ids
-        if len(ids) > MOST_TOKENS:
-            kept = tokens.within(MOST_TOKENS)
+        if len(ids) > MAX_TOKENS:
+            kept = tokens.within(MAX_TOKENS)
             tokens, ids = tokens.only(kept), ids[kept]
         self._spans = tokens.spans
         self._forest = grow(
@@ -73,13 +73,13 @@ class Parse(Reading):
         return np.column_stack((self._spans[first, 0], self._spans[end - 1, 1]))
 
     def extras(self) -> Additions | None:
-        if not (cut := self._sizes > MOST_TOKENS).any():
+        if not (cut := self._sizes > MAX_TOKENS).any():
             return None
-        doubt = {"review": True, "reason": f"Only the first {MOST_TOKENS:,} tokens were read."}
+        doubt = {"review": True, "reason": f"Only the first {MAX_TOKENS:,} tokens were read."}
         return [doubt if own else {} for own in cut.tolist()]
 
     def columns(self, usual: Columns) -> Columns:
-        review = np.array(usual["review"], bool) | (self._sizes > MOST_TOKENS)
+        review = np.array(usual["review"], bool) | (self._sizes > MAX_TOKENS)
         return usual | {"review": review.tolist()}
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
@@ -106,7 +106,7 @@ class Parse(Reading):
             shares = calibrate(margins, np.ones(len(margins), np.bool_), model.tree)
             ranks = -shares
             ranks[np.arange(len(ranks)), explained[first : first + _BLOCK]] = -np.inf
-            most = min(MOST_LISTED, len(labels))
+            most = min(MAX_LISTED, len(labels))
             listed = np.sort(np.argpartition(ranks, most - 1, axis=1)[:, :most], axis=1)
             rows = np.take_along_axis(shares, listed, axis=1).astype(np.float64).round(6).tolist()
             pairs = map(zip, labels[listed].tolist(), rows)
@@ -114,7 +114,7 @@ class Parse(Reading):
 
     def details(self, nodes: NDArray[np.int64]) -> Additions:
         """Each phrase is classified as if it were the whole text, so the root is the answer."""
-        forest, short = self._forest, self._sizes <= MOST_IN_TREE
+        forest, short = self._forest, self._sizes <= MAX_IN_TREE
         order = np.flatnonzero(short[forest.owners])
         order = order[np.argsort(forest.owners[order], kind="stable")]
         owners, places = forest.owners[order], np.empty_like(forest.owners)

@@ -11,7 +11,7 @@ from classmark.kernels.characters import longest_folded, pack
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import (
     FLAGS,
-    MOST_GRAMS,
+    MAX_GRAMS,
     NEGATED,
     SLOTS,
     is_long_gram,
@@ -55,14 +55,14 @@ def _words(data: bytes, sizes: bytes, keys: Any) -> Any:
     lengths = np.frombuffer(sizes, np.int64)
     work, seen = workspace(longest_folded(data, lengths)), {np.uint64(0): -1}
     ids, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
-    pieces = np.empty(2 * MOST_GRAMS, np.uint64)
+    pieces = np.empty(2 * MAX_GRAMS, np.uint64)
     at = place = words = filled = 0
     for length in lengths:
         count, at = read_tokens(data, at, length, work)
         for token in range(count):
             ids[place] = seen.setdefault(keys[place], words)
             if ids[place] == words:
-                if filled + MOST_GRAMS >= len(pieces):
+                if filled + MAX_GRAMS >= len(pieces):
                     pieces = np.concatenate((pieces, pieces))
                 pieces[filled] = keys[place]
                 filled += 1

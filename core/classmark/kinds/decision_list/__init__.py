@@ -23,7 +23,7 @@ from classmark.labels import LabelSet
 
 # Before calibration is fitted, this makes a rule's probability of two labels its own estimate.
 MARGIN = np.float32(1 / (2 * np.e))
-MOST_USES = 10_000  # That a text's reply lists. Each takes about a kilobyte to make.
+MAX_USES = 10_000  # That a text's reply lists. Each takes about a kilobyte to make.
 
 
 def senses_of(answer: str, known: Container[str]) -> list[str | None]:
@@ -93,8 +93,8 @@ class Decisions(Reading):
     def __init__(self, kind: DecisionList, texts: Sequence[str]) -> None:
         self._kind, self._tokens = kind, tokenise(texts)
         keys, index = self._tokens.keys, kind.index
-        found = find_contexts(texts, self._tokens, kind.forms, MOST_USES + 1)
-        over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MOST_USES
+        found = find_contexts(texts, self._tokens, kind.forms, MAX_USES + 1)
+        over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MAX_USES
         self.contexts, self._cut = found[~over], np.zeros(len(texts), np.bool_)
         self._cut[found[over, TEXT]] = True
         self._fired = fire(
@@ -140,7 +140,7 @@ class Decisions(Reading):
             if self.firsts[text] < 0 and self.scores.tallies[text, 0]:
                 extras[text]["reason"] = f"The text does not have the word {self._kind.word!r}."
         for text in np.flatnonzero(self._cut).tolist():
-            extras[text] |= {"review": True, "reason": f"Only {MOST_USES:,} uses were labelled."}
+            extras[text] |= {"review": True, "reason": f"Only {MAX_USES:,} uses were labelled."}
         return extras
 
     def columns(self, usual: Columns) -> Columns:

@@ -14,7 +14,7 @@ from classmark.kinds.extractor.pages import answers
 from classmark.kinds.extractor.pages.choice import LONGEST_VALUE, Choice, Stage, extract
 from classmark.kinds.extractor.pages.features import tabulate
 from classmark.kinds.extractor.pages.kernels import SLOTS
-from classmark.kinds.extractor.pages.markup import MOST_CHARACTERS
+from classmark.kinds.extractor.pages.markup import MAX_CHARACTERS
 from classmark.kinds.extractor.pages.page import read_page
 from classmark.kinds.extractor.pages.view import AFTER, BEFORE, BIAS, EASIER, TAG
 from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
@@ -103,7 +103,7 @@ class Extractor(Reader):
             found = {at: _summary(choice, self._last[at]) for at, choice in chosen.items()}
             pages.append([found.get(at, _NOTHING) for at in range(len(self.nodes))])
             sizes.append(len(page))
-            partial.append(len(page.text) > MOST_CHARACTERS)
+            partial.append(len(page.text) > MAX_CHARACTERS)
         return Extraction(self.nodes, pages, sizes, partial)
 
     def spell(self, text: str, answer: Any) -> str:
@@ -149,7 +149,7 @@ class Extraction(Reading):
             fields = {name: _reply(page[node]) for name, node in self._nodes.items()}
             extras.append({"fields": fields, "review": review})
             if partial:
-                extras[-1]["reason"] = f"Only {MOST_CHARACTERS:,} characters of text were read."
+                extras[-1]["reason"] = f"Only {MAX_CHARACTERS:,} characters of text were read."
             elif not known:
                 extras[-1]["reason"] = "No field was found on the page."
         return extras

@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 from classmark.kernels.compiler import Function, kernel, step
 
-MOST_ROUNDS, TOLERANCE = 100, 1e-3
+MAX_ROUNDS, TOLERANCE = 100, 1e-3
 LEAST_PRIOR = 0.01  # `_exp_digamma` is accurate to 1e-8 from here up.
 _TINY = float(np.finfo(np.float64).eps)
 
@@ -86,7 +86,7 @@ def infer(starts: Any, rows: Any, topics: Any, prior: float, once: bool) -> Any:
                 if rows[at] >= 0:
                     portions[at] = 1 / amounts[slots[rows[at]]]
             amounts[:size] = 1
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             scale = 1 / _exp_digamma(total)
             for topic in range(width):
                 belief[topic] = scale * _exp_digamma(counts[topic])

@@ -12,10 +12,10 @@ from pydantic import Field
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
-from classmark.kinds.multi_label import Several
+from classmark.kinds.multi_label import MultiLabel
 from classmark.model import Model
 from classmark_service.http.route_lookup import Route
-from classmark_service.protocols.base import Foreign, as_json, classifier
+from classmark_service.protocols.base import LenientBody, as_json, classifier
 from classmark_service.protocols.label_studio.events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio.form import Form, read_form
 from classmark_service.protocols.label_studio.labels import check_form
@@ -27,22 +27,22 @@ from classmark_service.service import Service
 # outlasts the request. Other senders may wait longer.
 _ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 10, 1, 600
 _STOP_SECONDS = 5
-_MOST_WAITING_BYTES = 64 << 20
+_MAX_WAITING_BYTES = 64 << 20
 # A task comes with its dates, annotations and predictions: far more JSON values than a text.
 _TEXTS_PER_TASK = 16
 
 log = logging.getLogger(__name__)
 
-Message = TypeVar("Message", bound=Foreign)
+Message = TypeVar("Message", bound=LenientBody)
 
 
-class Setup(Foreign):
+class Setup(LenientBody):
     """It also holds the user's token, which is never read."""
 
     label_config: str = Field(alias="schema")
 
 
-class Tasks(Foreign):
+class Tasks(LenientBody):
     label_config: str
     tasks: list[Task] = Field(fail_fast=True)
 
@@ -60,7 +60,7 @@ def _version(model: Model) -> dict[str, str]:
 
 def _chosen(model: Model, scores: Scores) -> list[list[int]]:
     """Each text's nodes, most probable first."""
-    if isinstance(model.kind, Several):
+    if isinstance(model.kind, MultiLabel):
         return model.kind.nodes(scores)
     best = model.replies.decide(scores).nodes.tolist()
     return [[node] if known else [] for node, known in zip(best, scores.known, strict=True)]
@@ -109,7 +109,7 @@ class Webhook:
         """Replies after the commit. The work goes on if the caller leaves, or is told 503."""
         try:
             body = await self._service.body(request)
-            if self._waiting > _MOST_WAITING_BYTES:
+            if self._waiting > _MAX_WAITING_BYTES:
                 raise UnavailableError("Too many events are waiting for the feedback database.")
         except ClassmarkError as error:
             raise _logged(error) from None

@@ -9,7 +9,7 @@ from classmark.errors import ConflictError, InputError
 from classmark.feedback import Entry
 from classmark.model import Model
 from classmark_service.feedback.intake import Feedback
-from classmark_service.protocols.base import Foreign, classifier
+from classmark_service.protocols.base import LenientBody, classifier
 from classmark_service.protocols.label_studio.form import Form, read_form
 from classmark_service.protocols.label_studio.labels import Result, check_form, read_answer
 from classmark_service.schemas import check_texts
@@ -28,12 +28,12 @@ OneOrMore = Annotated[
 ]
 
 
-class Task(Foreign):
+class Task(LenientBody):
     id: int | None = None
     data: dict[str, Any]
 
 
-class Identified(Foreign):
+class Identified(LenientBody):
     id: int
 
 
@@ -44,7 +44,7 @@ class Annotation(Identified):
     result: OneOrMore[Result] | None
 
 
-class Project(Foreign):
+class Project(LenientBody):
     id: int
     created_at: AwareDatetime = Field(strict=False)
     label_config: str
@@ -59,7 +59,7 @@ class Project(Foreign):
         return f"{self.name}:{annotation.id}"
 
 
-class Action(Foreign):
+class Action(LenientBody):
     action: str
 
 

@@ -12,8 +12,8 @@ from classmark_service.protocols.label_studio.text import fill, has_variable
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_MOST_CHARACTERS, _DEEPEST = 1 << 20, 32
-_MOST_TO_REMEMBER = 1 << 16
+_MAX_CHARACTERS, _DEEPEST = 1 << 20, 32
+_MAX_TO_REMEMBER = 1 << 16
 
 Choice = tuple[str, ...]  # A choice's value, after those of the choices above it.
 _Placed = tuple["Element", str]
@@ -61,8 +61,8 @@ class Form:
 def _parse(xml: str) -> "Element":
     from defusedxml import ElementTree
 
-    if len(xml) > _MOST_CHARACTERS:
-        raise LimitError(f"The labelling config is over {_MOST_CHARACTERS:,} characters.")
+    if len(xml) > _MAX_CHARACTERS:
+        raise LimitError(f"The labelling config is over {_MAX_CHARACTERS:,} characters.")
     try:
         return ElementTree.fromstring(xml, forbid_dtd=True)
     except (ElementTree.ParseError, ValueError):
@@ -185,7 +185,7 @@ def _adds(control: Control, offered: set[int], labels: LabelSet) -> bool:
 
 def read_form(xml: str, labels: LabelSet) -> Form:
     """Reads a labelling config. Each request repeats it, so small ones are remembered."""
-    return (_remembered if len(xml) < _MOST_TO_REMEMBER else _read)(xml, labels)
+    return (_remembered if len(xml) < _MAX_TO_REMEMBER else _read)(xml, labels)
 
 
 def _read(xml: str, labels: LabelSet) -> Form:

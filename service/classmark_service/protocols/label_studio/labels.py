@@ -9,7 +9,7 @@ from classmark.errors import InputError
 from classmark.label_sets import encode
 from classmark.labels import LabelSet
 from classmark.model import Model
-from classmark_service.protocols.base import Foreign
+from classmark_service.protocols.base import LenientBody
 from classmark_service.protocols.label_studio.form import Choice, Control, Form
 
 _SEVERAL = "It has several choices, and the model takes one label."
@@ -17,12 +17,12 @@ _SEVERAL = "It has several choices, and the model takes one label."
 Path = Annotated[list[str], Field(min_length=1)]
 
 
-class Value(Foreign):
+class Value(LenientBody):
     choices: list[str | Path] | None = Field(None, fail_fast=True)
     taxonomy: list[Path] | None = Field(None, fail_fast=True)
 
 
-class Result(Foreign):
+class Result(LenientBody):
     type: str = ""
     from_name: str | None = None
     value: Value = Value()

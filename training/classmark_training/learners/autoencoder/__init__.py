@@ -24,7 +24,7 @@ from classmark_training.options import FILE_VECTORS, TrainOptions
 _LIMITS = {"maxiter": 40, "maxfun": 60, "maxls": 8, "maxcor": 5}
 _GRAM = 0.5  # What a character n-gram counts, beside its word.
 _CHUNK_TOKENS = 4096  # Chunks do not depend on the threads, and so neither do their sums.
-_MOST_POOL = 20_000
+_MAX_POOL = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
 
 
 def _fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
-    pool = np.sort(np.random.default_rng(options.seed).permutation(examples.pool)[:_MOST_POOL])
+    pool = np.sort(np.random.default_rng(options.seed).permutation(examples.pool)[:_MAX_POOL])
     texts = [examples.corpus.texts[row] for row in [*examples.rows, *pool]]
     tokens = tokenise(texts)
     if not len(tokens.keys):

@@ -25,7 +25,7 @@ from classmark_training.numerics.parallel import in_parallel
 _DECAYS = (8.0, 1e4, 10.0, 1e5, 1e3)
 _GAIN = 2.0  # The length of a label's direction.
 _SPREAD = 0.01  # Of the random start.
-_FEWEST_FOR_THREADS = 8  # Chunks.
+_MIN_FOR_THREADS = 8  # Chunks.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Objective:
         network, total = self.split(self._prior + distances), self.split(gradient)
         network = network._replace(words=self.start + self.spelling @ network.words)
         work, words = partial(loss_and_gradient, network), np.zeros_like(self.start)
-        threaded = len(self.chunks) >= _FEWEST_FOR_THREADS
+        threaded = len(self.chunks) >= _MIN_FOR_THREADS
         results = in_parallel(work, self.chunks) if threaded else map(work, self.chunks)
         for chunk, (part, found) in zip(self.chunks, results, strict=True):
             loss += part

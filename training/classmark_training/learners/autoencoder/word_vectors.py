@@ -6,7 +6,7 @@ from scipy.sparse import coo_array, csr_array
 
 from classmark.errors import InputError
 from classmark.kinds.tokens import Index, tokenise
-from classmark_training.data.word_vectors import ENTRY, MOST_WORDS, narrowed
+from classmark_training.data.word_vectors import ENTRY, MAX_WORDS, narrowed
 from classmark_training.learners.linear import Examples
 from classmark_training.options import TrainOptions
 
@@ -31,7 +31,7 @@ def _learn(
 ) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
     """The SVD of positive pointwise mutual information (Levy, Goldberg and Dagan 2015)."""
     tokens = tokenise(texts)
-    keys = storable[np.isin(storable, tokens.keys)][:MOST_WORDS]
+    keys = storable[np.isin(storable, tokens.keys)][:MAX_WORDS]
     ids, owners, shape = Index(keys).rows(tokens.keys), tokens.owners, (len(keys), len(keys))
     ids, owners, counts = ids[ids >= 0], owners[ids >= 0], csr_array(shape, dtype=np.float32)
     for gap in range(1, _WINDOW + 1):

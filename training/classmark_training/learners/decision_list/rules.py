@@ -18,8 +18,8 @@ from classmark.labels import LabelSet
 from classmark_training.learners.decision_list.contexts import Contexts
 from classmark_training.metrics.calibration import usual
 
-_SMOOTHING, _MOST_SMOOTHING = 0.5, 1.5  # For each label, and for all together.
-_MOST_RATIOS = 1 << 23
+_SMOOTHING, _MAX_SMOOTHING = 0.5, 1.5  # For each label, and for all together.
+_MAX_RATIOS = 1 << 23
 # What an item of feedback counts. More would overturn sound rules, and `pin` makes sure of it.
 FEEDBACK_WEIGHT = 3.0
 
@@ -47,7 +47,7 @@ def candidates(
     members = csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
     spread = (members @ found.matrix).sign().sum(axis=0)
     kept = np.flatnonzero(((spread > 1) | exempt) & (found.rows[:, SHAPE] != EXACT))
-    return np.sort(kept[np.argsort(-spread[kept], kind="stable")[: _MOST_RATIOS // size]])
+    return np.sort(kept[np.argsort(-spread[kept], kind="stable")[: _MAX_RATIOS // size]])
 
 
 def _log_ratios(counts: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -60,7 +60,7 @@ def estimate(
 ) -> NDArray[np.float32]:
     """The ratios of these collocations, then the default's. `leanings` share out the smoothing."""
     votes, size = evidence.votes, evidence.size
-    smoothing = min(_SMOOTHING, _MOST_SMOOTHING / size)
+    smoothing = min(_SMOOTHING, _MAX_SMOOTHING / size)
     totals = votes.sum(axis=0) + smoothing
     counts = (evidence.contexts.collocations.matrix[:, columns].T @ votes).toarray()
     counts /= np.sqrt(size * totals / totals.sum())

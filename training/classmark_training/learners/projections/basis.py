@@ -15,7 +15,7 @@ from classmark_training.features.weighting import Weighting, choose_vocabulary, 
 from classmark_training.learners.linear import Tuning, export
 
 Dense = NDArray[np.float64]
-MOST_FEATURES = 60_000
+MAX_FEATURES = 60_000
 _USUAL = Tuning()
 
 
@@ -40,7 +40,7 @@ class Basis:
         every = choose_vocabulary(corpus, rows, np.zeros(len(rows), np.int64), exempt)
         # A correction's own words stay, however rare.
         wanted = (corpus.terms[rows[exempt]] @ every.parts).sum(axis=0) > 0
-        wanted[:MOST_FEATURES] = True
+        wanted[:MAX_FEATURES] = True
         vocabulary = every.only(np.flatnonzero(wanted))
         if len(vocabulary.features) < 2:
             raise InputError("The texts share no words, so there is nothing to project.")

@@ -26,7 +26,7 @@ DIMENSIONS = 300
 _SPARE = 4 / 3  # A linear projection picks its directions among so many times as many.
 _LAYER_INPUTS = 256  # Each is a column of the served table.
 _RADIAL = 0.3  # What the radial kernel counts, beside the linear one.
-_COSTS, _MOST_TO_TUNE = (0.02, 0.06, 0.2, 0.6, 2.0), 6000
+_COSTS, _MAX_TO_TUNE = (0.02, 0.06, 0.2, 0.6, 2.0), 6000
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _solve(features: csr_array, examples: Examples, seed: int) -> tuple[Dense, D
 def _best_cost(features: csr_array, problem: Problem, examples: Examples, seed: int) -> float:
     """On a third of the labelled rows, held out by near-duplicate group."""
     parts = examples.corpus.groups[examples.rows] % np.uint64(
-        3 + len(examples.rows) // _MOST_TO_TUNE
+        3 + len(examples.rows) // _MAX_TO_TUNE
     )
     held, kept = np.flatnonzero(parts == 0), np.isin(parts, (1, 2))
     best, most = _COSTS[2], -np.inf

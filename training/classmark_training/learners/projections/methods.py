@@ -19,7 +19,7 @@ from classmark_training.learners.projections.basis import Basis, Dense
 
 Transform = Callable[[Dense], Dense]
 _GAMMA = 1.0  # Of the radial kernel, between coordinates of length 1.
-_MOST_CENTRES, _TEXTS_PER_CENTRE = 1024, 3
+_MAX_CENTRES, _TEXTS_PER_CENTRE = 1024, 3
 _CCA_SHRINKAGE, _FISHER_SHRINKAGE_ROWS = 0.005, 400
 _NETWORK_STEPS = 1500
 _EXPECTED = ".*(converge|one sample|small singular|number of unique classes)"
@@ -123,7 +123,7 @@ def nystroem(sample: Sample) -> Projection:
     For |x| = 1, exp(-g |x - c|^2) = exp(2g x.c - g - g |c|^2).
     """
     points = normalize(sample.points)
-    count = int(np.clip(len(points) // _TEXTS_PER_CENTRE, 1, _MOST_CENTRES))
+    count = int(np.clip(len(points) // _TEXTS_PER_CENTRE, 1, _MAX_CENTRES))
     means = MiniBatchKMeans(count, init="random", n_init=1, max_iter=10, random_state=sample.seed)
     sizes = np.bincount(means.fit_predict(points), minlength=count)
     centres = normalize(means.cluster_centers_[sizes >= min(2, sizes.max())])

@@ -26,7 +26,7 @@ from classmark_training.numerics.linalg import leading_directions
 warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
 import tomotopy  # noqa: E402
 
-MOST_TOPICS = 500
+MAX_TOPICS = 500
 PRIOR = 0.1  # Each topic's imaginary words in a text.
 _SWEEPS = 60
 # The topics' imaginary words, as a share of the real ones, and how many follow the clusters.
@@ -56,7 +56,7 @@ class Fitted:
 
 def most_topics(bags: Bags) -> int:
     """No more than there are words, or texts that have one."""
-    most = min(MOST_TOPICS, len(bags.keys), int(np.count_nonzero(np.diff(bags.starts))))
+    most = min(MAX_TOPICS, len(bags.keys), int(np.count_nonzero(np.diff(bags.starts))))
     if most < 2:
         raise InputError(
             "These texts have no topics to find: hardly a word is in two different texts, once "

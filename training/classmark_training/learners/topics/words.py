@@ -16,7 +16,7 @@ from classmark_training.features.near_duplicates import group_texts
 _TOPICAL = "bill fire interest system mill mine cry computer"
 _ALSO = "did does doing just shall having ought theirs yes let im ive dont didnt doesnt isnt thats"
 STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TOPICAL.split())) | set(_ALSO.split())
-MOST_SHARE = 0.4
+MAX_SHARE = 0.4
 # A word of no more texts than these is never too common: a small corpus has few topics.
 _NEVER_COMMON = 50
 _NUMBER = re.compile(r"\d+(st|nd|rd|th|s|am|pm)?")
@@ -55,7 +55,7 @@ def _is_topical(word: str) -> bool:
     )
 
 
-def bag(texts: Sequence[str], most_share: float = MOST_SHARE) -> Bags:
+def bag(texts: Sequence[str], most_share: float = MAX_SHARE) -> Bags:
     """Leaves out function words, numbers, and words in over `most_share` of the texts.
 
     A word must be in two groups of near-duplicates, so that a model gives no one text away.

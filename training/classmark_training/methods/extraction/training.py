@@ -24,9 +24,9 @@ from classmark_training.rendering import markdown_table, markdown_text
 
 log = logging.getLogger(__name__)
 
-MOST_FIELDS = 32
+MAX_FIELDS = 32
 # A larger pool is sampled.
-_MOST_PAGES, _MOST_TOKENS = 1000, 1_500_000
+_MAX_PAGES, _MAX_TOKENS = 1000, 1_500_000
 # The `document` of a kept page that is to be extracted.
 SCOPE = "scope"
 
@@ -65,7 +65,7 @@ def sample(rows: Iterable[Row]) -> list[Parsed]:
         if count := len(page.table.page):
             pages.append(page)
             tokens += count
-        if len(pages) == _MOST_PAGES or tokens > _MOST_TOKENS:
+        if len(pages) == _MAX_PAGES or tokens > _MAX_TOKENS:
             break
     return pages
 
@@ -74,8 +74,8 @@ def gather(
     seeds: Sequence[Row], pages: Sequence[Row], scope: Sequence[Row], options: ExtractorOptions
 ) -> list[Parsed]:
     """The seeds, then the pool, then the pages to be extracted."""
-    if len(options.fields) > MOST_FIELDS:
-        raise InputError(f"An extractor takes up to {MOST_FIELDS} fields. Train two.")
+    if len(options.fields) > MAX_FIELDS:
+        raise InputError(f"An extractor takes up to {MAX_FIELDS} fields. Train two.")
     if scope and options.variant != "scoped":
         raise InputError("--scope goes with --variant scoped alone.")
     taught = [page for page in map(Parsed.of, seeds) if len(page.table.page)]

@@ -12,7 +12,7 @@ from classmark.errors import InputError
 from classmark_training.methods.roles.addresses import person
 from classmark_training.methods.roles.model import Mail
 
-MOST_PEOPLE = 1000
+MAX_PEOPLE = 1000
 ENOUGH_MESSAGES = 10
 _PAIRS_SHOWN = 15
 
@@ -59,7 +59,7 @@ def similarities(shares: csr_array) -> NDArray[np.float64]:
 def regulars(mail: Mail) -> NDArray[np.intp]:
     """The senders who wrote enough to be ranked. In little mail, the ten busiest at least."""
     sent = mail.sent
-    busiest = np.argsort(-sent, kind="stable")[: min(MOST_PEOPLE, np.count_nonzero(sent))]
+    busiest = np.argsort(-sent, kind="stable")[: min(MAX_PEOPLE, np.count_nonzero(sent))]
     return np.sort(busiest[sent[busiest] >= min(ENOUGH_MESSAGES, sent[busiest[:10]].min())])
 
 

@@ -20,7 +20,7 @@ Floats = NDArray[np.float32]
 SWEEPS = 300
 _ROUND = 10  # Sweeps between updates of the priors, and between the samples that are averaged.
 _LEAST_PRIOR = 1e-3
-_MOST_BETA = 0.1  # The paper's value, and the first.
+_MAX_BETA = 0.1  # The paper's value, and the first.
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _refit_beta(beta: float, by_word: Ints) -> np.float32:
     for _ in range(3):
         gains = (digamma(counts + beta) - digamma(beta)).sum()
         spread = (digamma(sizes + width * beta) - digamma(width * beta)).sum()
-        beta = min(max(beta * gains / (width * spread), _LEAST_PRIOR), _MOST_BETA)
+        beta = min(max(beta * gains / (width * spread), _LEAST_PRIOR), _MAX_BETA)
     return np.float32(beta)
 
 
@@ -132,7 +132,7 @@ def sample(words: Ragged, pairs: Ragged, count: int, seed: int, sweeps: int = SW
     by_word = _tally(words.ids, topic_of, (words.width, count))
     alpha, draws = np.full(count, 0.1, np.float32), np.empty((len(places), 3), np.float32)
     pair_sum, word_sum = np.zeros(by_pair.shape, np.float32), np.zeros(by_word.shape, np.float32)
-    mail, beta, kept = (words.starts, words.ids, pairs.starts, pairs.ids), np.float32(_MOST_BETA), 0
+    mail, beta, kept = (words.starts, words.ids, pairs.starts, pairs.ids), np.float32(_MAX_BETA), 0
     for left in reversed(range(sweeps)):
         random.random(dtype=np.float32, out=draws)
         _sweep(*mail, topic_of, pair_of, by_pair, by_word, alpha, beta, draws)

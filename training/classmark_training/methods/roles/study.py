@@ -18,7 +18,7 @@ from classmark_training.methods.roles.sampler import sample
 log = logging.getLogger(__name__)
 
 _COLUMNS = ("a", "b", "messages_a", "messages_b", "network", "topic", "gap")
-_MOST_TOPICS = 50
+_MAX_TOPICS = 50
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Roles:
 
 def topic_count(mail: Mail) -> int:
     """The paper's 50, or fewer where there is too little mail to fill them."""
-    return int(np.clip(np.sqrt(len(mail.senders) / 2), 2, _MOST_TOPICS))
+    return int(np.clip(np.sqrt(len(mail.senders) / 2), 2, _MAX_TOPICS))
 
 
 def _write_pairs(writer: SheetWriter, mail: Mail, pairs: Pairs) -> None:

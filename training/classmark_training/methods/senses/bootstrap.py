@@ -28,7 +28,7 @@ from classmark_training.teachers.embedding import NO_ENCODER, Embedder
 
 log = logging.getLogger(__name__)
 
-MOST_USES = 30_000  # More are sampled, which bounds time and memory.
+MAX_USES = 30_000  # More are sampled, which bounds time and memory.
 _FEW_ITEMS = 12  # Only a few items of feedback may leave their rare words in the list.
 _LEANING = 0.75  # How far a word's vector tilts its smoothing, for each standard deviation.
 _LEANING_WEIGHT = 2  # Smoothing that is tilted so deserves to count for more.
@@ -76,8 +76,8 @@ class Bootstrap:
         draws = np.random.default_rng(self.options.seed).random(len(every)) - (given >= 0)
         # A rare cue's uses must survive the sampling.
         cued = self._cued(every)
-        draws -= (cued * (MOST_USES / 100 / cued.sum(axis=0).clip(1))).max(axis=1).clip(max=1)
-        kept = np.sort(np.argsort(draws)[:MOST_USES])
+        draws -= (cued * (MAX_USES / 100 / cued.sum(axis=0).clip(1))).max(axis=1).clip(max=1)
+        kept = np.sort(np.argsort(draws)[:MAX_USES])
         return every.take(kept), given[kept]
 
     @property

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from classmark_training.methods.topics.building import Found
 
 WIDTH, HEIGHT, _MARGIN = 1000, 720, 40
-_MOST_TEXTS = 2500
+_MAX_TEXTS = 2500
 _NEAR = 25  # A name goes where most of its topic's texts are within this distance.
 _LETTER, _LINE = 7, 15  # The room that a name's letter takes.
 
@@ -49,7 +49,7 @@ def _names(
 
 
 def draw(found: Found, projection: str, seed: int) -> Map:
-    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(found.mains >= 0))[:_MOST_TEXTS]
+    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(found.mains >= 0))[:_MAX_TEXTS]
     rows, nodes = [found.dataset.pool[at] for at in chosen], found.mains[chosen]
     if projection == "topics":
         points = _by_mixture(found.mixtures[chosen], seed)

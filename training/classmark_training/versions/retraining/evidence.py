@@ -18,7 +18,7 @@ from classmark_training.tasks.label import OneLabel
 Labels = frozenset[str]
 # Below any margin, so that the label is never given.
 _NEVER = -1e3
-# The margin at which `SeveralLabels.credits` counts a label as half given.
+# The margin at which `MultiLabelTask.soft_accuracy` counts a label as half given.
 _GIVEN = -0.2
 # Smoother than in training. On a few hundred rows it follows a change in true accuracy best.
 _ONE_LABEL = OneLabel(narrow=0.7)
@@ -33,7 +33,7 @@ class Results:
     truths: Sequence[Labels]  # Each row's labels, with their ancestors.
     answers: Sequence[Labels]
     # Each row's credit from 0 to 1, had the version lacked some labels. Their own rows get NaN.
-    credits: Callable[[Labels], NDArray[np.float64]]
+    soft_accuracy: Callable[[Labels], NDArray[np.float64]]
 
     @cached_property
     def places(self) -> dict[tuple[object, ...], int]:
@@ -64,18 +64,18 @@ def from_margins(task: str, margins: Scores, rows: Sequence[Row], labels: LabelS
         answers = [paths[leaf] for leaf in best.tolist()]
     answers = [own if known else nothing for own, known in zip(answers, margins.known, strict=True)]
 
-    def credits(hidden: Labels) -> NDArray[np.float64]:
+    def soft_accuracy(hidden: Labels) -> NDArray[np.float64]:
         found = np.array([np.nan if truth & hidden else 0.0 for truth in truths])
         scored = [task != "label" or row.path[-1] in labels.index for row in rows]
         kept = np.flatnonzero(np.array(scored, np.bool_) & ~np.isnan(found))
         masked = margins.take(kept)
         masked.probabilities[:, [labels.index[label] for label in hidden]] = _NEVER
-        found[kept] = (_ONE_LABEL if task == "label" else TASKS[task]).credits(
+        found[kept] = (_ONE_LABEL if task == "label" else TASKS[task]).soft_accuracy(
             masked, [rows[at] for at in kept.tolist()], labels
         )
         return found
 
-    return Results(rows, frozenset(labels.ids), truths, answers, credits)
+    return Results(rows, frozenset(labels.ids), truths, answers, soft_accuracy)
 
 
 def from_agreement(right: NDArray[np.bool_], rows: Sequence[Row]) -> Results:
@@ -129,7 +129,9 @@ class Comparison:
         self._pairs = [pair for pair in shared if not later.truths[pair[0]] & self._new]
         own, other = np.array(self._pairs, np.int64).reshape(-1, 2).T
         # A new label is judged apart: no row here has it, so it could only ever look like a loss.
-        changes = 100 * (later.credits(self._new)[own] - earlier.credits(frozenset())[other])
+        changes = 100 * (
+            later.soft_accuracy(self._new)[own] - earlier.soft_accuracy(frozenset())[other]
+        )
         self.rows = len(changes)
         # In points of accuracy.
         self.gain = float(changes.mean()) if self.rows else 0.0

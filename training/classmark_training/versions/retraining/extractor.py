@@ -26,7 +26,7 @@ from classmark_training.methods.extraction.training import (
     seeds_for,
 )
 from classmark_training.versions.retraining.intake import rows_of
-from classmark_training.versions.retraining.learners import Attempt, Learner
+from classmark_training.versions.retraining.learners import Attempt, Retrainer
 
 # How many kept pages a labelled one counts as, in an adjustment.
 _WEIGHTS = (2.0, 20.0)
@@ -34,7 +34,7 @@ _SURE = USUAL.threshold
 
 
 @dataclass(frozen=True)
-class Relearner(Learner):
+class Relearner(Retrainer):
     rows: Sequence[Row]
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:

@@ -22,7 +22,7 @@ from classmark_training.data.rows import Row
 from classmark_training.data.targets import with_set, with_value
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
-from classmark_training.fitting.train import finish
+from classmark_training.fitting.train import fit_and_calibrate
 from classmark_training.options import TrainOptions
 from classmark_training.tasks import TASKS
 from classmark_training.teachers.embedding import Embedder
@@ -32,7 +32,7 @@ from classmark_training.versions.retraining.intake import rows_of
 from classmark_training.versions.retraining.patching import patch
 
 # A little feedback would be outvoted, so it counts as this many rows, within a limit for each item.
-_FEEDBACK_ROWS, _MOST_WEIGHT = 200, 16
+_FEEDBACK_ROWS, _MAX_WEIGHT = 200, 16
 # More labels than these are weighted up only if they are not learnt otherwise.
 FEW_LABELS = 25
 # In a manifest's `chosen`: how many labelled rows its settings were chosen for.
@@ -72,7 +72,7 @@ def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
-class Learner:
+class Retrainer:
     base: Artifact
     codebook: dict[str, Label]  # The base version's labels, and those that feedback declares.
     served: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # Production's `chosen`.
@@ -87,7 +87,7 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Refitter(Learner):
+class Refitter(Retrainer):
     rows: Sequence[Row]
 
     @cached_property
@@ -102,7 +102,7 @@ class Refitter(Learner):
         if self.base.manifest.feedback is None:
             return Model(self.base)
         validation, recipe = self._validation([], 1.0), Recipe.restore(self.base.manifest.chosen)
-        return Model(finish("", validation, recipe, {}, self.base.manifest.about))
+        return Model(fit_and_calibrate("", validation, recipe, {}, self.base.manifest.about))
 
     @cached_property
     def _trained(self) -> set[str]:
@@ -115,7 +115,7 @@ class Refitter(Learner):
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
         labelled = sum(item.label is not None for item in items)
-        heavy = round(float(np.clip(_FEEDBACK_ROWS / max(1, labelled), 1, _MOST_WEIGHT)), 2)
+        heavy = round(float(np.clip(_FEEDBACK_ROWS / max(1, labelled), 1, _MAX_WEIGHT)), 2)
         weights = [heavy, 1.0, 0.25] if labelled <= FEW_LABELS else [1.0, heavy, 0.25]
         settled = self.served if _TUNED_ON in self.served else self.base.manifest.chosen
         tuned_on = settled.get(_TUNED_ON, sum(bool(row.path) for row in self.rows))
@@ -173,10 +173,10 @@ class Refitter(Learner):
             if count is not None and len(validation.dataset.labelled) >= 2 * count:
                 rival, rivals = choose(validation)
                 count = len(validation.dataset.labelled)
-                if validation.credits(rival).sum() > validation.credits(recipe).sum():
+                if validation.soft_accuracy(rival).sum() > validation.soft_accuracy(recipe).sum():
                     final, tried = rival, rivals
             manifest = self.base.manifest
-            made = finish(manifest.name, validation, final, tried, manifest.about)
+            made = fit_and_calibrate(manifest.name, validation, final, tried, manifest.about)
             more = {"feedback_weight": weight} | ({} if count is None else {_TUNED_ON: count})
             return made.amended(chosen=made.manifest.chosen | more)
 
@@ -188,7 +188,7 @@ class Refitter(Learner):
 
 
 @dataclass(frozen=True)
-class Patcher(Learner):
+class Patcher(Retrainer):
     """Always starts from the base version's weights, so that small changes never pile up."""
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
@@ -217,8 +217,10 @@ class Patcher(Learner):
         return Attempt(lambda: made, drift=patched.drift, label_drift=patched.label_drift)
 
 
-def learner_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Learner:
+def retrainer_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Retrainer:
     """For a version whose rows were kept."""
     builder = builder_of(base.manifest)
-    made: Learner = (resolve_name(builder.relearner) if builder else Refitter)(base, codebook, rows)
+    made: Retrainer = (resolve_name(builder.relearner) if builder else Refitter)(
+        base, codebook, rows
+    )
     return made

@@ -20,12 +20,17 @@ from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, has_rows, restore, snapshot
 from classmark_training.data.targets import read_for
 from classmark_training.versions.builders import builder_of
-from classmark_training.versions.calibrate import FEWEST_ROWS, unseen_rows
+from classmark_training.versions.calibrate import MIN_ROWS, unseen_rows
 from classmark_training.versions.card import card
 from classmark_training.versions.retraining import assurances
 from classmark_training.versions.retraining.gate import Gate
 from classmark_training.versions.retraining.intake import extended, fits, suspects, usable
-from classmark_training.versions.retraining.learners import Attempt, Learner, Patcher, learner_for
+from classmark_training.versions.retraining.learners import (
+    Attempt,
+    Patcher,
+    Retrainer,
+    retrainer_for,
+)
 from classmark_training.versions.retraining.ranking import rank_pool
 from classmark_training.versions.retraining.selection import Selector, Trial
 
@@ -150,7 +155,7 @@ class _Job:
         if has_rows(self.registry, self._ref, SAMPLE):
             known = {label.label for label in made.manifest.labels}
             sample = [r for r in restore(self.registry, self._ref, SAMPLE) if r.path[-1] in known]
-            if len(sample) >= FEWEST_ROWS:
+            if len(sample) >= MIN_ROWS:
                 taught = {item.text for item in trial.intake.items if item.label is not None}
                 made = assurances.refitted(made, sample, taught, Model(base))
                 return made, snapshot(sample, SAMPLE)
@@ -236,7 +241,7 @@ class _Job:
         return restore(self.registry, self._base) if kept else []
 
     @cached_property
-    def _learner(self) -> Learner:
+    def _learner(self) -> Retrainer:
         if self.encoder and self.production.manifest.kind == "accurate":
             raise InputError("An accurate model keeps its encoder. Leave --encoder out.")
         base = self.registry.artifact(self._base)
@@ -247,7 +252,7 @@ class _Job:
         codebook = extended(base.manifest.labels, self.feedback.active, served)
         if not base.manifest.settings["keep_rows"]:
             return Patcher(base, codebook)
-        learner = learner_for(_with_encoder(base, self._encoder), codebook, self._rows)
+        learner = retrainer_for(_with_encoder(base, self._encoder), codebook, self._rows)
         return replace(learner, served=self.production.manifest.chosen)
 
     def _remade_best(self) -> Attempt:

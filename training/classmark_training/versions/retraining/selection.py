@@ -10,7 +10,7 @@ from classmark.feedback import Item
 from classmark.feedback.records import Key, key
 from classmark_training.versions.retraining.gate import Gate, Verdict, named
 from classmark_training.versions.retraining.intake import Batch, Intake
-from classmark_training.versions.retraining.learners import Attempt, Learner, agrees
+from classmark_training.versions.retraining.learners import Attempt, Retrainer, agrees
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Selector:
-    learner: Learner
+    learner: Retrainer
     gate: Gate
     learnt: Collection[Key]  # What production has learnt, and may keep.
     waiting: Collection[Key] = ()  # What the last candidate learnt.

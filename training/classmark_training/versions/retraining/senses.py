@@ -23,13 +23,13 @@ from classmark_training.teachers.embedding import Embedder
 from classmark_training.versions.retraining.evidence import from_agreement
 from classmark_training.versions.retraining.gate import MIN_ROWS
 from classmark_training.versions.retraining.intake import rows_of
-from classmark_training.versions.retraining.learners import Attempt, Learner
+from classmark_training.versions.retraining.learners import Attempt, Retrainer
 
 _PINNED = "pinned"
 
 
 @dataclass(frozen=True)
-class SenseLearner(Learner):
+class SenseLearner(Retrainer):
     rows: Sequence[Row]
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:

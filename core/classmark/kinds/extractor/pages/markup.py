@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from turbohtml import Token, TokenType, tokenize
 
 # A longer page is read up to here. Browsers also stop nesting at about this depth.
-MOST_CHARACTERS, _DEEPEST = 500_000, 512
+MAX_CHARACTERS, _DEEPEST = 500_000, 512
 # What parts two tokens, from the least to the most.
 GLUED, SPACE, INLINE, LINE, BLOCK = range(5)
 
@@ -139,7 +139,7 @@ def read_markup(html: str) -> Markup:
                 pieces.append((length, start, written, gap))
                 elements.append(element)
                 length, gap, spaced = length + len(text), GLUED, ""
-            if length > MOST_CHARACTERS:
+            if length > MAX_CHARACTERS:
                 break
-    seen = "".join(parts)[: MOST_CHARACTERS + 1]
+    seen = "".join(parts)[: MAX_CHARACTERS + 1]
     return Markup(seen, np.array(pieces, np.int64).reshape(-1, 4), elements)

@@ -24,7 +24,7 @@ Ints = NDArray[np.int64]
 EDGE, MARK, DIGITS, UPPER, CAPITAL, LOWER, UNCASED = range(7)
 # Left over from a label or a list, when a value is copied from a page.
 _PADDING = " :;,.|-–—"
-_MOST_MENTIONS, _MOST_TRIES = 200, 20_000
+_MAX_MENTIONS, _MAX_TRIES = 200, 20_000
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Page:
         found: set[tuple[int, int]] = set()
         for wanted in filter(None, {_squeezed(trimmed(spelling)) for spelling in spellings}):
             at = whole.find(wanted)
-            for _ in range(_MOST_TRIES):
-                if at < 0 or len(found) >= _MOST_MENTIONS:
+            for _ in range(_MAX_TRIES):
+                if at < 0 or len(found) >= _MAX_MENTIONS:
                     break
                 whole_tokens = at in edges and at + len(wanted) in edges
                 if whole_tokens:

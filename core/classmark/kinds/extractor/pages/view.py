@@ -25,7 +25,7 @@ from classmark.kinds.extractor.pages.page import Ints
 # What a feature is of. WHOLE is the value too, but unknown to the shortlist. Another field's
 # number is added to EASIER.
 BIAS, WHOLE, VALUE, BEFORE, AFTER, TAG, EASIER = range(7)
-_SHORTLIST, _MOST_ANCHORS = 40, 1000
+_SHORTLIST, _MAX_ANCHORS = 40, 1000
 
 
 class Found(NamedTuple):
@@ -45,7 +45,7 @@ class View:
     def __init__(self, table: Table, others: Mapping[int, Ints]) -> None:
         self.table, self.mentions, self._near = table, {}, {}
         for field, span in others.items():
-            starts = mentions_of(table.spelling, np.array([span]), _MOST_ANCHORS)[0]
+            starts = mentions_of(table.spelling, np.array([span]), _MAX_ANCHORS)[0]
             self.mentions[field] = starts[starts >= 0, None] + (span - span[0])
             self._near[field] = near_slots(table, field, self.mentions[field])
 
