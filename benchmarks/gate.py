@@ -43,6 +43,7 @@ class Night:
     kind: str
     promoted: bool
     gain: float
+    labels: int  # Those with enough rows to judge.
     worse_labels: int
     better_labels: int
 
@@ -150,6 +151,7 @@ def nights(project: Project, count: int) -> Iterator[Night | None]:
                 kind,
                 outcome.promoted,
                 judges.accuracy(after) - judges.accuracy(before),
+                len(recall),
                 int(((recall <= -LABEL_POINTS) & (f1 < 0)).sum()),
                 int(((recall >= LABEL_POINTS) & (f1 > 0)).sum()),
             )
@@ -183,6 +185,10 @@ def report(found: Sequence[Night], count: int) -> None:
             for name, own in parts.items()
         ),
     )
+    live = [night for night in found if night.promoted]
+    judged = sum(night.labels for night in live)
+    worse, better = sum(n.worse_labels for n in live), sum(n.better_labels for n in live)
+    print(f"Of {judged:,} labels in promoted versions, {worse} were worse and {better} better.\n")
     checks = []
     for group in GROUPS:
         passed, made = promoted(found, group)

@@ -105,8 +105,11 @@ class Loop(RuleBasedStateMachine):
         }
 
     def wanted(self, accepted):
-        held = set().union(*self.held.values()) - accepted
-        return {(text, own.label) for text, own in self.sent.items() if not own.aside} - held
+        """A label that is held gives way to the one that production has learnt, if any."""
+        held, earlier = set().union(*self.held.values()), dict(accepted)
+        active = [(text, own.label) for text, own in self.sent.items() if not own.aside]
+        pairs = {(text, earlier.get(text) if (text, x) in held else x) for text, x in active}
+        return {(text, label) for text, label in pairs if label}
 
     def check_new_production(self):
         model = classmark.load("m")
@@ -171,17 +174,21 @@ class Loop(RuleBasedStateMachine):
     def promote(self, at):
         versions = Registry().versions("m")
         version = versions[-1 - at % len(versions)]
-        if command("models", "promote", f"m@{version}", codes=(0, 2)).exit_code == 0:
-            self.check_new_production()
-            self.held.pop(version, None)
+        served = list(dict.fromkeys(entry.version for entry in Registry().history("m")))
+        older = served[: served.index(Registry().resolve("m").version)]
+        self.switch(["promote", f"m@{version}"], goes_back=version in older)
 
     @rule()
     def rollback(self):
+        self.switch(["rollback", "m"], goes_back=True)
+
+    def switch(self, arguments, goes_back):
         undone, had = Registry().resolve("m").version, self.learnt()
-        if command("models", "rollback", "m", codes=(0, 2)).exit_code == 0:
+        if command("models", *arguments, codes=(0, 2)).exit_code == 0:
             self.check_new_production()
             self.held.pop(Registry().resolve("m").version, None)
-            self.held[undone] = had - self.learnt()
+            if goes_back:
+                self.held[undone] = had - self.learnt()
 
     @rule()
     def prune(self):

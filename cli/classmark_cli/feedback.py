@@ -59,12 +59,13 @@ def feedback() -> None:
 @options.as_json
 def export(name: str, output: Path, as_json: bool) -> None:
     """Write a model's feedback and pool to a table, with whatever is set aside."""
+    from classmark.feedback.erasures import read_feedback
     from classmark.feedback.files import write_snapshot
     from classmark.registry import Registry
 
     name = _model(name)
     with _store() as store:
-        snapshot = store.snapshot(name)
+        snapshot = read_feedback(Registry(), store, name)
     last, count = Registry().last_outcome(name), len(snapshot.items)
     write_snapshot(output, name, snapshot, last.ranking if last else ())
     result = {"items": count, "output": str(output)}
@@ -141,7 +142,7 @@ def delete(
     name: str, ids: tuple[str, ...], containing: str | None, yes: bool, as_json: bool
 ) -> None:
     """Erase texts for good, and withdraw the versions that learnt them."""
-    from classmark.promotion import withdraw_erased
+    from classmark.feedback.erasures import follow_erasures
     from classmark.registry import Registry
 
     if bool(ids) == (containing is not None):
@@ -151,7 +152,7 @@ def delete(
     name, registry = name.partition("@")[0], Registry()
     with _store() as store:
         erased = store.erase(name, ids)
-        withdraw_erased(registry, name, store.provenance(name).erased)
+        follow_erasures(registry, store, name)
     if missing := sorted(set(ids) - set(erased)):
         raise NotFoundError(
             f"{name} has no feedback with the id {', '.join(map(repr, missing))}. "
@@ -170,7 +171,7 @@ def _delete_containing(name: str, words: str, yes: bool, as_json: bool) -> None:
         matches = erase.find(registry, store, name, words)
         for line in _preview(matches):
             click.echo(line, err=True)
-        if (matches.items or matches.kept) and not yes:
+        if (matches.items or matches.kept or matches.untraced) and not yes:
             click.confirm("Erase these for good?", abort=True, err=True)
         erase.erase(registry, store, matches)
     items, rows = len(matches.items), sum(len(found.rows) for found in matches.kept)
@@ -180,15 +181,19 @@ def _delete_containing(name: str, words: str, yes: bool, as_json: bool) -> None:
 
 def _preview(matches: "Matches") -> list[str]:
     """Texts are quoted, so that none can act on the terminal."""
-    places = {"Feedback and pool": [item.text for item in matches.items]}
+    places = [("Feedback and pool", [item.text for item in matches.items], matches.stored)]
     for found in matches.kept:
-        places[f"{found.ref}, stored {found.which}"] = [row.text for row in found.rows]
+        texts = [row.text for row in found.rows]
+        places.append((f"{found.ref}, stored {found.which}", texts, found.stored))
     lines = []
-    for place, texts in places.items():
-        lines.append(f"{place}: {len(texts):,} to erase")
+    for place, texts, stored in places:
+        lines.append(f"{place}: {len(texts):,} of {stored:,} to erase")
         lines += (f"  {text[:200]!r}" for text in texts[:_MATCHES_SHOWN])
         if len(texts) > _MATCHES_SHOWN:
             lines.append(f"  and {len(texts) - _MATCHES_SHOWN:,} more")
+    if matches.untraced:
+        versions = ", ".join(map(str, matches.untraced))
+        lines.append(f"To withdraw, since the pool has dropped texts that they learnt: {versions}")
     if matches.unsearched:
         lines.append("Production's training rows were not kept, so they cannot be searched.")
     return lines

@@ -50,5 +50,5 @@ def _lines(name: str, outcome: "Outcome") -> list[str]:
     subject = f"{name}@{outcome.version}" if outcome.version else name
     lines = [f"{subject}. {outcome.reason}", *(f"Set aside: {what}." for what in outcome.set_aside)]
     if outcome.ranking:
-        lines.append(f"Ranked the pool. `classmark feedback export {name}` gives each text's rank.")
+        lines.append(f"`classmark feedback export {name}` gives each pool text's rank.")
     return lines

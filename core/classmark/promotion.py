@@ -1,29 +1,11 @@
 """The ways into production, and what the feedback has to say about each."""
 
-from collections.abc import Callable
-from contextlib import suppress
-
-from classmark.errors import ArtifactError, InputError, UnavailableError
+from classmark.errors import InputError, UnavailableError
 from classmark.feedback import Snapshot, holds, open_store
+from classmark.feedback.erasures import read_feedback, withdraw_erased
 from classmark.feedback.records import record_in_weights
 from classmark.registry import REFUSED, Promotion, Ref, Registry
 from classmark.settings import Settings
-
-
-def withdraw_erased(registry: Registry, name: str, erased: Callable[[str, int], bool]) -> None:
-    """Withdraws each version that learnt an erased item, or that was made from one that did."""
-    withdrawn = set()
-    for version in registry.versions(name):
-        ref = Ref(name, version)
-        with suppress(ArtifactError):  # A damaged version can be neither served nor promoted.
-            if registry.withdrawn(ref):
-                withdrawn.add(version)
-            elif registry.manifest(ref).base in withdrawn or any(
-                erased(id_, revision)
-                for (id_, _), revision in record_in_weights(registry, ref).items()
-            ):
-                registry.withdraw(ref)
-                withdrawn.add(version)
 
 
 def check_store(registry: Registry, ref: Ref, snapshot: Snapshot) -> None:
@@ -47,37 +29,42 @@ def check_store(registry: Registry, ref: Ref, snapshot: Snapshot) -> None:
         fresh_start = f"`classmark models promote {base}`"
     raise InputError(
         f"{fault}, so nothing was changed. Check CLASSMARK_DATABASE and CLASSMARK_HOME, or import "
-        f"an export of the right database. If that is lost, start afresh with {fresh_start}."
+        f"an export of the right database. If that is lost, start afresh with {fresh_start}, "
+        "and then import whatever labels you still have."
     )
 
 
 def promote(registry: Registry, ref: Ref, reason: str, force: bool = False) -> Promotion:
     """Puts a version in production by a person's choice."""
-    _check_version(registry, ref, force, needs_store=not force)
+    objection = _check_version(registry, ref, needs_store=not force)
+    if objection and not force:
+        raise InputError(f"{objection} To go ahead anyway: classmark models promote {ref} --force")
     return registry.promote(ref, reason)
 
 
 def rollback(registry: Registry, name: str, force: bool = False) -> Promotion:
     """Undoes the last promotion. It works with the feedback database down."""
-    _check_version(registry, registry.rollback_target(name), force, needs_store=False)
+    objection = _check_version(registry, registry.rollback_target(name), needs_store=False)
+    if objection and not force:
+        raise InputError(
+            f"{objection} To go ahead anyway: classmark models rollback {name} --force"
+        )
     return registry.rollback(name)
 
 
-def _check_version(registry: Registry, ref: Ref, force: bool, needs_store: bool) -> None:
+def _check_version(registry: Registry, ref: Ref, needs_store: bool) -> str | None:
+    """Refuses a withdrawn version. Returns any objection that --force can overrule."""
     snapshot = Snapshot()
     if registry.manifest(ref).feedback:
         try:
             with open_store(Settings.read()) as store:
-                snapshot = store.snapshot(ref.name)
+                snapshot = read_feedback(registry, store, ref.name)
         except UnavailableError:
             if needs_store:
                 raise
     withdraw_erased(registry, ref.name, snapshot.erased)
     registry.check_not_withdrawn(ref)
-    if not force and (objection := _objection(registry, ref, snapshot)):
-        raise InputError(
-            f"{objection} To put it in production anyway: classmark models promote {ref} --force"
-        )
+    return _objection(registry, ref, snapshot)
 
 
 def _objection(registry: Registry, ref: Ref, snapshot: Snapshot) -> str | None:

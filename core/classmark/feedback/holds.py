@@ -5,12 +5,11 @@ The registry holds these facts, so they are the same whichever store is used.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from classmark.feedback.items import Item, microseconds
 from classmark.feedback.provenance import Snapshot
 from classmark.feedback.records import Record, key, read_record
-from classmark.registry import BLAMED, INTRODUCED, Ref, Registry
+from classmark.registry import BLAMED, INTRODUCED, Ref, Registry, steps_back
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,11 @@ def held_ids(registry: Registry, name: str, snapshot: Snapshot) -> set[str]:
 
 
 def rolled_back(registry: Registry, name: str) -> list[Hold]:
-    """The labels that each rollback took out of production, unless its version came back."""
+    """The labels that each step back took out of production, unless its version came back."""
     history, holds = registry.history(name), []
     last_promoted = {entry.version: entry.number for entry in history}
-    for undone, entry in pairwise(history):
-        if entry.action == "rollback" and last_promoted[undone.version] == undone.number:
+    for undone, entry in steps_back(history):
+        if last_promoted[undone.version] == undone.number:
             labels = _lost(registry, Ref(name, undone.version), Ref(name, entry.version))
             until = max([microseconds(entry.time), *labels.values()])
             why = f"from version {undone.version}, which was rolled back"
@@ -50,11 +49,9 @@ def rolled_back(registry: Registry, name: str) -> list[Hold]:
 
 def _lost(registry: Registry, undone: Ref, restored: Ref) -> Record:
     """The labels that one version has and the other lacks."""
-    # A version that lists what it introduced may have lost its full record to pruning.
-    if not registry.refused(undone) and (listed := read_record(registry, undone, INTRODUCED)):
-        return listed
     kept = read_record(registry, restored)
-    learnt = read_record(registry, undone)
+    # A version that lists what it introduced may have lost its full record to pruning.
+    learnt = read_record(registry, undone) or read_record(registry, undone, INTRODUCED)
     return {own: at for own, at in learnt.items() if own[1] is not None and own not in kept}
 
 

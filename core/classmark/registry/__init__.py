@@ -3,6 +3,7 @@
     NAME/versions/N/       an artifact, with the rows that trained it
     NAME/promotions/N      a numbered log; its last entry names the production version
     NAME/retrainings/N     a numbered log of how each retraining ended
+    NAME/erasures/N        a numbered log; its last entry has a hash of each erased id
 
 Nothing is overwritten. A starter model is read from the package until the first write to its
 name, which copies it here, so that no upgrade moves production after that.
@@ -15,6 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -95,6 +97,16 @@ def standing_versions(history: Sequence[Promotion]) -> list[str]:
         elif stack[-1:] != [entry.version]:
             stack.append(entry.version)
     return stack
+
+
+def steps_back(history: Sequence[Promotion]) -> list[tuple[Promotion, Promotion]]:
+    """Each rollback, and each promotion of an older production version, with the entry before."""
+    firsts = {entry.version: entry.number for entry in reversed(history)}
+    return [
+        (undone, entry)
+        for undone, entry in pairwise(history)
+        if entry.action == "rollback" or firsts[entry.version] < firsts[undone.version]
+    ]
 
 
 class Registry:
@@ -213,7 +225,11 @@ class Registry:
         if len(stack) < 2:
             raise InputError(f"{name} has no earlier production version to go back to.")
         ref = Ref(name, stack[-2])
-        self.check_not_withdrawn(ref)
+        if self.withdrawn(ref):
+            raise InputError(
+                f"{ref} is withdrawn: it learnt a text that has been erased. Set the unwanted "
+                "feedback aside and retrain, or promote an older version."
+            )
         if ref.version not in self.versions(name):
             raise InputError(f"{ref} has been pruned. Promote a version that remains.")
         return ref
@@ -274,7 +290,7 @@ class Registry:
                 action=action,
                 reason=reason,
                 # To the microsecond, since it says which labels were sent again afterwards.
-                time=datetime.now(UTC) if action == "rollback" else now(),
+                time=datetime.now(UTC),
             )
             key = f"{ref.name}/promotions/{entry.number}"
             if self.storage.create(key, entry.model_dump_json().encode()):

@@ -1,7 +1,5 @@
 """Bounds a model's storage."""
 
-from itertools import pairwise
-
 from classmark.artifacts.artifact import CARD, MANIFEST
 from classmark.registry import (
     BLAMED,
@@ -13,9 +11,10 @@ from classmark.registry import (
     Registry,
     check_name,
     standing_versions,
+    steps_back,
 )
 
-_OUTCOMES_KEPT = 100
+_ENTRIES_KEPT = {"retrainings": 100, "erasures": 3}
 # What says which labels are held, or why a version is gone. None of these holds a text.
 _ALWAYS_KEPT = frozenset({BLAMED, INTRODUCED, REFUSED, WITHDRAWN})
 
@@ -33,8 +32,7 @@ def prune(registry: Registry, name: str, keep: int) -> list[str]:
     manifests = [registry.manifest(Ref(name, version)) for version in kept]
     kept |= {manifest.base for manifest in manifests if manifest.base}
     yardsticks = {manifest.best for manifest in manifests} - kept
-    rollbacks = (pair for pair in pairwise(history) if pair[1].action == "rollback")
-    compared = {entry.version for pair in rollbacks for entry in pair}
+    compared = {entry.version for pair in steps_back(history) for entry in pair}
     # A folder without a manifest was left by a killed job, or is being written if it is recent.
     oldest_recent = int(versions[-keep:][0])
     for number in registry.numbers(f"{name}/versions"):
@@ -49,6 +47,7 @@ def prune(registry: Registry, name: str, keep: int) -> list[str]:
             files = {file for file in files if withdrawn and file.endswith((".npy", CARD))}
         for file in sorted(files, key=lambda file: file != MANIFEST):
             registry.storage.delete(f"{ref.folder}/{file}")
-    for number in registry.numbers(f"{name}/retrainings")[:-_OUTCOMES_KEPT]:
-        registry.storage.delete(f"{name}/retrainings/{number}")
+    for log, count in _ENTRIES_KEPT.items():
+        for number in registry.numbers(f"{name}/{log}")[:-count]:
+            registry.storage.delete(f"{name}/{log}/{number}")
     return [version for version in versions if version not in kept | yardsticks]

@@ -93,11 +93,11 @@ class Feedback:
 
     def _withdraw(self, name: str) -> None:
         """Withdraws the versions that learnt what is erased. If it cannot, `retrain` does."""
-        from classmark.promotion import withdraw_erased
+        from classmark.feedback.erasures import follow_erasures
 
         try:
             with self._withdrawing, open_store(self._settings) as store:
-                withdraw_erased(self._catalogue.registry, name, store.provenance(name).erased)
+                follow_erasures(self._catalogue.registry, store, name)
         except ClassmarkError as error:
             log.warning("Cannot withdraw versions of %s until it is retrained: %s", name, error)
 

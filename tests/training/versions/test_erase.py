@@ -50,7 +50,7 @@ def test_another_database_is_refused_until_a_fresh_start(run, sheet, switch):
     assert Registry().versions("m") == ["1", "2"]
     assert "`classmark models promote m@1`" in message
     run("models", "promote", "m@1")
-    assert retrain("m").promoted
+    assert retrain("m", SLANG).promoted
 
 
 def test_a_stale_backup_is_refused(run, sheet, switch, tmp_path):
@@ -164,7 +164,7 @@ def test_erasing_by_words_covers_feedback_the_pool_and_stored_rows(run, home, tm
     command = ["feedback", "delete", "m", "--containing", "zorbly quenth"]
     declined = CliRunner().invoke(main, command, input="n\n")
     assert "'Zorbly Quenth called'" in declined.stderr
-    assert "m@1, stored rows: 5 to erase" in declined.stderr
+    assert "m@1, stored rows: 5 of 305 to erase" in declined.stderr
     assert (declined.exit_code, len(stored())) == (1, 3)
     assert run(*command, "--yes", "--json") == {"items": 2, "rows": 15}
     assert [item.text for item in stored()] == ["blimvex"]
@@ -178,6 +178,32 @@ def test_erasing_by_words_covers_feedback_the_pool_and_stored_rows(run, home, tm
     assert [path.parent.name for path in home.rglob("weights.npy")] == ["4"]
     assert retrain("m", [("crandle", "health")]).promoted
     assert accuracy("m", [("blimvex", "school"), *topic_rows(30, 3)]) == 100
+
+
+def test_restoring_a_backup_brings_no_erased_text_back(run, sheet, switch, tmp_path):
+    key, *_ = send("m", [*NAMED, ("blimvex", "school")])
+    retrain("m")
+    run("feedback", "backup", "--output", tmp_path / "old.db")
+    run("feedback", "delete", "m", key)
+    retrain("m")
+    run("models", "prune", "m")
+    switch("old")
+    assert retrain("m").version is None
+    assert [item.text for item in stored()] == ["blimvex"]
+
+
+def test_erasing_by_words_withdraws_a_version_whose_pool_texts_are_gone(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLASSMARK_MAX_POOL", "40")
+    sheet = write_csv(tmp_path / "a.csv", topic_rows(30))
+    train = ("train", sheet, "--name=m", "--encoder=none", "--method=self-training", "--promote")
+    run(*train)
+    send("m", [(f"zorbly {text}", None) for text, _ in topic_rows(40, 1)])
+    run(*train)
+    assert classmark.load("m").predict("zorbly")[0]["label"]
+    send("m", [(text, None) for text, _ in topic_rows(40, 2)])
+    assert "m@2" in run("feedback", "delete", "m", "--containing=zorbly", "--yes").stderr
+    assert retrain("m").promoted
+    assert classmark.load("m").predict("zorbly")[0]["label"] is None
 
 
 def test_erasing_by_words_needs_words(run, sheet):

@@ -1,5 +1,8 @@
 """No worse model reaches production, by any way, and honest labels get in."""
 
+import random
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -10,7 +13,15 @@ from classmark.registry import Ref, Registry
 from classmark.settings import Settings
 from tests.encoders import tiny_encoder
 from tests.samples import topic_rows, write_csv
-from tests.training.versions.test_retrain import SLANG, accuracy, pairs, retrain, send, turned
+from tests.training.versions.test_retrain import (
+    SLANG,
+    accuracy,
+    pairs,
+    retrain,
+    send,
+    shuffled_labels,
+    turned,
+)
 
 
 @pytest.fixture
@@ -101,6 +112,44 @@ def test_a_source_that_sends_one_label_as_another_is_named_and_the_rest_get_in(t
     # Once those labels are corrected, the source's honest ones come back too.
     assert retrain("q", rows[:1000], source="vendor").set_aside == []
     assert classmark.load("q").manifest.feedback.labelled > 1350
+
+
+def test_small_losses_of_one_label_do_not_add_up(trec):
+    rows, test = trec()
+    swapped = [(text, "ENTY" if label == "LOC" else label) for text, label in rows[:900]]
+    for at in range(0, len(swapped), 100):
+        retrain("q", swapped[at : at + 100])
+    assert accuracy("q", having("LOC", test)) > accuracy("q@1", having("LOC", test)) - 15
+
+
+@pytest.mark.parametrize("swapped", [0, 5])
+def test_rare_labels_are_guarded_by_the_feedback_itself(run, data, tmp_path, swapped):
+    rows = random.Random(0).sample(pairs(data / "banking77/train.csv.gz"), 2600)
+    run("train", write_csv(tmp_path / "b.csv", rows[:600]), "--name=b", "--encoder=none")
+    counts = Counter(label for _, label in rows[:600])
+    rare = [label for label, count in counts.items() if count in (3, 4)][:swapped]
+    sent = [(text, "card_arrival" if x in rare else x) for text, x in rows[600:] if x in counts]
+    assert retrain("b", sent).promoted == (not swapped)
+
+
+def test_refused_corrections_do_not_cost_the_labels_that_they_replace(run, trec, tmp_path):
+    rows, test = trec()
+    (key,) = send("q", [("Who is Jane Roe ?", "HUM")])
+    assert retrain("q", rows[:1000]).promoted
+    before = accuracy("q", test)
+    assert not retrain("q", shuffled_labels(rows[:1000])).promoted
+    run("feedback", "delete", "q", key)
+    assert retrain("q").promoted
+    assert accuracy("q", test) > before - 2
+    run("train", tmp_path / "q.csv", "--name=q", "--promote")
+    assert accuracy("q", test) > before - 2
+
+
+def test_promoting_an_older_version_holds_labels_as_a_rollback_does(run, sheet):
+    retrain("m", SLANG)
+    run("models", "promote", "m@1")
+    assert retrain("m").set_aside == ["3 labels from version 2, which was rolled back"]
+    assert Registry().resolve("m").version == "1"
 
 
 def test_a_starter_keeps_a_label_that_feedback_sends_as_another(data):

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from classmark.errors import InputError
 from classmark.feedback import Item
-from classmark.promotion import withdraw_erased
+from classmark.feedback.erasures import follow_erasures, read_feedback
+from classmark.feedback.records import record_in_weights
+from classmark.promotion import check_store
 from classmark.registry import Ref, Registry
 from classmark.texts import plain
 from classmark_training.data.rows import Row
@@ -29,13 +31,17 @@ class RowMatches:
     ref: Ref
     which: str  # `TRAINING` or `SAMPLE`.
     rows: list[Row]
+    stored: int  # All the rows there.
 
 
 @dataclass(frozen=True)
 class Matches:
     name: str
     items: list[Item]
+    stored: int  # All the items there.
     kept: list[RowMatches]
+    # Versions that learnt texts which the pool has since dropped. Any of those may have matched.
+    untraced: list[Ref]
     # Whether production was trained on rows that were not kept, and so cannot be searched.
     unsearched: bool
 
@@ -48,18 +54,33 @@ def find(registry: Registry, store: "Store", name: str, words: str) -> Matches:
     def holds(*texts: str) -> bool:
         return any(wanted in _comparable(text) for text in texts)
 
-    items = [item for item in store.items(name, with_set_aside=True) if holds(item.text)]
+    check_store(registry, registry.resolve(name), snapshot := read_feedback(registry, store, name))
+    items = [item for item in snapshot.items if holds(item.text)]
     kept = []
     for ref, which in _row_files(registry, name):
-        if rows := [row for row in restore(registry, ref, which) if holds(row.text, row.document)]:
-            kept.append(RowMatches(ref, which, rows))
+        stored = restore(registry, ref, which)
+        if rows := [row for row in stored if holds(row.text, row.document)]:
+            kept.append(RowMatches(ref, which, rows, len(stored)))
+    untraced = [
+        ref
+        for ref in (Ref(name, version) for version in registry.versions(name))
+        if not registry.withdrawn(ref)
+        and any(
+            label is None and id_ not in snapshot.by_id
+            for id_, label in record_in_weights(registry, ref)
+        )
+    ]
     production = registry.manifest(registry.resolve(name))
-    return Matches(name, items, kept, not production.settings["keep_rows"])
+    return Matches(
+        name, items, len(snapshot.items), kept, untraced, not production.settings["keep_rows"]
+    )
 
 
 def erase(registry: Registry, store: "Store", matches: Matches) -> None:
     """Erases what `find` found and nothing else, and withdraws the versions that learnt it."""
     name = matches.name
+    for ref in matches.untraced:
+        registry.withdraw(ref)
     for found in matches.kept:
         if found.which == TRAINING:  # First, since afterwards nothing shows that it learnt them.
             registry.withdraw(found.ref)
@@ -70,7 +91,7 @@ def erase(registry: Registry, store: "Store", matches: Matches) -> None:
     for ref, which in _row_files(registry, name):  # An earlier erasure may have been cut short.
         delete_replaced(registry, ref, which)
     store.erase(name, [item.id for item in matches.items])
-    withdraw_erased(registry, name, store.provenance(name).erased)
+    follow_erasures(registry, store, name)
 
 
 def _comparable(text: str) -> str:

@@ -9,7 +9,8 @@ from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import ConflictError
 from classmark.feedback import Snapshot, open_store
-from classmark.feedback.records import key, read_record, write_record
+from classmark.feedback.erasures import read_feedback
+from classmark.feedback.records import write_record
 from classmark.model import Model
 from classmark.promotion import check_store, promote
 from classmark.registry import BLAMED, LEARNT, Ref, Registry, check_name
@@ -18,7 +19,7 @@ from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import snapshot
 from classmark_training.versions.card import card
 from classmark_training.versions.retraining.gate import Gate
-from classmark_training.versions.retraining.intake import extended, suspects, usable
+from classmark_training.versions.retraining.intake import extended, still_learnt, suspects, usable
 from classmark_training.versions.retraining.learners import retrainer_for
 from classmark_training.versions.retraining.selection import Selector, Trial
 
@@ -43,7 +44,7 @@ class Publisher:
         registry, found = Registry(), Snapshot()
         if feedback and registry.production(name):
             with open_store(Settings.read()) as store:
-                found = store.snapshot(name)
+                found = read_feedback(registry, store, name)
             check_store(registry, registry.resolve(name), found)
         return cls(registry, found, promote)
 
@@ -65,18 +66,22 @@ class Publisher:
         """Takes the feedback that production has learnt, and whatever else passes the gate."""
         registry, feedback, model = self.registry, self.feedback, Model(artifact)
         production = registry.resolve(model.name)
-        record = read_record(registry, production)
-        learnt = {own for own, at in record.items() if not feedback.erased(own[0], at)}
+        learnt = still_learnt(registry, production, feedback)
         codebook = extended(artifact.manifest.labels, feedback.active)
         every = usable(registry, model, feedback, codebook, learnt)
-        kept = [item for item in every.items if key(item) in learnt]
+        kept = list(every.previous.values())
         recipe, earlier = dict(artifact.manifest.chosen), registry.manifest(production)
         if earlier.kind == artifact.manifest.kind and "feedback_weight" in earlier.chosen:
             recipe["feedback_weight"] = earlier.chosen["feedback_weight"]
         learner = retrainer_for(artifact, codebook, rows)
-        gate = Gate(model, lambda: learner.repeat(kept, recipe), "one without", harm_only=True)
-        selector = Selector(learner, gate, {*map(key, kept)}, change="is new", fallback=recipe)
-        return selector.select(every, suspects(registry, model, every, feedback, learnt))
+        gate = Gate(
+            model,
+            lambda: learner.repeat(kept, recipe),
+            "a version without the new feedback",
+            harm_only=True,
+        )
+        selector = Selector(learner, gate, every.learnt, change="is new", fallback=recipe)
+        return selector.select(every, suspects(registry, model, every, feedback))
 
     def _promote(self, ref: Ref) -> bool:
         if self.promote:

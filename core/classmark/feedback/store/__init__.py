@@ -147,12 +147,12 @@ class Store:
     def merge(self, submission: Submission, provenance: Provenance) -> Receipt:
         """As `add`, for an export: what its store erased is erased here, and stays erased."""
         model, here = submission.model, self.provenance(submission.model)
-        learnt = {
+        unapplied = {
             key: revision
             for key, revision in provenance.erasures.items()
             if revision > here.erasures.get(key, 0)
         }
-        both = Provenance(erasures={**here.erasures, **learnt})
+        both = Provenance(erasures={**here.erasures, **unapplied})
         keys = [identify(model, entry) for entry in submission.entries]
         kept = [
             at
@@ -166,11 +166,11 @@ class Store:
         )
         with self._database.writing() as connection:
             stored = sa.select(items.c.id, items.c.revision).where(items.c.model == model)
-            rows = connection.execute(stored).all() if learnt else []
+            rows = connection.execute(stored).all() if unapplied else []
             gone = delete_items(connection, model, [row.id for row in rows if both.erased(*row)])
-            record_erasures(connection, model, learnt)
+            record_erasures(connection, model, unapplied)
             ledger = Ledger(connection, model, keys)
-            ledger.next_revision(max(learnt.values(), default=0))
+            ledger.next_revision(max(unapplied.values(), default=0))
             receipt = ledger.enter(submission, [keys[at] for at in kept])
             ledger.write(self._max_pool, sum(item.label is None for item in gone))
             for identity in provenance.identities - here.identities:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
+import numpy as np
 from scipy.special import bdtr
 
 from classmark.feedback import Item
@@ -19,7 +20,7 @@ from classmark_training.versions.retraining.evidence import (
     Results,
 )
 from classmark_training.versions.retraining.learners import FEW_LABELS, Attempt, agrees
-from classmark_training.versions.retraining.screening import mix_of
+from classmark_training.versions.retraining.screening import mix_of, swaps
 
 # The loss, in points of accuracy against the best version, that `_Z` standard errors must rule out.
 MARGIN, _Z = 0.5, 1.3
@@ -32,7 +33,9 @@ _COMPLAINT_BIAS = 2.0
 _NOISY = 0.25
 # A label is harmed when it loses this much recall, beyond this chance, and loses F1 too.
 MAX_RECALL_LOSS, _LABEL_RISK = 0.15, 0.05
-MIN_ROWS = 20
+MIN_ROWS, _ROWS_TO_CLEAR = 20, 5
+# With so many rows, a new label must find this share of them.
+_ROWS_TO_JUDGE, _MIN_NEW_RECALL = 20, 0.15
 MAX_DRIFT, MAX_LABEL_DRIFT = 0.05, 0.2
 # Up to so many corrections, half must be learnt. More are mostly noise or hard cases.
 _FEW_CORRECTIONS = 100
@@ -60,6 +63,7 @@ class Gate:
     holdout: Sequence[Row] | None = None
     # In `train`, a version is made in any case. The gate only keeps harmful feedback out of it.
     harm_only: bool = False
+    untaught: Callable[[], Attempt] | None = None  # The base with no feedback, if `best` has some.
 
     def judge(self, attempt: Attempt, new: Sequence[Item], change: str | None) -> Verdict:
         """`new` holds the labels that production never saw.
@@ -77,7 +81,10 @@ class Gate:
     def proves_gain(self, attempt: Attempt, over: Attempt | None) -> bool:
         """Whether an attempt is ahead of another, or of the best version, beyond chance."""
         comparison = self._compare(attempt, over or self._best)
-        return comparison is not None and comparison.gain > _Z * comparison.error
+        if comparison is None:
+            return False
+        gain = comparison.gain + _bonus(_net_gains(comparison), comparison.rows)
+        return gain > _Z * comparison.error
 
     def _learning(
         self, attempt: Attempt, new: Sequence[Item], change: str | None, gain: float
@@ -85,7 +92,8 @@ class Gate:
         before = agrees(self.production, new)
         if before.all():
             passed = change is not None or (len(new) > 0 and gain > 0)
-            return Verdict(passed, change or "has no corrections to learn")
+            confirms = f"adds {len(new):,} labels that agree with production"
+            return Verdict(passed, change or (confirms if new else "has no new labels to learn"))
         after = agrees(Model(attempt.artifact()), new)
         wrong, learnt = int((~before).sum()), int((after & ~before).sum())
         if after.sum() > before.sum() and (2 * learnt >= wrong or wrong > _FEW_CORRECTIONS):
@@ -110,22 +118,17 @@ class Gate:
         scores = f"scores {gain:+.1f} ± {doubt:.1f} points against {self.best_name} "
         scores += f"on {comparison.rows:,} held-out rows"
         refusal = Verdict(False, scores, gain, final=mix.noise > 0.5 and len(new) > FEW_LABELS)
-        changes = comparison.by_label
-        if harmed := [label for label, change in changes.items() if _is_harmed(change)]:
-            label = min(harmed, key=lambda label: changes[label].f1_change)
-            before, after = changes[label].recalls
+        if harm := self._harm_to_a_label(attempt, comparison, new):
+            label, what = harm
             cause, blamed = self._cause(label, new)
-            fall = f"but its recall of {label!r} falls from {before:.0%} to {after:.0%}{cause}"
-            return replace(refusal, reason=f"{scores}, {fall}", blamed=blamed)
+            return replace(refusal, reason=f"{scores}, but {what}{cause}", blamed=blamed)
         nets = _net_gains(comparison)
-        if -sum(min(0, net) for net in nets.values()) > max(1, MARGIN * comparison.rows / 100):
-            harmful = min(nets, key=nets.__getitem__)
+        if harmful := _harmful(nets, comparison.rows):
             taken = f"and takes {harmful.taken:,} from other labels"
             blamed = [i for i in new if harmful.label in members(i.label or "", ())]
             reason = f"{scores}, but {_finds(harmful)} {taken}"
             return replace(refusal, reason=reason, blamed=blamed)
-        # A new label's gain makes up for a slight loss, but never hides a bad batch beside it.
-        bonus = min(MARGIN, max(0, 100 * sum(nets.values()) / comparison.rows))
+        bonus = _bonus(nets, comparison.rows)
         trusted = mix.noise < _NOISY or len(new) <= FEW_LABELS
         if gain + bonus - doubt < -MARGIN and not (trusted and comparison.loses_no_row):
             if gain + _Z * error < 0:
@@ -134,6 +137,33 @@ class Gate:
             return replace(refusal, reason=reason, blamed=new if mix.noise >= _NOISY else ())
         news = "".join(f"; it {_finds(own)}" for own in comparison.new_labels[:_LABELS_NAMED])
         return Verdict(True, scores + news, gain, comparison.gain > doubt)
+
+    def _harm_to_a_label(
+        self, attempt: Attempt, comparison: Comparison, new: Sequence[Item]
+    ) -> tuple[str, str] | None:
+        """The label that is harmed most, if any is, and words for how."""
+        changes = comparison.by_label
+        harmed = {label: change for label, change in changes.items() if _is_harmed(change)}
+        falling = [label for label, change in changes.items() if change.lost > change.won]
+        # Falls that are each too small to see may add up over the nights.
+        if falling and not harmed and self._untaught:
+            since_base = self._compare(attempt, self._untaught)
+            totals = since_base.by_label if since_base else {}
+            harmed = {x: totals[x] for x in falling if x in totals and _is_harmed(totals[x])}
+        if harmed:
+            label = min(harmed, key=lambda label: harmed[label].f1_change)
+            before, after = harmed[label].recalls
+            return label, f"its recall of {label!r} falls from {before:.0%} to {after:.0%}"
+        for swap in sorted(swaps(self.production, new), key=lambda swap: -swap.count):
+            change = changes.get(swap.label, LabelChange())
+            # Held-out rows can clear a label only where it has enough of them.
+            cleared = change.kept >= _ROWS_TO_CLEAR and change.lost - change.won <= change.kept / 5
+            if not cleared and swap.count >= change.rows / 2:
+                return (
+                    swap.label,
+                    f"it would unlearn {swap.label!r}, which {named(swap.source)} never sends",
+                )
+        return None
 
     def _harm_by_drift(self, attempt: Attempt, drift: float, new: Sequence[Item]) -> Verdict:
         moves = f"moves scores by {drift:.3f}"
@@ -149,7 +179,11 @@ class Gate:
     def _cause(self, label: str, new: Sequence[Item]) -> tuple[str, list[Item]]:
         """Finds the source that most often takes a label away. Returns words, and its items."""
         given = agrees(self.production, [replace(item, label=label) for item in new])
-        against = compress(new, given & ~agrees(self.production, new))
+        if self.production.manifest.task == "labels":
+            replies = self.production.predict([item.text for item in new])
+            given = np.array([label in reply["labels"] for reply in replies], np.bool_)
+        missed = compress(new, given & ~agrees(self.production, new))
+        against = [item for item in missed if label not in members(item.label or "", ())]
         if not (counts := Counter((item.source, item.label) for item in against)):
             return "", list(new)
         (source, instead), count = counts.most_common(1)[0]
@@ -164,6 +198,10 @@ class Gate:
 
     def _results(self, attempt: Attempt) -> Results | None:
         return attempt.results if self.holdout is None else attempt.results_on(self.holdout)
+
+    @cached_property
+    def _untaught(self) -> Attempt | None:
+        return self.untaught() if self.untaught else None
 
     @cached_property
     def _best(self) -> Attempt:
@@ -191,6 +229,20 @@ def _net_gains(comparison: Comparison) -> dict[NewLabel, float]:
         own: own.found * min(1, usual / max(1, own.rows)) - own.taken
         for own in comparison.new_labels
     }
+
+
+def _bonus(nets: dict[NewLabel, float], rows: int) -> float:
+    """The points that new labels gain. They are capped, so that they never hide a bad batch."""
+    return min(MARGIN, max(0, 100 * sum(nets.values()) / rows))
+
+
+def _harmful(nets: dict[NewLabel, float], rows: int) -> NewLabel | None:
+    """A new label that cannot be told from the others, or that takes more than it finds."""
+    for own in nets:
+        if own.rows >= _ROWS_TO_JUDGE and own.found < _MIN_NEW_RECALL * own.rows:
+            return own
+    lost = -sum(min(0, net) for net in nets.values())
+    return min(nets, key=nets.__getitem__) if lost > max(1, MARGIN * rows / 100) else None
 
 
 def _finds(own: NewLabel) -> str:

@@ -1,8 +1,8 @@
 """Which of a model's feedback to learn from."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,16 +10,14 @@ from classmark.artifacts.manifest import FeedbackUse
 from classmark.errors import InputError
 from classmark.feedback import Item, Snapshot, holds
 from classmark.feedback.items import ANSWERED, resolve_votes
-from classmark.feedback.records import Key, key
+from classmark.feedback.records import Key, key, read_record
 from classmark.label_sets import as_list, encode, members
 from classmark.labels import MAX_LABELS, Label
 from classmark.model import Model
-from classmark.registry import Registry
+from classmark.registry import Ref, Registry
 from classmark.texts import plain
 from classmark_training.data.rows import Row
 from classmark_training.versions.retraining.screening import screen
-
-_IDS_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,8 @@ class Batch:
 class Intake:
     sent: Sequence[Item]
     left_out: tuple[Batch, ...] = ()
+    # What production learnt, by id. It takes the place of a correction that is left out.
+    previous: Mapping[str, Item] = field(default_factory=dict)
 
     @cached_property
     def _votes(self) -> tuple[list[Item], list[Item]]:
@@ -48,23 +48,36 @@ class Intake:
         return self._votes[0]
 
     @property
+    def learnt(self) -> set[Key]:
+        """What production has learnt, and may keep."""
+        return {*map(key, self.previous.values())}
+
+    @property
+    def unlearnt(self) -> list[Item]:
+        learnt = self.learnt
+        return [item for item in self.sent if key(item) not in learnt]
+
+    @property
+    def tied(self) -> list[Item]:
+        return self._votes[1]
+
+    @property
     def set_aside(self) -> list[str]:
         """Says what is left out, and why."""
         batches = list(self.left_out)
-        if tied := self._votes[1]:
-            ids = ", ".join(repr(item.id) for item in tied[:_IDS_NAMED])
-            ids += " and more" * (len(tied) > _IDS_NAMED)
-            batches.append(Batch(tied, f"labels on which sources disagree in a tie (ids {ids})"))
+        if self.tied:
+            batches.append(Batch(self.tied, "labels on which sources disagree in a tie"))
         return list(map(str, batches))
 
     def without(self, *batches: Batch) -> "Intake":
         sent, left_out = self.sent, list(self.left_out)
         for batch in batches:
-            unwanted = {item.id for item in batch.items}
-            if gone := [item for item in sent if item.id in unwanted]:
-                sent = [item for item in sent if item.id not in unwanted]
+            unwanted = {*map(key, batch.items)}
+            if gone := [item for item in sent if key(item) in unwanted]:
+                instead = (self.previous.get(i.id) if key(i) in unwanted else i for i in sent)
+                sent = [item for item in instead if item and key(item) not in unwanted]
                 left_out.append(batch if len(gone) == len(batch.items) else Batch(gone, batch.why))
-        return Intake(sent, tuple(left_out))
+        return Intake(sent, tuple(left_out), self.previous)
 
     def summary(self, snapshot: Snapshot) -> FeedbackUse:
         labelled = sum(item.label is not None for item in self.items)
@@ -122,43 +135,53 @@ def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | No
     return item if task == "fields" else replace(item, label=spelt)
 
 
+def still_learnt(registry: Registry, ref: Ref, snapshot: Snapshot) -> list[Item]:
+    """What a version learnt, with the labels that it had, less what is erased or set aside."""
+    stored = snapshot.by_id
+    return [
+        replace(stored[id_], label=label)
+        for (id_, label), revision in read_record(registry, ref).items()
+        if id_ in stored and not stored[id_].set_aside and not snapshot.erased(id_, revision)
+    ]
+
+
 def usable(
     registry: Registry,
     model: Model,
     snapshot: Snapshot,
     codebook: dict[str, Label],
-    learnt: Collection[Key],
+    learnt: Sequence[Item],
 ) -> Intake:
     """Leaves out answers that the model cannot give, and those that a rollback holds."""
     # Without rows, nothing can label a pool.
     pooled = model.manifest.settings["keep_rows"]
-    items = [item for item in snapshot.active if pooled or item.label is not None]
-    strange = [item for item in items if not fits(item, codebook)]
-    intake = Intake(items).without(Batch(strange, "items with labels that the model lacks"))
-    restated = {item.id: _restated(model, item, codebook) for item in intake.sent}
-    foreign = [item for item in intake.sent if restated[item.id] is None]
-    intake = intake.without(Batch(foreign, "answers that were given for another task"))
-    intake = replace(intake, sent=list(filter(None, restated.values())))
-    undone = holds.rolled_back(registry, model.name)
-    return intake.without(*_held(undone, intake.sent, snapshot, learnt))
+
+    def convertible(items: Sequence[Item]) -> dict[str, Item]:
+        fitting = (item for item in items if (pooled or item.label) and fits(item, codebook))
+        return {i.id: i for i in (_restated(model, item, codebook) for item in fitting) if i}
+
+    current, previous = convertible(snapshot.active), convertible(learnt)
+    unfit = [item for item in snapshot.active if item.label and item.id not in current]
+    strange = [item for item in unfit if not fits(item, codebook)]
+    foreign = [item for item in unfit if fits(item, codebook)]
+    intake = Intake([*current.values(), *unfit], previous=previous).without(
+        Batch(strange, "items with labels that the model lacks"),
+        Batch(foreign, "answers that were given for another task"),
+    )
+    return intake.without(*_held(holds.rolled_back(registry, model.name), intake, snapshot))
 
 
-def suspects(
-    registry: Registry, base: Model, every: Intake, snapshot: Snapshot, learnt: Collection[Key]
-) -> list[Batch]:
+def suspects(registry: Registry, base: Model, every: Intake, snapshot: Snapshot) -> list[Batch]:
     """The labels that the gate refused before, and the runs of labels that look like noise."""
-    batches = _held(holds.refused(registry, base.name)[::-1], every.sent, snapshot, learnt)
-    rest = every.without(*batches).sent
-    for suspect in screen(base, [item for item in rest if key(item) not in learnt]):
+    batches = _held(holds.refused(registry, base.name)[::-1], every, snapshot)
+    for suspect in screen(base, every.without(*batches).unlearnt):
         batches.append(Batch(suspect.items, suspect.description))
     return batches
 
 
-def _held(
-    found: Sequence[holds.Hold], items: Sequence[Item], snapshot: Snapshot, learnt: Collection[Key]
-) -> list[Batch]:
+def _held(found: Sequence[holds.Hold], intake: Intake, snapshot: Snapshot) -> list[Batch]:
     """What production has learnt is never held, and no item is in two batches."""
-    free = {item.id: item for item in items if item.label and key(item) not in learnt}
+    free = {item.id: item for item in intake.unlearnt if item.label}
     batches = []
     for hold in found:
         if covered := hold.covered(list(free.values()), snapshot):

@@ -1,6 +1,7 @@
 """One run of `classmark retrain`."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import FeedbackUse
 from classmark.errors import ConflictError, InputError, NotFoundError
-from classmark.feedback import Item, Snapshot
-from classmark.feedback.records import Key, key, read_record, record_in_weights, write_record
+from classmark.feedback import Snapshot
+from classmark.feedback.erasures import follow_erasures, read_feedback, withdraw_erased
+from classmark.feedback.records import read_record, record_in_weights, write_record
 from classmark.label_sets import members
 from classmark.model import Model
-from classmark.promotion import check_store, withdraw_erased
+from classmark.promotion import check_store
 from classmark.registry import BLAMED, LEARNT, REFUSED, Outcome, Ref, Registry, check_name
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, has_rows, restore, snapshot
@@ -24,7 +26,14 @@ from classmark_training.versions.calibrate import MIN_ROWS, unseen_rows
 from classmark_training.versions.card import card
 from classmark_training.versions.retraining import assurances
 from classmark_training.versions.retraining.gate import Gate
-from classmark_training.versions.retraining.intake import extended, fits, suspects, usable
+from classmark_training.versions.retraining.intake import (
+    Intake,
+    extended,
+    fits,
+    still_learnt,
+    suspects,
+    usable,
+)
 from classmark_training.versions.retraining.learners import (
     Attempt,
     Patcher,
@@ -36,6 +45,10 @@ from classmark_training.versions.retraining.selection import Selector, Trial
 
 if TYPE_CHECKING:
     from classmark.feedback.store import Store
+
+log = logging.getLogger(__name__)
+
+_TIES_SHOWN = 100
 
 
 def retrain(
@@ -51,7 +64,7 @@ def retrain(
     promotion = registry.history(name)[-1]
     ref = Ref(name, promotion.version)
     production = Model(registry.artifact(ref))
-    feedback = store.snapshot(name)
+    feedback = read_feedback(registry, store, name)
     check_store(registry, ref, feedback)
     withdraw_erased(registry, name, feedback.erased)
     if (builder := builder_of(production.manifest)) and builder.unteachable:
@@ -81,23 +94,24 @@ class _Job:
     encoder: str | None
 
     def run(self, last: Outcome | None) -> Outcome:
-        if last and last.digest == self._digest(self.promotion) and not self._owed:
+        if last and last.digest == self._digest(self.promotion) and not self._obligation:
             return self._idle("There is nothing new since the last retraining.", last.set_aside)
         self._check_base()
-        learner, learnt = self._learner, self._learnt
-        every = usable(self.registry, self.production, self.feedback, learner.codebook, learnt)
+        every = self._intake
+        if every.tied:  # Only shown, since an id may name a person and outcomes are stored.
+            log.info("Tied: %s", ", ".join(repr(item.id) for item in every.tied[:_TIES_SHOWN]))
         if self._selector.is_learnt(every):
             if every.set_aside:
                 return self._idle(
                     "Production has learnt all that is not set aside.", every.set_aside
                 )
             return self._idle("There is nothing new to learn from.", [])
-        doubted = suspects(self.registry, Model(learner.base), every, self.feedback, learnt)
+        doubted = suspects(self.registry, Model(self._learner.base), every, self.feedback)
         return self._publish(self._selector.select(every, doubted))
 
     def _publish(self, trial: Trial) -> Outcome:
         verdict, intake = trial.verdict, trial.intake
-        artifact, beside = self._assured(trial)
+        artifact, beside = self._with_assurances(trial)
         # A withdrawn base is going to be deleted, so the new version takes its place.
         rebased = self.registry.withdrawn(self._base)
         # An earlier version is no yardstick for a label that it lacks.
@@ -111,6 +125,9 @@ class _Job:
         reason = (
             f"{'Promoted' if verdict.passed else 'Kept as the candidate'}: it {verdict.reason}."
         )
+        before, after = self.production.manifest.scores, artifact.manifest.scores
+        if self._obligation and before and after:
+            reason += f" Held-out accuracy goes from {before.accuracy:.1%} to {after.accuracy:.1%}."
         beside[LEARNT] = write_record(intake.items)
         if rebased:
             beside |= snapshot(self._rows)
@@ -121,7 +138,7 @@ class _Job:
         ref = self.registry.add(artifact, card, beside)
         promoted, digest = verdict.passed, self._digest(self.promotion + verdict.passed)
         # Something may have been erased while it was being trained.
-        withdraw_erased(self.registry, ref.name, self.store.provenance(ref.name).erased)
+        follow_erasures(self.registry, self.store, ref.name)
         try:
             if promoted:
                 self.registry.promote(ref, reason, after=self.promotion)
@@ -139,7 +156,7 @@ class _Job:
             digest=digest,
         )
 
-    def _assured(self, trial: Trial) -> tuple[Artifact, dict[str, bytes]]:
+    def _with_assurances(self, trial: Trial) -> tuple[Artifact, dict[str, bytes]]:
         """The version with its promise and scores, and the sample to keep beside it, if any."""
         made, old, base = trial.attempt.artifact(), self.production.manifest, self._learner.base
         production = Artifact(old, self.production.arrays)
@@ -167,7 +184,7 @@ class _Job:
         return Outcome(promoted=False, reason=reason, set_aside=set_aside, digest=digest)
 
     def _digest(self, promotion: int) -> str:
-        """Of all that decides how a run ends."""
+        """A hash of a run's inputs. Two runs with the same one would end alike."""
         holdout = [(row.views, row.path) for row in self.holdout or ()]
         items = sorted((item.id, item.revision) for item in self.feedback.active)
         inputs = promotion, self._encoder, items, holdout
@@ -186,35 +203,27 @@ class _Job:
         return bool(aside) and any(i in aside for i, _ in record_in_weights(self.registry, ref))
 
     @cached_property
-    def _owed(self) -> str | None:
+    def _obligation(self) -> str | None:
         """What a new version must do, whatever the gate says."""
         if self.registry.withdrawn(self._ref):
             return "drops what was erased"
         return "drops feedback that was set aside" if self._has_set_aside(self._ref) else None
 
     @cached_property
-    def _learnt(self) -> set[Key]:
-        return {key(item) for item in self._survivors(self._ref)}
+    def _intake(self) -> Intake:
+        learnt = still_learnt(self.registry, self._ref, self.feedback)
+        return usable(self.registry, self.production, self.feedback, self._learner.codebook, learnt)
 
     @cached_property
     def _selector(self) -> Selector:
         name, manifest = self.production.name, self.production.manifest
         candidate = self.registry.candidate(name)
         waiting = read_record(self.registry, Ref(name, candidate)) if candidate else {}
-        change = self._owed
+        change = self._obligation
         if self._encoder != manifest.settings.get("encoder"):
             change = change or "uses another encoder"
-        fallback = manifest.chosen if self._owed else None
-        return Selector(self._learner, self._gate, self._learnt, waiting, change, fallback)
-
-    def _survivors(self, ref: Ref) -> list[Item]:
-        """What a version learnt, with the labels that it had, less what is erased or set aside."""
-        stored, erased = self.feedback.by_id, self.feedback.erased
-        return [
-            replace(stored[id_], label=label)
-            for (id_, label), revision in read_record(self.registry, ref).items()
-            if id_ in stored and not stored[id_].set_aside and not erased(id_, revision)
-        ]
+        fallback = manifest.chosen if self._obligation else None
+        return Selector(self._learner, self._gate, self._intake.learnt, waiting, change, fallback)
 
     @property
     def _ref(self) -> Ref:
@@ -261,7 +270,8 @@ class _Job:
         if manifest.settings.get("encoder") != learner.base.manifest.settings.get("encoder"):
             base = _with_encoder(learner.base, manifest.settings["encoder"])
             learner = replace(learner, base=base)
-        kept = [item for item in self._survivors(self._best) if fits(item, learner.codebook)]
+        kept = still_learnt(self.registry, self._best, self.feedback)
+        kept = [item for item in kept if fits(item, learner.codebook)]
         # Newer texts stand in for those that the pool has dropped, or it would be an easy rival.
         ids = {item.id for item in kept}
         dropped = (manifest.feedback.pool if manifest.feedback else 0) - sum(
@@ -280,8 +290,12 @@ class _Job:
             if not any(codebook.keys() & members(label, codebook) for label in given):
                 raise InputError("No row of the --holdout file has one of the model's labels.")
             holdout = unseen_rows([row for row in holdout if row.path], seen)
-        best = f"version {self._best.version}" + " remade without that" * bool(self._owed)
-        return Gate(self.production, self._remade_best, best, holdout)
+        best = f"version {self._best.version}" + " remade without that" * bool(self._obligation)
+        gate = Gate(self.production, self._remade_best, best, holdout)
+        if self._best == self._base and not self._learner.base.manifest.feedback:
+            return gate
+        base = self._learner.base.manifest
+        return replace(gate, untaught=lambda: self._learner.repeat([], base.chosen))
 
 
 def _with_encoder(base: Artifact, encoder: str | None) -> Artifact:

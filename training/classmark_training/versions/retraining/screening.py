@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from classmark.feedback import Item
 from classmark.kernels.compiler import kernel
 from classmark.model import Model
+from classmark_training.metrics.calibration import best_leaves
 from classmark_training.metrics.classification import agreement
 
 _COMPLAINT_SHARES = np.array([0.0, 0.5, 0.98])
@@ -24,6 +25,8 @@ _SWITCH_NATS = 12.0
 _LEAN = np.array([1.0, 0.0, 0.3, 0.2, 0.1])
 # A shorter run may be a few surprising truths, and is too small to jam the loop.
 _SHORTEST_RUN = 50
+# A swap takes so many texts, and at most this chance that an honest source would confirm none.
+_MIN_SWAPPED, _SWAP_RISK = 3, 0.02
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,44 @@ def mix_of(model: Model, items: Sequence[Item]) -> Mix:
     return Mix(float(honest @ _COMPLAINT_SHARES), float(broken.sum()))
 
 
-def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
+@dataclass(frozen=True)
+class Swap:
+    """A source that never sends a label, and sends one other for the texts that get it."""
+
+    label: str
+    source: str
+    count: int
+
+
+def swaps(model: Model, items: Sequence[Item]) -> list[Swap]:
+    """Finds them from the labels alone, which is all the evidence that a rare label has."""
+    found = []
+    for source, sent in _by_source(model, items).items() if model.manifest.task == "label" else ():
+        labels, scores = model.label_set, model.kind.score([item.text for item in sent])
+        nodes = np.array([labels.index[item.label or ""] for item in sent])
+        guesses, right = best_leaves(scores, labels), agreement(scores, nodes, labels)
+        confidence = scores.probabilities[np.arange(len(sent)), guesses] * scores.known
+        # How readily the source confirms a guess: near 0 if it sends only complaints.
+        readiness = min(1, right.sum() / max(1, confidence.sum()))
+        for node in np.setdiff1d(guesses[scores.known], np.union1d(nodes, guesses[right])):
+            own = (guesses == node) & scores.known
+            count, chance = np.bincount(nodes[own]).max(), np.prod(1 - readiness * confidence[own])
+            if count >= _MIN_SWAPPED and count > own.sum() / 2 and chance < _SWAP_RISK:
+                found.append(Swap(labels.ids[node], source, int(count)))
+    return found
+
+
+def _by_source(model: Model, items: Sequence[Item]) -> dict[str, list[Item]]:
     sources = defaultdict(list)
     for item in items:
         if item.label in model.label_set.index:  # The model has no view on a new label.
             sources[item.source].append(item)
+    return sources
+
+
+def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
     suspects = []
-    for sent in sources.values():
+    for sent in _by_source(model, items).values():
         if len(sent) >= _SHORTEST_RUN:
             broken = _likeliest_states(_log_likelihoods(model, sent)) >= len(_COMPLAINT_SHARES)
             edges = np.flatnonzero(np.diff(broken, prepend=False, append=False)).reshape(-1, 2)

@@ -46,13 +46,13 @@ class Selector:
         first = None if self.is_learnt(trusted) and suspects else self._try(trusted)
         chosen = first if first is None or first.verdict.passed else self._salvage(first)
         for batches in self._second_chances(suspects, chosen):
-            cleared = self._clear(every, suspects, batches, chosen)
+            cleared = self._try_suspects(every, suspects, batches, chosen)
             first = first or cleared
             if cleared.verdict.passed:
                 return cleared
         assert first
         if chosen is None and self.fallback is not None:
-            return self._without_news(first, trusted, self.fallback)
+            return self._without_new_feedback(first, trusted, self.fallback)
         return chosen or first
 
     def _try(self, intake: Intake) -> Trial:
@@ -119,7 +119,7 @@ class Selector:
             if len(suspects) > 1:
                 yield [max(suspects, key=lambda batch: batch.items[-1].revision)]
 
-    def _clear(
+    def _try_suspects(
         self,
         every: Intake,
         suspects: Sequence[Batch],
@@ -138,9 +138,11 @@ class Selector:
         reason += "" if trial.verdict.passed else f", and {trial.verdict.reason}"
         return replace(trial, verdict=Verdict(False, reason), blamed=())
 
-    def _without_news(self, refused: Trial, trusted: Intake, recipe: dict[str, Any]) -> Trial:
+    def _without_new_feedback(
+        self, refused: Trial, trusted: Intake, recipe: dict[str, Any]
+    ) -> Trial:
         """Production's own recipe, on what remains of its feedback."""
-        news = [item for item in trusted.sent if key(item) not in self.learnt]
+        news = trusted.unlearnt
         rest = trusted.without(
             Batch(news, f"new items, since with them it {refused.verdict.reason}")
         )
