@@ -1,4 +1,4 @@
-"""A version as files: a JSON manifest, plain arrays and a card. No pickle, and no code."""
+"""Writes, reads and verifies an artifact: a JSON manifest, plain arrays and a card. No pickle."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ from classmark.errors import ArtifactError, InputError
 from classmark.labels import LabelSet
 
 MANIFEST, CARD = "manifest.json", "card.md"
-_LONGEST_HEADER = 1 << 14
+_MAX_HEADER_BYTES = 1 << 14
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -33,7 +33,7 @@ class Artifact:
 
 
 def to_files(artifact: Artifact, card: str) -> dict[str, bytes]:
-    """The files in the order to write them. The manifest is last: it makes the version exist."""
+    """Returns the files in writing order. The manifest is last, as it marks a complete version."""
     files = {CARD: card.encode()}
     for name, array in artifact.arrays.items():
         buffer = io.BytesIO()
@@ -66,7 +66,7 @@ def parse_manifest(data: bytes, where: object) -> Manifest:
 
 
 def _read(path: Path) -> memoryview:
-    """Copies a file into memory of its own, which is aligned and is given back whole when freed."""
+    """Copies a file into an anonymous mapping, which is aligned and is freed in full."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         memory = memoryview(mmap.mmap(-1, size or 1, access=mmap.ACCESS_COPY))
@@ -74,8 +74,8 @@ def _read(path: Path) -> memoryview:
 
 
 def _array(data: memoryview, path: Path) -> NDArray[Any]:
-    """The array that the bytes of an .npy file hold. It is a view of those bytes."""
-    npy, head = np.lib.format, io.BytesIO(data[:_LONGEST_HEADER])
+    """Parses the bytes of an .npy file into an array, without copying them."""
+    npy, head = np.lib.format, io.BytesIO(data[:_MAX_HEADER_BYTES])
     try:
         first = npy.read_magic(head) == (1, 0)
         read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
@@ -87,7 +87,7 @@ def _array(data: memoryview, path: Path) -> NDArray[Any]:
 
 
 def read_artifact(folder: Path) -> Artifact:
-    """Reads and verifies every file, once. No later change to a file can reach the arrays."""
+    """Reads and verifies an artifact. It is copied into memory, so later edits cannot affect it."""
     path = folder / MANIFEST
     try:
         manifest = parse_manifest(path.read_bytes(), path)
@@ -110,7 +110,7 @@ def read_artifact(folder: Path) -> Artifact:
 
 
 def checked(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> NDArray[Any]:
-    """An array that is safe to hand to a kernel. None in `shape` stands for any length."""
+    """Returns an array after checking its type, shape and finiteness. None means any length."""
     array = arrays.get(name)
     if (
         array is None

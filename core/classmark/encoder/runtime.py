@@ -1,7 +1,7 @@
-"""Turns texts into unit vectors.
+"""Embeds texts as unit vectors.
 
-Each chunk goes through the graph alone. An int8 graph scales its activations by their range over
-the whole input, so in a padded or stacked batch a text's vector would depend on its neighbours.
+Chunks are never batched. An int8 graph scales its activations by their range over the whole input,
+so in a batch a text's vector would depend on the other texts.
 """
 
 import os
@@ -22,13 +22,13 @@ from classmark.system import cpus
 
 Vectors = NDArray[np.float32]
 
-_LONGEST_CHUNK = 256
-_WORTH_THREADS = 16
+_MAX_CHUNK_TOKENS = 256
+_MIN_TEXTS_FOR_THREADS = 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # A vocabulary holds most pairs of letters, so shorter words prove nothing.
 _WORD = re.compile(r"\b[^\W\d_]{3,}\b")
 # Raise this when a text's vector changes, so that cached ones are not used.
-_RECIPE = 1
+_EMBEDDING_VERSION = 1
 
 
 def _config(source: Source, name: str) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _pools_first_token(source: Source) -> bool:
 def _chunk_size(source: Source) -> int:
     trained = _config(source, sources.SENTENCE_CONFIG).get("max_seq_length")
     possible = _config(source, sources.TOKENIZER_CONFIG).get("model_max_length")
-    return int(min(limit for limit in (trained, possible, _LONGEST_CHUNK) if limit))
+    return int(min(limit for limit in (trained, possible, _MAX_CHUNK_TOKENS) if limit))
 
 
 def _session(source: Source) -> Any:
@@ -56,7 +56,7 @@ def _session(source: Source) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # The caller's thread does all the work, so there is no pool to spin.
+    # The caller's thread does all the work, so that no idle thread pool burns CPU.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
     graph = str(source.folder / source.files[0])
@@ -64,7 +64,7 @@ def _session(source: Source) -> Any:
 
 
 class Encoder:
-    """Immutable, and safe to share between threads. `spec` opens exactly this one again."""
+    """A sentence encoder, immutable and thread-safe. `open_encoder(spec)` reopens the same one."""
 
     def __init__(self, source: Source) -> None:
         from importlib.metadata import version
@@ -72,7 +72,7 @@ class Encoder:
         from tokenizers import Tokenizer
 
         self.spec = source.spec
-        self.fingerprint = f"{self.spec} {_RECIPE} {version('onnxruntime')}"
+        self.fingerprint = f"{self.spec} {_EMBEDDING_VERSION} {version('onnxruntime')}"
         tokenizer = Tokenizer.from_file(source.folder / sources.TOKENIZER)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
@@ -87,9 +87,9 @@ class Encoder:
         self.dimensions = len(self._run(bare))
 
     def embed(self, texts: Sequence[str], threads: int | None = None) -> Vectors:
-        """A row of length 1 for each text. By default, many texts use every processor."""
+        """Returns a unit vector for each text. By default, a large batch uses every processor."""
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-        threads = threads or (cpus.available() if len(texts) >= _WORTH_THREADS else 1)
+        threads = threads or (cpus.available() if len(texts) >= _MIN_TEXTS_FOR_THREADS else 1)
 
         def fill(row: int) -> None:
             vectors[row] = self._vector(texts[row])
@@ -110,15 +110,16 @@ class Encoder:
         return sum(len(ids) == 1 and bool(self._tokenizer.decode(ids)) for ids in pieces)
 
     def _tokens(self, text: str) -> list[int]:
-        """A [SEP] in a text is only text, and every kind of space is alike."""
+        """Tokenises a text, collapsing whitespace and treating a literal [SEP] as ordinary text."""
         plain = " ".join(_SURROGATE.sub("\ufffd", text).split())
         found = self._tokenizer.encode(plain, add_special_tokens=False, encode_special_tokens=True)
         return found.ids
 
     def _vector(self, text: str) -> NDArray[np.float64]:
-        """The direction of the sum of the vectors of chunks of equal length."""
+        """Embeds a text in equal chunks that fit the model, and normalises their sum."""
         tokens = self._tokens(text)
-        count, total = -(-len(tokens) // self._room) or 1, np.zeros(self.dimensions)
+        count = -(-len(tokens) // self._room) or 1
+        total = np.zeros(self.dimensions)
         for chunk in range(count):
             first, end = len(tokens) * chunk // count, len(tokens) * (chunk + 1) // count
             total += self._run(tokens[first:end])
@@ -131,9 +132,8 @@ class Encoder:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        states = self._session.run(self._outputs, {name: given[name] for name in self._inputs})[0][
-            0
-        ]
+        outputs = self._session.run(self._outputs, {name: given[name] for name in self._inputs})
+        states = outputs[0][0]
         if states.ndim == 2:  # Otherwise the graph has pooled them itself.
             states = states[0] if self._first_token else states.mean(axis=0)
         return np.asarray(states, np.float32)
@@ -143,10 +143,10 @@ class Encoder:
 def _load(source: Source) -> Encoder:
     try:
         return Encoder(source)
-    except Exception as error:  # Neither library's errors have a base of their own.
+    except Exception as error:  # ONNX Runtime's and the tokenizer's errors share no base class.
         raise InputError(f"The encoder in {source.folder} cannot run: {error}. {ADVICE}") from error
 
 
 def open_encoder(spec: str) -> Encoder:
-    """Takes "default", a hub name with an optional @revision, a folder, or an `Encoder.spec`."""
+    """Opens "default", a hub name with an optional @revision, a folder, or an `Encoder.spec`."""
     return _load(sources.locate(spec))

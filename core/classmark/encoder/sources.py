@@ -50,7 +50,7 @@ def _needed(present: Collection[str], where: object) -> tuple[str, ...]:
     graph = next((name for name in _GRAPHS if name in present), None)
     if graph is None or TOKENIZER not in present:
         raise InputError(f"The encoder {where} needs {TOKENIZER} and onnx/model.onnx. {ADVICE}")
-    weights = f"{graph}_data", f"{graph}.data"  # Where a large graph keeps them.
+    weights = f"{graph}_data", f"{graph}.data"  # A large graph keeps its weights in one of these.
     others = TOKENIZER, TOKENIZER_CONFIG, SENTENCE_CONFIG, POOLING, *weights
     return graph, *(name for name in others if name in present)
 
@@ -83,13 +83,12 @@ def _on_hub(spec: str) -> Source:
 
 
 def _listing(spec: str) -> tuple[str, tuple[str, ...]]:
-    """The pinned name and its files. The hub is asked once, and its answer is kept."""
+    """Returns a hub model's name@commit and its files. The hub's answer is cached on disk."""
     from huggingface_hub import constants, model_info
 
     def record(name: str) -> Path:
-        return Path(
-            constants.HF_ASSETS_CACHE, "classmark", hashlib.sha256(name.encode()).hexdigest()
-        )
+        digest = hashlib.sha256(name.encode()).hexdigest()
+        return Path(constants.HF_ASSETS_CACHE, "classmark", digest)
 
     with suppress(OSError, ValueError):
         pinned, kept = orjson.loads(record(spec).read_bytes())
@@ -111,6 +110,6 @@ def _fetched(pinned: str, file: str) -> Path:
     name, _, commit = pinned.partition("@")
     if isinstance(kept := hub.try_to_load_from_cache(name, file, revision=commit), str):
         return Path(kept)
-    # A download keeps retrying a hub that is out of reach. This gives up at once.
+    # A download keeps retrying an unreachable hub, so first make a request that fails fast.
     hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=commit), timeout=_TIMEOUT_SECONDS)
     return Path(hub.hf_hub_download(name, file, revision=commit))

@@ -28,7 +28,7 @@ _LONGEST_PHRASE = 4
 
 
 def _along(values: Any, row: int, path: Any) -> Any:
-    """A row's sum over a path's nodes. A path of floats gives every column's multiplier."""
+    """Sums a row over a path's nodes. If `path` holds floats, takes the dot product instead."""
     raise NotImplementedError
 
 
@@ -59,7 +59,7 @@ def _row_weight(row: int, path: Any, table: Table) -> tuple[float, float]:
 
 @step
 def _weigh_phrases(tokens: int, path: Any, work: Workspace, table: Table, weights: Any) -> float:
-    """Starts each token's weight with its part of a dictionary's phrase. Returns their norms."""
+    """Sets each token's weight to its part of a dictionary phrase. Returns the sum of the norms."""
     weights[:tokens] = 0
     total, token = 0.0, 0
     while table.listed & PHRASES and token < tokens:
@@ -76,7 +76,7 @@ def _weigh_terms(
 ) -> float:
     """Fills `shares` with what one occurrence of each term adds to the path's score.
 
-    `total` is the norm of the text's phrases. Returns the scale that the whole norm gives.
+    `total` is the norm of the text's phrases. Returns 1 / sqrt(the text's whole norm).
     """
     look_up(work.distinct, distinct, table, work.rows, work.seen)
     for term in range(distinct):
@@ -98,7 +98,6 @@ def _weigh_terms(
 
 @step
 def _weigh_tokens(tokens: int, scale: float, work: Workspace, shares: Any, weights: Any) -> None:
-    """Splits each term's share evenly among the tokens that it covers."""
     for token in range(tokens):
         weights[token] *= scale
         for back in range(SLOTS):
@@ -113,7 +112,7 @@ def _weigh_tokens(tokens: int, scale: float, work: Workspace, shares: Any, weigh
 def _continues(token: int, size: int, work: Workspace, shares: Any, weights: Any) -> bool:
     """Whether a token belongs in one span with the token before it."""
     if work.origins[work.tokens[token, FIRST]] < work.reaches[work.tokens[token - 1, END] - 1]:
-        return True  # One character, such as ½, that folds to both.
+        return True  # Both tokens come from one character, such as ½.
     left, right = weights[token - 1], weights[token]
     pair = shares[work.terms[SLOTS * token + 1]]
     if size >= _LONGEST_PHRASE or left * right <= 0 or not work.tokens[token - 1, FLAGS] & CONTENT:
@@ -124,7 +123,7 @@ def _continues(token: int, size: int, work: Workspace, shares: Any, weights: Any
 
 @step
 def _offer(span: Any, weight: float, spans: Any, weights: Any, kept: int) -> int:
-    """Keeps the strongest spans, strongest first. Returns how many there are."""
+    """Inserts a span among the strongest, in descending order. Returns how many are kept."""
     place = kept
     while place and abs(weight) > abs(weights[place - 1]):
         if place < len(weights):

@@ -25,5 +25,5 @@ structref.define_proxy(_Bundle, _BundleType, ["contents"])
 
 @kernel
 def bundle(contents: Any) -> Any:
-    """A kernel finds the contents as `.contents`."""
+    """Wraps `contents` in one object, from which a kernel reads it as `.contents`."""
     return _Bundle(contents)

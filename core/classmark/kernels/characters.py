@@ -1,4 +1,4 @@
-"""From UTF-8 to folded characters: no letter case, one normal form (NFKD), nothing invisible.
+"""Folds UTF-8 text: removes case and invisible characters, and normalises it to NFKD.
 
 A folded character is 32 bits: the code point, then its kind, then its combining class.
 """
@@ -26,9 +26,9 @@ with np.load(Path(__file__).with_name("unicode.npz")) as _table:
 
 
 def pack(texts: Sequence[str]) -> tuple[bytes, bytes]:
-    """Texts end to end in UTF-8, and the length in code points of each, as an int64.
+    """Returns the texts joined in UTF-8, and their lengths in code points as int64s.
 
-    Both are bytes, which a kernel takes far more quickly than arrays.
+    Both are bytes, which Numba passes to a kernel far more quickly than arrays.
     """
     try:
         data = "".join(texts).encode("utf-8", "surrogatepass")
@@ -47,20 +47,19 @@ def kind_of(char: int) -> int:
 
 @step
 def _decode(data: Any, at: int) -> tuple[int, int]:
-    """The table's entry for the character at `at`, merged with its code point, and its size."""
+    """Decodes the character at byte `at`. Returns its folded form and its size in bytes."""
     lead = np.int64(data[at])
     size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     point = lead & (0x7F >> size)
     for index in range(1, size):
         point = point << 6 | data[at + index] & 0x3F
     entry = np.int64(_ENTRIES[np.int64(_BLOCKS[point >> 7]) << 7 | point & 127])
-    # A character that folds to others has their place and number in the code point's bits.
+    # A negative result means an expansion: those bits hold its index in _EXPANSIONS and its length.
     return int(-entry if entry & POINT else entry | point), size
 
 
 @step
 def longest_folded(data: Any, lengths: Any) -> int:
-    """The most characters to which any of the texts folds."""
     longest = total = 0
     for length in lengths:
         longest = max(longest, length)

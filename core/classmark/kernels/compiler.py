@@ -17,7 +17,7 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It runs without the GIL."""
-    # Numba notices changes to a function's own file only, not to the steps that it calls.
+    # Numba's cache only tracks a function's own file, so put a hash of all kernels in its name.
     function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
@@ -32,7 +32,7 @@ def awaits_caching(function: Any) -> bool:
 
 
 def step(function: Function) -> Function:
-    """Compiles a part of a kernel. It cannot allocate, and so counts no references."""
+    """Compiles a helper to inline in kernels. It must not allocate: reference counting is off."""
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
@@ -41,9 +41,9 @@ def allocating_step(function: Function) -> Function:
 
 
 class UncheckedCall:
-    """Calls a kernel without Numba's check of types, which takes longer than scoring a short text.
+    """Calls a kernel without Numba's type check, which takes longer than scoring a short text.
 
-    The first call fixes the types. The caller vouches that later arguments have the same.
+    The first call fixes the types. The caller must pass the same types every time.
     """
 
     def __init__(self, function: Any) -> None:

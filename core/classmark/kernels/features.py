@@ -1,8 +1,8 @@
 """The one featuriser, shared by training, predicting and explaining.
 
 A text is a list of tokens. Its *terms* are each token, each pair of neighbours and, in scripts
-without spaces, each three characters in a row. A word also stands for its character n-grams.
-Every feature is known by a 64-bit key. Changing any key needs a new FEATURISER_VERSION.
+without spaces, each three characters in a row. A word also contributes its character n-grams. Every
+feature is identified by a 64-bit hash, its key. Changing any needs a new FEATURISER_VERSION.
 """
 
 import unicodedata
@@ -29,7 +29,7 @@ LONGEST_GRAM = 5  # The shortest has two characters.
 GRAMMED_LETTERS = 32
 MAX_GRAMS = (GRAMMED_LETTERS + 2) * (LONGEST_GRAM - 1)
 
-# The columns of Workspace.tokens, and the bits of its last.
+# The columns of Workspace.tokens, and the bits of its FLAGS column.
 FIRST, END, FLAGS = range(3)
 WORD, CONTENT, NEGATED = 1, 2, 4
 # A token has a slot for each term that ends in it: itself, a pair and a triple.
@@ -78,7 +78,7 @@ class Workspace(NamedTuple):
 @allocating_step
 def workspace(longest: int) -> Workspace:
     slots = SLOTS * (longest + 2)
-    # Few allocations, since a short text takes less time to score than a dozen do.
+    # Share a few allocations: a dozen would take longer than scoring a short text.
     keys = np.empty(2 * slots + MAX_GRAMS, np.uint64)
     block = np.empty(10 * slots + MAX_GRAMS + 1024, np.int32)
     return Workspace(
@@ -106,7 +106,7 @@ def absorb(state: Any, point: Any) -> Any:
 
 @step
 def finish(state: Any) -> Any:
-    """Mixes the bits well, since tables index by the low ones. No key is 0."""
+    """Turns a hash state into a non-zero key, mixing well since tables index by the low bits."""
     state = (state ^ state >> np.uint64(32)) * _PRIME
     return state ^ state >> np.uint64(29) | np.uint64(1 << 63)
 
@@ -149,7 +149,7 @@ def _emoticon_end(chars: Any, at: int) -> int:
 
 @step
 def _punctuation(chars: Any, at: int) -> tuple[int, Any, int]:
-    """Reads punctuation. Returns its end, its hash and its flags, or -1 if it is no token."""
+    """Reads punctuation. Returns its end, its hash and its flags, which are -1 if it is skipped."""
     point = chars[at] & POINT
     end = _emoticon_end(chars, at)
     if end:
@@ -219,9 +219,9 @@ def _tokenise(count: int, work: Workspace) -> int:
 
 @step
 def probe(places: Any, keys: Any, key: Any, skip: int = 0) -> Any:
-    """Where a key is, or would go, in an open-addressed table whose length is a power of two.
+    """Returns where a key is, or would go, in an open-addressed table of power-of-two length.
 
-    `keys` must not be empty. Found or not, the usual case takes the same branch.
+    `keys` must not be empty. One condition covers both a hit and an empty place, to save a branch.
     """
     mask = np.uint64(len(places) - 1)
     place = (key + np.uint64(skip)) & mask
@@ -241,7 +241,7 @@ def _count_terms(tokens: int, work: Workspace) -> int:
     for slot in range(SLOTS * tokens):
         key = work.keys[slot]
         if key:
-            # Writing each term down as if it were new spares a branch that is hard to guess.
+            # Write every term as if it were new, which avoids a hard-to-predict branch.
             new = np.uint64(distinct)
             work.distinct[new], work.firsts[new], work.counts[new] = key, slot, 0
             place = probe(seen, work.distinct, key)
@@ -268,7 +268,7 @@ def read_text(data: Any, at: int, length: int, work: Workspace) -> tuple[int, in
 
 @step
 def plain_key(token: int, work: Workspace) -> Any:
-    """The key that a token has where nothing negates it."""
+    """Returns the key that a token would have outside a negation's scope."""
     if not work.tokens[token, FLAGS] & NEGATED:
         return work.keys[SLOTS * token]
     state = _START
@@ -287,7 +287,7 @@ def frequency_weight(count: int) -> Any:
 def read_grams(slot: int, work: Workspace) -> int:
     """Fills `work.grams` with the keys of a word's character n-grams, and returns their number.
 
-    A negated word has negated n-grams, or its letters would still vote for the plain word.
+    A negated word gets negated n-grams, or they would still score as the plain word.
     """
     token = slot // SLOTS
     first, end, flags = (
@@ -317,5 +317,5 @@ def read_grams(slot: int, work: Workspace) -> int:
 
 @step
 def is_long_gram(key: Any) -> bool:
-    """Whether an n-gram has four characters or more. Shorter ones turn up in any gibberish."""
+    """Whether an n-gram has four characters or more. Shorter ones also occur in gibberish."""
     return bool(key & _LONG)

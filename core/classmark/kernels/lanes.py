@@ -59,7 +59,7 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [pointer, whole, whole, whole])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         address = builder.bitcast(_at(context, builder, array, *given), pointer)
-        builder.call(fetch, [address, whole(0), whole(3), whole(1)])  # To read, keep, as data.
+        builder.call(fetch, [address, whole(0), whole(3), whole(1)])  # A read, high locality, data.
 
     return types.void(array, types.intp), build
 

@@ -30,8 +30,8 @@ from classmark.kernels.features import (
 )
 
 EXACT, WILDCARD, MORE = " ", "*", "\0"
-# What a search looks for. As features, entries are spelt without apostrophes, like every term,
-# and have other keys inside a negation's scope. LITERAL does neither.
+# Search modes. By default, entries lose their apostrophes like all terms, and have other keys
+# inside a negation's scope. LITERAL turns off both.
 SINGLES, PHRASES, LITERAL = 1, 2, 4
 # The columns of a batch's matches. START and STOP are code points; TERM is the first token's key.
 TEXT, ROW, START, STOP, WORDS, TERM = range(6)
@@ -52,7 +52,7 @@ def _find(state: Any, table: Any) -> int:
 
 @step
 def _is_spelt(at: int, token: int, literal: bool, work: Workspace) -> bool:
-    """Punctuation inside a token is dropped, so that :-) is :) as it is for every model."""
+    """Whether a character is part of a spelling. Inner punctuation is not, so :-) matches :)."""
     return bool(
         kind_of(work.chars[at]) != PUNCTUATION
         or at == work.tokens[token, FIRST]
@@ -72,7 +72,7 @@ def _runs_on(token: int, work: Workspace) -> bool:
 
 @step
 def match(token: int, tokens: int, mode: int, work: Workspace, table: Any) -> tuple[int, int]:
-    """The longest entry that starts at a token: its row or -1, and where its tokens end."""
+    """Finds the longest entry that starts at a token. Returns its row or -1, and its end token."""
     literal = mode & LITERAL > 0
     state = _NEGATED if work.tokens[token, FLAGS] & NEGATED and not literal else _PLAIN
     best, end = -1, token + 1
@@ -105,7 +105,7 @@ def count_words(first: int, end: int, work: Workspace) -> int:
 
 @kernel
 def search(data: bytes, sizes: bytes, table: Any, mode: int) -> Any:
-    """The matches from left to right, none overlapping, and each text's number of words."""
+    """Returns the non-overlapping matches from left to right, and each text's number of words."""
     lengths = np.frombuffer(sizes, np.int64)
     work = workspace(longest_folded(data, lengths))
     found, words = np.empty((16, 6), np.int64), np.empty(len(lengths), np.int32)
@@ -152,7 +152,7 @@ def _spell(data: bytes, sizes: bytes) -> Any:
 
 
 def spell(entries: Sequence[str]) -> list[str]:
-    """Each entry's tokens, or "" if it has no word, or has punctuation that tokens leave out."""
+    """Normalises entries to tokens, or to "" if one has no word or unmatchable punctuation."""
     lines = _spell(*pack(entries)).tobytes().decode("utf-32-le").split("\n")
     return [line.removesuffix(EXACT) for line in lines[1:-1]]
 

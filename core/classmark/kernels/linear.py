@@ -2,9 +2,9 @@
 
     score = bias + sum(f * row) / sqrt(sum(f^2 * the row's norm)),  f = 1 + log(count)
 
-The sums run over a text's distinct terms. A known word's row already holds its character n-grams;
-an unknown word's are looked up one by one. So it is with a dictionary's categories. A dictionary's
-phrase is one more term, with f = 1, each time it occurs.
+The sums run over a text's distinct terms. A known word's row already includes its character n-grams
+and its dictionary categories; an unknown word's are looked up one by one. Each occurrence of a
+dictionary's phrase is one more term, with f = 1.
 """
 
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ from classmark.kernels.tree import to_probabilities
 
 # The columns of Table.factors.
 SCALE, NORM = range(2)
-# The columns of a batch's tallies: a text's words, those without a row, and those to go on.
+# The columns of a batch's tallies: a text's words, the unknown, and the known or nearly known.
 WORDS, UNKNOWN, EVIDENCE = range(3)
 
 
@@ -67,7 +67,7 @@ def rows_of(places: Any, keys: Any, wanted: Any) -> Any:
 
 @step
 def look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
-    """In stages without branches, so that the loads from a large table all wait together."""
+    """Looks up the keys' rows in branch-free passes, so that their cache misses overlap."""
     mask, width, left = np.uint64(len(table.places) - 1), table.weights.shape[1], 0
     for at in range(count):
         rows[at] = table.places[keys[at] & mask]
@@ -75,7 +75,7 @@ def look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
         row = np.int64(max(rows[at], 0))
         prefetch(table.factors, 2 * row)
         prefetch(table.weights, width * row)
-        later[np.uint64(left)] = at  # It stays there only if another key has its place.
+        later[np.uint64(left)] = at  # Kept for the last pass only if the key collides.
         left += (rows[at] >= 0) & (table.keys[np.uint64(row)] != keys[at])
     for index in range(left):
         own = np.uint64(later[index])
@@ -109,7 +109,6 @@ def _add_rows(count: int, rows: Any, scales: Any, table: Table, sums: Any) -> fl
 
 @step
 def entry_row(slot: int, work: Workspace, table: Table) -> int:
-    """The row of the dictionary entry that a term matches, or -1."""
     if not table.listed & SINGLES or slot % SLOTS:
         return -1
     return match(slot // SLOTS, slot // SLOTS + 1, SINGLES, work, table)[0]
@@ -117,14 +116,14 @@ def entry_row(slot: int, work: Workspace, table: Table) -> int:
 
 @step
 def _add_entry(row: int, frequency: float, work: Workspace, table: Table, sums: Any) -> float:
-    """Returns the entry's norm, which is 0 if training met none of its categories."""
+    """Adds an entry's row. Returns its norm, which is 0 if training saw none of its categories."""
     work.gram_rows[0], work.scales[0] = row, frequency
     return _add_rows(1, work.gram_rows, work.scales, table, sums)
 
 
 @step
 def _add_phrases(tokens: int, work: Workspace, table: Table, sums: Any) -> tuple[float, int]:
-    """Returns the sum of the phrases' norms, and how many of them are evidence."""
+    """Adds the phrases' rows. Returns the sum of their norms, and how many norms are not 0."""
     norm, found, token = 0.0, 0, 0
     while token < tokens:
         row, token = match(token, tokens, PHRASES, work, table)

@@ -11,7 +11,7 @@ from classmark.kernels.compiler import kernel, step
 from classmark.kernels.linear import EVIDENCE, WORDS
 from classmark.kernels.writing import literal, put, put_decimal, put_escaped, put_whole
 
-# The pieces of a label that `Wording` holds, for each node.
+# The two JSON strings that `Wording.pieces` holds for each node.
 ID, NAME = range(2)
 _SHARE, _WEIGHT = 10**6, 10**9
 
@@ -32,7 +32,7 @@ _BRACE = literal("}")
 class Wording(NamedTuple):
     leaves: Any
     paths: Any
-    siblings: Any  # For each node, the first of its siblings and their end.
+    siblings: Any  # For each node, the start and end of its range of siblings.
     nodes: Any  # 0, 1, 2 and so on.
     pieces: Any  # Each node's id and name as JSON strings, end to end.
     starts: Any
@@ -41,7 +41,6 @@ class Wording(NamedTuple):
 
 @step
 def _rank(row: Any, leaves: Any, top: Any) -> None:
-    """Fills `top` with the most probable leaves."""
     least = np.float32(-1)
     for seen in range(len(leaves)):
         leaf = leaves[seen]
@@ -61,9 +60,9 @@ def _units(probability: Any) -> int:
 
 @step
 def _decide(row: Any, best: int, rule: Any, wording: Wording) -> tuple[int, bool]:
-    """The node to answer with, and whether a person should check it.
+    """Returns the node to answer with, and whether a person should review it.
 
-    A rule with a depth backs off to the deepest step of the path, within it, that is sure enough.
+    A rule with a depth backs off to the deepest ancestor, within it, that reaches the threshold.
     """
     threshold, depth = rule
     if not depth:
@@ -77,7 +76,7 @@ def _decide(row: Any, best: int, rule: Any, wording: Wording) -> tuple[int, bool
 
 @kernel
 def decide(probabilities: Any, bundle: Any, rule: Any) -> Any:
-    """Each text's node, its probability and whether to review it, just as its reply has them."""
+    """Returns each text's node, probability and review flag, exactly as `write` reports them."""
     count, top = len(probabilities), np.empty(1, np.int64)
     nodes, shares, review = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
     for text, row in enumerate(probabilities):
@@ -114,7 +113,7 @@ def _put_prediction(out: Any, at: int, row: Any, top: Any, rule: Any, wording: W
     _rank(row, wording.leaves, top)
     node, review = _decide(row, top[0], rule, wording)
     listed = len(top)
-    if node != top[0]:  # `top` follows the answer up, so that it still starts with it.
+    if node != top[0]:  # The answer backed off, so list its siblings instead of the leaves.
         siblings = wording.nodes[wording.siblings[node, 0] : wording.siblings[node, 1]]
         listed = min(listed, len(siblings))
         _rank(row, siblings, top[:listed])
@@ -148,7 +147,7 @@ def _find_bytes(data: Any, length: int, offsets: Any) -> None:
 
 @step
 def _put_explanation(out: Any, at: int, text: int, found: Any, data: Any, offsets: Any) -> int:
-    """The score is the sum of the parts as they are written, so that they add up exactly."""
+    """Writes an explanation. Its score is the sum of the rounded parts, so they add up exactly."""
     first, end = found.ends[text - 1] if text else 0, found.ends[text]
     bias, rest = np.rint(found.totals[text, 0] * _WEIGHT), np.rint(found.totals[text, 1] * _WEIGHT)
     score = bias + rest
@@ -172,7 +171,7 @@ def _put_explanation(out: Any, at: int, text: int, found: Any, data: Any, offset
 
 @kernel
 def write(scores: Any, bundle: Any, count: int, rule: Any, note: bytes, explained: Any) -> Any:
-    """`note` is JSON to add to each prediction that has a label.
+    """Writes a batch's replies as a JSON array, adding the JSON `note` to each that has a label.
 
     `explained` is None, or the packed texts, the nodes explained and their attributions.
     """

@@ -1,4 +1,4 @@
-"""From scores to probabilities, over a tree of labels. Flat labels are a tree of one group."""
+"""Turns scores into probabilities over a tree of labels. Flat labels are one sibling group."""
 
 from typing import Any, NamedTuple
 
@@ -28,10 +28,10 @@ def _exp(x: Any) -> Any:
 
 @step
 def _softmax(row: Any, share: float, calibration: Any) -> None:
-    """Shares `share` among siblings.
+    """Divides the probability `share` among siblings by a calibrated softmax, in place.
 
-    The sharpness is exp(a + b s(best score) + c s(lead over the second)), s(x) = x / (1 + |x|).
-    It is the same for all the siblings, so calibration never changes their order.
+    The sharpness is exp(a + b s(best score) + c s(lead over the second)), s(x) = x / (1 + |x|). It
+    is the same for all the siblings, so calibration never changes their order.
     """
     top = second = np.float32(-1e30)
     for node in range(len(row)):
@@ -74,7 +74,7 @@ def _sum_parents(row: Any, groups: Any) -> None:
 
 @step
 def to_probabilities(row: Any, known: bool, tree: Tree) -> None:
-    """Turns one text's scores into probabilities, in place. With nothing known, leaves tie."""
+    """Turns a text's scores into probabilities in place. With no known word, all leaves tie."""
     groups, chosen = tree.groups, -1
     if not known:
         row[:] = 1 / len(tree.leaves)

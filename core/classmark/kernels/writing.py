@@ -1,4 +1,4 @@
-"""The pieces of JSON. Each step writes at `at`, and returns where the next piece goes."""
+"""Writes JSON tokens. Each function writes at `at`, and returns where the next one goes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Counts a whole sheet a batch at a time, divided by the values of a column."""
+"""Counts a sheet's labels in batches, overall and for each value of a column."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +19,6 @@ MAX_GROUPS = 1000
 def count_sheet(
     model: Model, total: Count, source: Path, text_columns: Sequence[str], by: str | None
 ) -> tuple[Count, dict[str, Count]]:
-    """Adds every row to `total`, and to a count of the same kind for its group."""
     groups: dict[str, Count] = defaultdict(total.fresh)
     with open_sheet(source, expect=text_names(text_columns, model.manifest)) as sheet:
         indices = text_indices(sheet, text_columns, model.manifest)
@@ -38,6 +37,6 @@ def count_sheet(
             total.add(scores, texts)
             for value, rows in members.items():
                 groups[value].add(scores.take(np.array(rows)), [texts[row] for row in rows])
-    # In the order that labels take, where 9 comes before 10.
+    # Sort the groups as labels are sorted, with 9 before 10.
     order = LabelSet([Label(label=value, name=value) for value in groups]).ids if groups else []
     return total, {value: groups[value] for value in order}

@@ -1,4 +1,4 @@
-"""How each label's texts vote: what a version stores to correct its counts."""
+"""Measures how each label's texts are scored, which a version stores to correct its counts."""
 
 from typing import Any, NamedTuple
 
@@ -12,16 +12,16 @@ from classmark.labels import LabelSet
 
 Floats = NDArray[np.float64]
 
-# Of an even share: added to each label's mean probability, so that no rare one takes every vote.
+# This / labels is added to each label's mean probability, so that a rare one cannot dominate.
 _FLOOR = 0.02
-# A label's moments start from those of a typical label, which weigh as much as this many rows.
+# Each label's moments are shrunk towards a typical label's, which weigh as much as this many rows.
 PRIOR_ROWS = 4.0
-# At a level. The moments grow with the square of this, and the time to solve with its cube.
+# The limit for one level. Storage grows with its square, and the time to solve with its cube.
 MAX_LABELS = 500
 
 
 class Moments(NamedTuple):
-    """Of the votes, given the true label. The matrices are true labels x votes, as stored."""
+    """The moments of the votes, given the true label. Each matrix is true labels x votes."""
 
     usual: Floats  # Each label's mean probability, which `votes` divides by.
     rows: Floats
@@ -31,14 +31,14 @@ class Moments(NamedTuple):
 
 
 def nodes_at(labels: LabelSet, level: int) -> NDArray[np.int64]:
-    """The labels that divide the texts at a level: its own, and the leaves above it."""
+    """Returns the labels that partition the texts at a level: its own, and shallower leaves."""
     if not 1 <= level <= labels.depth:
         raise InputError(f"The model has no level {level}. Its deepest is {labels.depth}.")
     return np.unique(labels.path_table[labels.leaves, :level].max(axis=1))
 
 
 def votes(probabilities: NDArray[np.floating], usual: Floats) -> Floats:
-    """Each text's one vote, split by the probabilities that equally common labels would get."""
+    """Turns probabilities into votes: divides by each label's mean, and rescales to sum to 1."""
     even = probabilities / usual
     return np.asarray(even / even.sum(axis=1, keepdims=True))
 
@@ -46,7 +46,7 @@ def votes(probabilities: NDArray[np.floating], usual: Floats) -> Floats:
 def corrections(
     scores: Scores, nodes: NDArray[np.int64], labels: LabelSet
 ) -> dict[str, NDArray[Any]]:
-    """From calibrated scores of rows that the model never saw, and their true nodes."""
+    """Fits the share corrections to calibrated held-out scores and their true nodes."""
     arrays: dict[str, NDArray[Any]] = {}
     for level in range(1, labels.depth + 1):
         members = nodes_at(labels, level)
@@ -64,17 +64,18 @@ def corrections(
 
 
 def carried(arrays: Arrays, old: LabelSet, new: LabelSet) -> dict[str, NDArray[Any]]:
-    """A version's corrections, for one with other labels. Those that it adds are unmeasured."""
+    """Carries share corrections over to a larger label set. The added labels are unmeasured."""
     kept: dict[str, NDArray[Any]] = {}
     for level in range(1, min(old.depth, new.depth) + 1):
         before, after = ([own.ids[n] for n in nodes_at(own, level)] for own in (old, new))
         found = stored(arrays, level, len(before))
         if found is None or not {*before} <= {*after} or len(after) > MAX_LABELS:
             continue
-        at, own = np.array([after.index(label) for label in before]), np.eye(len(after))
+        at = np.array([after.index(label) for label in before])
+        own = np.eye(len(after))
         usual, rows = np.full(len(after), found.usual.mean()), np.zeros(len(after), np.int64)
         usual[at], rows[at] = found.usual, found.rows
-        # An added label is taken to keep its own votes, with the largest variance that a vote has.
+        # Assume that an added label's texts vote for it, with the largest possible variance (1/4).
         moments = np.array([own, own / 4, own / 4], np.float16)
         moments[:, at[:, None], at] = found[2:]
         kept[f"shares_usual_{level}"] = usual
@@ -95,8 +96,9 @@ def stored(arrays: Arrays, level: int, size: int) -> Moments | None:
 def _measure(probabilities: NDArray[np.float32], truth: NDArray[np.bool_]) -> Moments:
     usual = probabilities.mean(axis=0, dtype=np.float64) + _FLOOR / truth.shape[1]
     cast = votes(probabilities, usual)
-    rows, own = truth.sum(axis=0).astype(np.float64), cast[truth]
-    # A typical label keeps the average vote, and loses the rest to labels that it is mixed up with.
+    rows = truth.sum(axis=0).astype(np.float64)
+    own = cast[truth]
+    # The prior: a label gets the average correct vote, and the labels confused with it the rest.
     kept = (own.sum() + 1) / (len(own) + 2)
     mixed = cast.T @ cast + cast.mean(axis=0) + 1e-9
     np.fill_diagonal(mixed, 0)
@@ -106,7 +108,7 @@ def _measure(probabilities: NDArray[np.float32], truth: NDArray[np.bool_]) -> Mo
     def mean(values: Floats, prior: Floats) -> Floats:
         return np.asarray((truth.T @ values + PRIOR_ROWS * prior) / (rows + PRIOR_ROWS)[:, None])
 
-    # The prior's rows cast whole votes, which vary the most.
+    # The prior's votes are 0 or 1, which vary the most and equal their own squares.
     means = mean(cast, typical)
     variances = mean(cast**2, typical) - means**2
     products = mean(cast * own[:, None], kept * np.eye(len(rows)))

@@ -1,4 +1,4 @@
-"""Shares and their intervals as a picture."""
+"""Plots shares with their intervals."""
 
 from collections.abc import Mapping
 from typing import IO, Any
@@ -11,14 +11,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from classmark.shares.counting import Estimate, Share
 
-_MAX_BARS, _MAX_PANELS, _COLUMNS, _LETTERS = 60, 24, 4, 36
+_MAX_BARS, _MAX_PANELS = 60, 24
+_COLUMNS = 4
+_MAX_NAME_LENGTH = 36
 # Users' labels are text, not formulas. An SVG leaves fonts to its viewer, so any script shows.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "classmark"}
 
 
 def _short(name: str) -> str:
     name = " ".join("".join(c if c.isprintable() else " " for c in name).split())
-    return name if len(name) <= _LETTERS else name[: _LETTERS - 1] + "…"
+    return name if len(name) <= _MAX_NAME_LENGTH else name[: _MAX_NAME_LENGTH - 1] + "…"
 
 
 def _bars(shares: list[Share]) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +31,8 @@ def _bars(shares: list[Share]) -> tuple[np.ndarray, np.ndarray]:
 
 def _overall(whole: Estimate, labels: list[str], names: Mapping[str, str]) -> Figure:
     figure = Figure((8, 1.5 + 0.25 * len(labels)), layout="constrained")
-    axes, (middle, reach) = figure.subplots(), _bars([whole.proportions[x] for x in labels])
+    axes = figure.subplots()
+    middle, reach = _bars([whole.proportions[x] for x in labels])
     axes.errorbar(middle, range(len(labels)), xerr=reach, fmt="o")
     axes.set_yticks(range(len(labels)), [_short(names[label]) for label in labels])
     axes.set(xlim=(0, None), ylim=(len(labels) - 0.5, -0.5))
@@ -40,7 +43,8 @@ def _overall(whole: Estimate, labels: list[str], names: Mapping[str, str]) -> Fi
 
 def _panels(groups: Mapping[str, Estimate], labels: list[str], names: Mapping[str, str]) -> Figure:
     columns = min(_COLUMNS, len(labels))
-    rows, ticks = -(-len(labels) // columns), list(map(_short, groups))
+    rows = -(-len(labels) // columns)
+    ticks = list(map(_short, groups))
     figure = Figure((max(7, 3.4 * columns), 1 + 2.3 * rows), layout="constrained")
     step = -(-len(ticks) // 8)
     for at, label in enumerate(labels, 1):
@@ -62,7 +66,7 @@ def draw(
     groups: Mapping[str, Estimate],
     names: Mapping[str, str],
 ) -> None:
-    """A row for each of the largest labels, or with groups a panel. `kind` is svg or png."""
+    """Plots the largest labels: a row each, or with `groups` a panel each. `kind` is svg or png."""
     every = sorted(whole.proportions, key=lambda label: -(whole.proportions[label].estimate or 0))
     labels = every[: _MAX_PANELS if groups else _MAX_BARS]
     title = "Shares, with 95% intervals" if whole.corrected else "Plain counts, not corrected"

@@ -5,15 +5,15 @@ import numpy as np
 from classmark.shares.moments import PRIOR_ROWS, Floats, Moments
 
 Z = 1.96
-# The prior: a Dirichlet's pull away from zero, and a wide normal around the plain shares.
+# The prior: a Dirichlet term that keeps shares off zero, and a wide normal around the raw shares.
 _BARRIER, _WIDTH = 0.25, 0.3
-# All labels' pulls together weigh no more than this part of the texts, or small sets would blur.
+# Caps the Dirichlet's total pseudo-count at this fraction of the texts, for small sets' sake.
 _MAX_PULL = 0.01
-# The part of a correction that may be wrong however many rows measured it: those rows were
-# scored by models that had a fifth less to learn from.
-_DOUBT = 0.15
-# Texts move both ways. About this part of a typical move is common to them, and shifts a share.
-_SHARED_MOVE = 0.5
+# The relative error of a correction that more rows cannot remove: the rows that measured it were
+# scored by cross-validation models, trained on a fifth less data.
+_CORRECTION_ERROR = 0.15
+# The assumed fraction of score drift that is systematic, and so shifts a share. The rest cancels.
+_SYSTEMATIC_DRIFT = 0.5
 
 
 def on_simplex(gram: Floats, target: Floats, barrier: float) -> Floats:
@@ -37,11 +37,11 @@ def on_simplex(gram: Floats, target: Floats, barrier: float) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def _spread(moments: Moments, weights: Floats) -> Floats:
-    """The weighted sum of the labels' covariance matrices.
+def _covariance(moments: Moments, weights: Floats) -> Floats:
+    """Returns the weighted sum of the labels' covariance matrices.
 
-    Whole matrices would take labels^3 numbers. Each is rebuilt from what goes with the vote for
-    the true label, and a rest that is independent but for summing to zero.
+    Storing them would take labels^3 numbers. So each is approximated by the part correlated with
+    the true label's vote, plus residuals that are independent except that they sum to zero.
     """
     along = moments.covariances / np.sqrt(moments.variances.diagonal() + 1e-9)[:, None]
     rest = np.maximum(moments.variances - along**2, 1e-12)
@@ -53,9 +53,9 @@ def _spread(moments: Moments, weights: Floats) -> Floats:
 def adjust(
     moments: Moments, voted: Floats, counted: Floats, texts: int, repeats: Floats, moved: float = 0
 ) -> tuple[Floats, Floats, Floats]:
-    """The shares among `texts` texts whose mean vote is `voted`, and their 95% limits.
+    """Estimates the shares of `texts` texts with the mean vote `voted`, and their 95% limits.
 
-    `counted` are the plain shares. `repeats` is how often a label's average text occurs.
+    `counted` holds the uncorrected shares, and `repeats` how often a label's average text occurs.
     `moved` is the typical change in log odds since the moments were measured.
     """
     size = len(voted)
@@ -67,15 +67,14 @@ def adjust(
     barrier = min(_BARRIER, _MAX_PULL * texts / size)
 
     def weights(shares: Floats) -> Floats:
-        """The noise of these texts' votes, plus that of the rows that measured the means."""
-        return (shares * repeats + (barrier + 1e-3) / texts) / texts + shares**2 / (
-            moments.rows + PRIOR_ROWS
-        )
+        """Weights each label's covariance by the sampling noise of the texts and of its moments."""
+        of_texts = (shares * repeats + (barrier + 1e-3) / texts) / texts
+        return of_texts + shares**2 / (moments.rows + PRIOR_ROWS)
 
     shares = counted
     prior = 1 / (_WIDTH * (np.sqrt(counted) + size**-0.5)) ** 2
     for _ in range(2):
-        noise = _spread(moments, weights(shares))
+        noise = _covariance(moments, weights(shares))
         # Votes sum to 1, so the noise is singular without a ridge.
         ridged = noise + np.diag(0.01 * noise.diagonal() + 1e-14)
         weighted = np.linalg.solve(ridged, means.T).T
@@ -84,10 +83,10 @@ def adjust(
 
     inverse = np.linalg.inv(gram)
     inverse -= np.outer(inverse.sum(axis=0), inverse.sum(axis=0)) / inverse.sum()
-    variances = np.maximum(inverse.diagonal(), 0) + (_DOUBT * (shares - counted)) ** 2
-    # Two labels each take the whole move. More labels divide it among them.
-    variances += (_SHARED_MOVE * moved * shares * (1 - shares)) ** 2 * 2 / size
-    # A label's own noise grows with its share. As in Wilson's interval, take it at the limit.
+    variances = np.maximum(inverse.diagonal(), 0) + (_CORRECTION_ERROR * (shares - counted)) ** 2
+    # With two labels, drift shifts each in full. With more, it is divided among them.
+    variances += (_SYSTEMATIC_DRIFT * moved * shares * (1 - shares)) ** 2 * 2 / size
+    # A label's noise grows with its share, so evaluate it at the upper limit, as Wilson's does.
     own = moments.variances.diagonal() * (inverse * weighted.T).sum(axis=1) ** 2
     high = shares
     for _ in range(8):

@@ -1,4 +1,4 @@
-"""Single values: as text, and kept from becoming formulas."""
+"""Converts cell values to text, and escapes text that a spreadsheet would run as a formula."""
 
 import datetime
 import math
@@ -9,15 +9,15 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any, cast
 
-# A number or a lone sign is no formula. Text that already looks guarded is guarded again, so that
-# taking one apostrophe off always gives back what was written.
+# A number or a lone sign is not a formula. Text that already looks escaped is escaped again, so
+# that removing one apostrophe always restores what was written.
 _FORMULA = re.compile(
     r"'*(?![-+](?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z)"
     r"(?:[-+@\t\r＝＋－＠]|\s*=)"
 )
 _WHOLE = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0\Z")
 # No-break spaces, a zero-width space and a byte-order mark, which come with pasted text.
-_UNSEEN = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
 
 
 def as_text(value: Any) -> str:
@@ -49,8 +49,8 @@ def as_texts(values: Iterable[Any]) -> list[str]:
 
 
 def as_code(text: str) -> str:
-    """The one spelling of a label or an id. pandas writes 601.0 in a column that has a blank."""
-    return _WHOLE.sub(r"\1", unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip())
+    """Normalises a label or an id: NFC, no invisible characters, and 601 for pandas's 601.0."""
+    return _WHOLE.sub(r"\1", unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip())
 
 
 def as_json(value: Any) -> bytes:
@@ -66,7 +66,7 @@ def as_json(value: Any) -> bytes:
 
 
 def _initials(texts: list[str]) -> set[str]:
-    """They clear most columns far more quickly than a look at each cell."""
+    """Returns the texts' first characters, a fast way to rule out formulas in a whole column."""
     return set(map(itemgetter(0), filter(None, texts)))
 
 

@@ -33,7 +33,7 @@ class _Layout:
     header_row: int
     header_lines: int
     matches: int  # How many of the expected names the header has.
-    agreement: float  # The share of the rows below it that are as wide.
+    agreement: float  # The fraction of the rows below the header that have its width.
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -47,7 +47,7 @@ def read(path: Path, expect: Sequence[str], delimiter: str) -> Sheet:
 
 
 def read_text(path: Path, expect: Sequence[str]) -> Sheet:
-    """A table, as spreadsheets save one under .txt, or else a text on each line."""
+    """Reads a .txt file: as a table if it looks like one, and else as one text a line."""
     sample = _sample(path)
     layout = _best_layout(path, sample, expect, "\t")
     tabbed = layout.dialect.delimiter == "\t" and layout.dialect.width > 1 and layout.agreement == 1
@@ -86,7 +86,6 @@ def _table(path: Path, sample: list[str], layout: _Layout) -> Sheet:
 
 
 def _layout(sample: list[str], delimiter: str, expect: Sequence[str]) -> _Layout | None:
-    """The table as it would be with this delimiter."""
     unread = iter(sample)
     rows, ends = [], []
     for record in islice(quoted_records(unread, delimiter, strict=False), SAMPLE_ROWS):
@@ -100,8 +99,10 @@ def _layout(sample: list[str], delimiter: str, expect: Sequence[str]) -> _Layout
     below = [len(row) == width for row in rows[header.index + 1 :] if row]
     agreement = sum(below) / len(below) if below else 1
     columns = [name or "" for name in unguard(names)]
-    dialect, row = Dialect(delimiter, width), header.index + 1
-    return _Layout(dialect, columns, row, ends[header.index], header.matches, agreement)
+    dialect = Dialect(delimiter, width)
+    return _Layout(
+        dialect, columns, header.index + 1, ends[header.index], header.matches, agreement
+    )
 
 
 def _batches(path: Path, split: Callable[[Iterable[str]], Rows], size: int) -> Batches:
@@ -131,14 +132,13 @@ def _rows(path: Path, layout: _Layout, lines: Iterable[str]) -> Rows:
     lines = islice(lines, layout.header_lines, None)
     width = layout.dialect.width
     number = layout.header_row
-    # Blank rows wait for a row to follow them: those at the end are a spreadsheet's padding.
-    # With one column, an empty line is how a blank text is saved.
+    # Hold blank rows back until another row follows, since trailing ones are only padding. With one
+    # column, an empty line is how a blank text is saved.
     waiting = array("q")
     blank = [""] * width
     try:
-        for number, record in enumerate(
-            split_records(lines, layout.dialect), layout.header_row + 1
-        ):
+        records = split_records(lines, layout.dialect)
+        for number, record in enumerate(records, layout.header_row + 1):
             if record == blank if width > 1 else not record:
                 waiting.append(number)
             elif len(record) == width:
@@ -176,7 +176,7 @@ def write(path: Path, stream: IO[bytes], names: Sequence[str], delimiter: str) -
         if len(names) == 1:
             lines = [line or '""' for line in lines]
         elif delimiter == "\t":
-            # Quoting every cell tells such a row from several rows with stray quote marks.
+            # Quote every cell of such a row, or it would look like several rows with stray quotes.
             for row, line in enumerate(lines):
                 if ("\n" in line or "\r" in line) and line.count("\t") >= len(names):
                     lines[row] = "\t".join(quote(column[row]) for column in texts)

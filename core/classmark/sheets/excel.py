@@ -76,7 +76,7 @@ def _header(rows: Rows, expect: Sequence[str]) -> Header | None:
 
 
 def _load(path: Path, expect: Sequence[str]) -> tuple[int, Rows]:
-    """The rows of the sheet that holds the table, and the number of the first."""
+    """Returns the first row's number, and the rows, of the worksheet that holds the table."""
     merges = ".ods" not in path.name.lower()
     with open_seekable(path) as stream:
         try:
@@ -104,7 +104,7 @@ def _too_wide(path: Path) -> LimitError:
 
 
 def _check_area(path: Path, start: bytes) -> None:
-    """Calamine sets memory aside for every cell up to the furthest, and aborts if it cannot."""
+    """Refuses a huge sheet. Calamine allocates every cell up to the furthest, or aborts."""
     if found := _FURTHEST.search(start):
         letters, height = found.groups()
         width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
@@ -126,7 +126,7 @@ def _check_archive(path: Path, stream: IO[bytes]) -> None:
 
 
 def _check_formulas(path: Path, xml: IO[bytes]) -> None:
-    """Calamine reads a formula that was never calculated as an empty cell."""
+    """Refuses a formula with no saved result, which Calamine would read as an empty cell."""
     block = b""
     while more := xml.read(_BLOCK):
         block = block[-_BLOCK // 4 :] + more
@@ -148,14 +148,13 @@ def _used_sheets(book: CalamineWorkbook, merges: bool) -> list[CalamineSheet]:
 
 
 def _choose(path: Path, sheets: list[CalamineSheet], expect: Sequence[str]) -> CalamineSheet:
-    """The only sheet, or the only one with the expected columns."""
     if not sheets:
         raise empty(path)
     if len(sheets) == 1:
         return sheets[0]
     headers = (_header(sheet.to_python(nrows=SAMPLE_ROWS), expect) for sheet in sheets)
     matches = [header.matches if header else 0 for header in headers]
-    # A codebook or a note may share one name with the table. A sheet that shares two is a rival.
+    # A codebook or a note may share one column name with the table, so require two if any has.
     enough = min(max(matches), 2)
     rivals = [sheet for sheet, count in zip(sheets, matches, strict=True) if count >= enough]
     if len(rivals) > 1:
@@ -164,17 +163,17 @@ def _choose(path: Path, sheets: list[CalamineSheet], expect: Sequence[str]) -> C
             f"{'each' if enough else 'none'} has the columns sought. "
             "Save the one you want as a file of its own, or hide the others."
         )
-    _tell(path, rivals[0].name, ", ".join(repr(s.name) for s in sheets if s is not rivals[0]))
+    _warn_once(path, rivals[0].name, ", ".join(repr(s.name) for s in sheets if s is not rivals[0]))
     return rivals[0]
 
 
 @lru_cache(maxsize=8)  # A command may open one file several times.
-def _tell(path: Path, chosen: str, others: str) -> None:
+def _warn_once(path: Path, chosen: str, others: str) -> None:
     log.warning("%s: reading the sheet %r, and not %s", path, chosen, others)
 
 
 def _fill_merged(sheet: CalamineSheet, rows: Rows) -> None:
-    """A label merged over several rows belongs to each, though only the first stores it."""
+    """Copies a merged cell's value down to all its rows, since only the first stores it."""
     top, left = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges:
         if first >= top and 0 <= column - left < sheet.width:
@@ -249,7 +248,7 @@ class _Worksheet:
 
 
 def _fits_calendar(value: Any) -> bool:
-    """Excel has no time zones, and its dates are only right after 1900."""
+    """Whether Excel can store this date or time: it must have no time zone, and be after 1900."""
     return getattr(value, "tzinfo", None) is None and getattr(value, "year", 2000) > 1900
 
 

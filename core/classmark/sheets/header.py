@@ -1,4 +1,4 @@
-"""Which of a table's first rows is its header."""
+"""Finds the header among a table's first rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header 
     widest = 0
     for place, index in enumerate(used):
         matches = len(wanted.intersection(map(fold, rows[index])))
-        # A cell of data may say "text" too. Taking its row for the header would drop those above,
-        # so they must be narrower or set apart, unless a second name settles it.
+        # A data cell may also say "text", and taking its row as the header would drop the rows
+        # above. So those must be narrower or end with a blank row, unless a second name matches.
         stands_out = filled[index] > widest or not filled[index - 1] or matches > 1
-        # In one column no title is narrower, so one line may stand above it, or only remarks.
+        # With one column, a title is no narrower, so allow one line above, or only comment lines.
         titled = filled[index] == 1 and (
             place == 1 or all(rows[above][0].startswith(_REMARKS) for above in used[:place])
         )

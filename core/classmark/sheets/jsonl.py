@@ -20,14 +20,14 @@ Record = dict[str, Any]
 
 
 def read(path: Path, expect: Sequence[str]) -> Sheet:
-    # Any line may bring a new key, so the columns take a pass of their own.
+    # Any line may add a key, so finding the columns takes a pass over the whole file.
     keys: Record = {}
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
             if line.isspace():
                 continue
             record = _parse(path, number, line)
-            # orjson keeps the last of a repeated key. Counting finds the lines that may have one.
+            # orjson silently keeps the last of a repeated key, so reparse lines that may have one.
             if line.count('":') > len(record):
                 _parse_exactly(path, number, line)
             if not record.keys() <= keys.keys():
@@ -130,7 +130,7 @@ def _parse_exactly(path: Path, number: int, line: str) -> Record:
 
 
 def _decode(text: str) -> Any:
-    """The slower parser, which also takes the NaN that Python writes for a missing value."""
+    """Parses strictly with the slower `json` module, which also accepts NaN as a missing value."""
     try:
         value = _DECODER.decode(text)
         if "\\u" in text:
@@ -165,7 +165,7 @@ def write(path: Path, stream: IO[bytes], names: Sequence[str]) -> Iterator[Appen
         records = [dict(zip(keys, row, strict=False)) for row in zip(*columns, strict=True)]
         lines = io.BytesIO()
         try:
-            # Not joined: each of orjson's results holds a few kilobytes for as long as it lives.
+            # Do not join a list: each of orjson's results holds a few kilobytes until it is freed.
             lines.writelines(map(partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE), records))
             stream.write(lines.getbuffer())
         except orjson.JSONEncodeError:

@@ -1,4 +1,4 @@
-"""How much a table may hold."""
+"""Limits on the size of a table."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ MAX_CHARACTERS = 32_000_000
 MAX_COLUMNS = 16_384
 BATCH_CHARACTERS = 8_000_000
 
-# Prose packs about 4 to 1. A small file is let through however repetitive it is.
+# Guards against compression bombs; prose compresses about 4 to 1. Small files are exempt.
 MAX_EXPANSION = 100
 FREE_BYTES = 256_000_000
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them. One cell may not tell its decimal mark, but its column can."""
+"""Parses a column of numbers, inferring from all its cells whether decimals use "." or ","."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from classmark.sheets.cells import as_text
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
-# For each decimal mark, what may part the thousands. Swiss sheets use an apostrophe.
+# The thousands separators allowed with each decimal mark. Swiss sheets use an apostrophe.
 _GROUPED = {
     ".": re.compile(r"([-+]?[1-9]\d{0,2}(?:[,\s'\u2019]\d{3})+)(\.\d*)?"),
     ",": re.compile(r"([-+]?[1-9]\d{0,2}(?:[.\s'\u2019]\d{3})+)(,\d*)?"),
@@ -16,7 +16,7 @@ _GROUPED = {
 
 
 class NumberError(ValueError):
-    """The cell at this place is at fault. The caller knows its row, and what follows from it."""
+    """The cell at index `at` is invalid. The caller adds the row number and the advice."""
 
     def __init__(self, at: int, fault: str) -> None:
         super().__init__(fault)
@@ -24,7 +24,7 @@ class NumberError(ValueError):
 
 
 def read_numbers(cells: Sequence[Any]) -> list[float | None]:
-    """None stands for a missing value. All the cells must share one decimal mark."""
+    """Parses cells that all use one decimal mark. A missing value becomes None."""
     points = _read(cells, ".")
     if len(points) == len(cells) and not any(type(cell) is str and "," in cell for cell in cells):
         return points
@@ -44,7 +44,7 @@ def _read(cells: Sequence[Any], mark: str) -> list[float | None]:
     values = []
     with suppress(ValueError):
         for cell in cells:
-            # A number that the file stores as one has no mark to doubt.
+            # A cell that is already numeric is always rendered with a point.
             values.append(_number(as_text(cell), mark if type(cell) is str else "."))
     return values
 

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Reads and writes Parquet files."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -46,11 +46,12 @@ def _batches(path: Path, size: int) -> Batches:
         file = pq.ParquetFile(stream, page_checksum_verification=True, **options)
         texts = [field.name for field in file.schema_arrow if _is_text(field.type)]
         coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **options)
-        first, unpacked = 1, 0
+        first = 1
+        unpacked = 0
         for group in range(file.num_row_groups):
             count = max(1, min(size, BATCH_CHARACTERS // _row_size(coded, group)))
             for rows in file.iter_batches(count, row_groups=[group], use_threads=False):
-                # The stated sizes count a text once, however many rows repeat it.
+                # Check again, as the metadata's sizes count a repeated text only once.
                 check_expansion(path, unpacked := unpacked + rows.nbytes)
                 rows.validate(full=True)
                 for part in _split(path, first, rows):
@@ -67,7 +68,7 @@ def _longest(array: Any) -> int:
 
 
 def _row_size(coded: Any, group: int) -> int:
-    """A row's likely bytes. The stated sizes count a repeated text once, so add the longest."""
+    """Estimates a row's bytes. Metadata counts a repeated text once, so the longest is added."""
     about = coded.metadata.row_group(group)
     size: int = about.total_byte_size // max(1, about.num_rows) + 1
     if about.num_rows:
@@ -106,7 +107,7 @@ def _text_array(values: Sequence[Any]) -> Any:
 
 
 def _array(values: Sequence[Any]) -> Any:
-    """Values that share no type become text: Arrow would turn True into 1.0, or drop a time."""
+    """Builds an Arrow array. Mixed types become text, or Arrow would turn True into 1.0."""
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) > 1 and kinds != {int, float}:
         return _text_array(values)
@@ -120,7 +121,7 @@ def _array(values: Sequence[Any]) -> Any:
 
 
 class _Spool:
-    """Batches kept on disk until the last is in, because any of them may widen a column's type."""
+    """Buffers batches on disk until the end, because any of them may widen a column's type."""
 
     def __init__(self, file: IO[bytes], names: list[str]) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""A table as callers see it, whatever its format."""
+"""`Sheet` and `Batch`: the interface to a table, the same for every format."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -75,7 +75,7 @@ class Sheet:
         self._readers.close()
 
     def find(self, name: str) -> int | None:
-        """The column of exactly this name, or else of this name in another case or spacing."""
+        """Returns a column's index or None. An exact name beats one in another case or spacing."""
         found = [i for i, column in enumerate(self.columns) if column == name] or [
             i for i, column in enumerate(self.columns) if fold(column) == fold(name)
         ]
@@ -87,7 +87,7 @@ class Sheet:
         return found[0] if found else None
 
     def column(self, name: str, option: str = "") -> int:
-        """As `find`, for a column that must be there. `option` is how a user picks another."""
+        """Like `find`, but raises if it is missing, suggesting the flag `option`."""
         index = self.find(name)
         if index is not None:
             return index

@@ -1,4 +1,4 @@
-"""A file's bytes and lines: unpacked, decoded and held to the limits."""
+"""Opens a file as bytes or lines: decompresses, decodes and enforces the size limits."""
 
 import gzip
 import io
@@ -34,7 +34,7 @@ def empty(path: Path) -> InputError:
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            # Browsers unpack a download and keep its name, so the content decides.
+            # Browsers may decompress a download but keep its .gz name, so check the content.
             if file.peek(2).startswith(_GZIP_MAGIC):
                 with gzip.GzipFile(fileobj=file) as stream:
                     yield cast(IO[bytes], stream)
@@ -47,7 +47,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def check_gzip(path: Path) -> None:
-    """Unpack without parsing, which is quick, so that a bomb or damage is found before any work."""
+    """Decompresses without parsing, to find damage or a compression bomb before any real work."""
     with open_bytes(path) as stream:
         while isinstance(stream, gzip.GzipFile) and stream.read(_BLOCK):
             check_expansion(path, stream.tell())
@@ -55,7 +55,7 @@ def check_gzip(path: Path) -> None:
 
 @contextmanager
 def open_seekable(path: Path) -> Iterator[IO[bytes]]:
-    """For the formats that keep their index at the end."""
+    """Opens a file for random access, decompressing a gzip file to a temporary copy."""
     with open_bytes(path) as stream:
         if not isinstance(stream, gzip.GzipFile):
             yield stream

@@ -1,4 +1,4 @@
-"""Writing a table so that it appears whole or not at all."""
+"""Writes tables atomically: a file appears whole or not at all."""
 
 import gzip
 import os
@@ -34,7 +34,6 @@ class SheetWriter:
 
 
 def _plain(column: Any) -> Sequence[Any]:
-    """NumPy's arrays and scalars as Python's own values."""
     values: Sequence[Any] = column.tolist() if hasattr(column, "tolist") else column
     if set(map(type, values)) <= _BUILTIN:
         return values

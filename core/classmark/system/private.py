@@ -10,9 +10,9 @@ from pathlib import Path
 
 
 def make_folder(path: Path, shared_like: Path | None = None) -> None:
-    """Makes a folder and its missing parents. One that exists stays as it is.
+    """Makes a private folder and its missing parents. An existing folder is left unchanged.
 
-    Only the owner has access, and the group of `shared_like` as far as it has access to that.
+    If `shared_like` is given, its group gets the same access to the new folder as it has there.
     """
     if not path.parent.exists():
         make_folder(path.parent, shared_like)
@@ -46,9 +46,9 @@ def draft_in(folder: Path) -> Iterator[Path]:
 
 
 def set_access(path: Path, shared_like: Path | None = None) -> None:
-    """Gives a new file or folder to its owner, and to the group of `shared_like`.
+    """Restricts a new file or folder to its owner, and to the group of `shared_like`.
 
-    What root makes goes to the owner of `shared_like` or of its folder, who could not use it else.
+    When run as root, hands it to the owner of `shared_like` or of its folder, so they can use it.
     """
     if sys.platform == "win32":  # A folder's access list is inherited.
         return

@@ -1,4 +1,4 @@
-"""For a process that only scores."""
+"""Speeds up the start of a process that only scores."""
 
 import sys
 from importlib import import_module
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def start_numba_without_blas() -> None:
-    """Numba imports SciPy's linear algebra just to see if it is there. No kernel here uses it."""
+    """Starts Numba without its slow probe for SciPy's BLAS, which no scoring kernel uses."""
     probe = "scipy.linalg.cython_blas"
     if probe not in sys.modules:
         modules: dict[str, Any] = sys.modules

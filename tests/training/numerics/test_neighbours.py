@@ -37,7 +37,12 @@ def test_small_inputs_are_exact_with_copies_and_empty_rows(form):
 
 @FORMS
 def test_large_inputs_are_nearly_exact_and_repeatable(form, monkeypatch):
-    limits = {"_EXACT_PRODUCTS": 0, "_PRODUCTS_A_ROW": 400, "_EXACT_ROWS": 0, "_LEAF": 200}
+    limits = {
+        "_MAX_EXACT_PRODUCTS": 0,
+        "_PRODUCTS_A_ROW": 400,
+        "_MAX_EXACT_ROWS": 0,
+        "_LEAF_SIZE": 200,
+    }
     for name, value in limits.items():
         monkeypatch.setattr(neighbours, name, value)
     rows = topical(1200)

@@ -13,7 +13,8 @@ _WORDS = ("description", "examples")
 def read_codebook(path: Path) -> dict[str, Label]:
     with open_sheet(path, expect=("label", "name")) as sheet:
         codes = [sheet.column("label"), sheet.find("parent")]
-        texts, batch = [sheet.column("name"), *map(sheet.find, _WORDS)], sheet.read()
+        texts = [sheet.column("name"), *map(sheet.find, _WORDS)]
+        batch = sheet.read()
     columns = [*map(batch.codes, codes), *(strings_or_blank(batch, at) for at in texts)]
     labels: dict[str, Label] = {}
     rows: dict[str, int] = {}

@@ -1,7 +1,7 @@
-"""A master file, and the sheets that coders hand back, round after round.
+"""Merges the sheets that coders hand back into the master file's rows.
 
-A row's id is a hash of its text, so it outlives sorting and new rows and columns. Copies of one
-text are numbered. Nothing but their order tells them apart, so a label may move between them.
+A row's id is a hash of its text (the stem) and a copy number, so it survives sorting and new rows
+or columns. Copies of a text differ only in their order, so a label may move between them.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ from classmark_training.options import TrainOptions
 
 log = logging.getLogger(__name__)
 
-# The mark of a row on which coders disagreed. Its label overrules theirs.
+# Marks a row that resolves a disagreement between coders. Its label overrules theirs.
 DISPUTED = "disputed"
 
 
@@ -39,30 +39,24 @@ def _stem(text: str) -> str:
     return f"row-{fingerprint(text)}"
 
 
-def _numbered(stem: str, number: int) -> str:
-    return f"{stem}-{number}"
-
-
 def _stem_of(row_id: str) -> str:
     return row_id.rpartition("-")[0]
 
 
-def row_ids(texts: Sequence[str], settled: Mapping[int, str] | None = None) -> list[str]:
-    """`settled` has the ids that sheets have already tied to rows."""
-    settled = settled or {}
-    taken = set(settled.values())
+def row_ids(texts: Sequence[str], assigned: Mapping[int, str] | None = None) -> list[str]:
+    """Returns an id for each text. `assigned` holds those already fixed, by position."""
+    assigned = assigned or {}
+    taken = set(assigned.values())
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
     def fresh(stem: str) -> str:
-        return next(new for n in numbers[stem] if (new := _numbered(stem, n)) not in taken)
+        return next(new for n in numbers[stem] if (new := f"{stem}-{n}") not in taken)
 
-    return [settled.get(at) or fresh(_stem(text)) for at, text in enumerate(texts)]
+    return [assigned.get(at) or fresh(_stem(text)) for at, text in enumerate(texts)]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A row of a coder's sheet."""
-
     id: str
     row: Row
     mark: str
@@ -70,7 +64,6 @@ class Answer:
 
     @property
     def stem(self) -> str:
-        """What the ids of all copies of its text start with."""
         return _stem_of(self.id)
 
 
@@ -80,11 +73,11 @@ class Master:
 
     file: Path
     rows: list[Row]
-    _settled: Mapping[int, str] = field(default_factory=dict)
+    _assigned: Mapping[int, str] = field(default_factory=dict)
 
     @cached_property
     def ids(self) -> list[str]:
-        return row_ids([row.text for row in self.rows], self._settled)
+        return row_ids([row.text for row in self.rows], self._assigned)
 
 
 def read_master(
@@ -102,36 +95,34 @@ def read_master(
         if one.row.path:
             _check_id(one, copies, file)
     verdicts = by_id(one for one in given if one.mark == DISPUTED and one.row.path)
-    answers = by_id(
-        replace(one, row=replace(verdicts[one.id], origin=one.row.origin))
-        if one.id in verdicts
-        else one
-        for one in given
-    )
-    settled = {at: row_id for row_id, at in places.items()}
+    for at, one in enumerate(given):
+        if one.id in verdicts:
+            given[at] = replace(one, row=replace(verdicts[one.id], origin=one.row.origin))
+    answers = by_id(given)
+    assigned = {at: row_id for row_id, at in places.items()}
     for row_id, answer in sorted(answers.items(), key=lambda pair: not pair[1].path):
         every = copies.get(_stem_of(row_id), [])
-        if free := [places[row_id]] if row_id in places else _preferred(row_id, every, settled):
+        if free := [places[row_id]] if row_id in places else _free_copies(row_id, every, assigned):
             at = next((at for at in free if agree(rows[at], answer)), free[0])
             if row_id in verdicts and not agree(rows[at], answer):
                 rows[at] = replace(rows[at], path=())
-            rows[at], settled[at] = _joined(rows[at], answer), row_id
+            rows[at], assigned[at] = _merged(rows[at], answer), row_id
         elif answer.path:  # A copy of the text has left the master since.
             at = next((at for at in every if agree(rows[at], answer)), every[0])
-            rows[at] = _joined(rows[at], answer)
-    return Master(file, rows, settled)
+            rows[at] = _merged(rows[at], answer)
+    return Master(file, rows, assigned)
 
 
 def by_id(answers: Iterable[Answer]) -> dict[str, Row]:
-    """Two different labels for one id are refused."""
+    """Merges the answers that have the same id. Raises if their labels conflict."""
     rows: dict[str, Row] = {}
     for one in answers:
-        rows[one.id] = _joined(rows[one.id], one.row) if one.id in rows else one.row
+        rows[one.id] = _merged(rows[one.id], one.row) if one.id in rows else one.row
     return rows
 
 
 def _pasted_ids(file: Path, rows: Sequence[Row], options: TrainOptions) -> dict[str, int]:
-    """The places of the ids that the master holds itself, where they still fit their texts."""
+    """Maps each id in the master's own id column to its row, if the id still matches the text."""
     with open_table(file, options.text_columns, options.label_columns) as sheet:
         index = sheet.find(ID)
         cells = [] if index is None else strings_or_blank(sheet.read(), index)
@@ -141,15 +132,13 @@ def _pasted_ids(file: Path, rows: Sequence[Row], options: TrainOptions) -> dict[
 
 
 def read_answers(file: Path, options: TrainOptions, training: bool = False) -> list[Answer]:
-    """A sheet's rows. Where the id was deleted, the text stands in for it."""
+    """Reads a coder's sheet. A row whose id was deleted gets one made from its text."""
     with open_table(file, options.text_columns, options.label_columns) as sheet:
         labels = [sheet.column(name, "--label-column") for name in options.label_columns]
         found = [at for at in map(sheet.find, options.text_columns) if at is not None]
         batch = sheet.read()
         whole = len(found) == len(options.text_columns)
-        views = (
-            list(zip(*map(batch.strings, found), strict=True)) if whole else [("",)] * len(batch)
-        )
+        views = [*zip(*map(batch.strings, found), strict=True)] if whole else [("",)] * len(batch)
         texts = ["\n".join(view) for view in views]
         marks = [mark.casefold() for mark in strings_or_blank(batch, sheet.find(CHOSEN))]
         written = strings_or_blank(batch, sheet.find(ID))
@@ -166,7 +155,7 @@ def read_answers(file: Path, options: TrainOptions, training: bool = False) -> l
             raise InputError(
                 f"{answer.where} has a label, but neither a {ID} nor a text. Put one of them back."
             )
-        # A random row that was left blank says nothing of a label that it gets some other way.
+        # Skip blank random rows, or a label added later by other means would count as random.
         if answer.path or (origin == "active" and written[at]):
             answers.append(Answer(ids[at], answer, marks[at], bool(written[at])))
     return answers
@@ -192,19 +181,19 @@ def check_alignment(answer: Answer, stems: Container[str]) -> None:
         )
 
 
-def _preferred(row_id: str, copies: Sequence[int], settled: Mapping[int, str]) -> list[int]:
-    """The copies that no other id has taken, with the id's own place first."""
+def _free_copies(row_id: str, copies: Sequence[int], assigned: Mapping[int, str]) -> list[int]:
+    """Returns the copies that no other id has taken, starting with the one that the id numbers."""
     number = row_id.rpartition("-")[2]
     own = [at for n, at in enumerate(copies, 1) if str(n) == number]
-    return [at for at in (*own, *copies) if at not in settled]
+    return [at for at in (*own, *copies) if at not in assigned]
 
 
 def agree(first: Row, second: Row) -> bool:
-    """One may go deeper than the other, or be blank."""
+    """Whether two rows' labels are compatible: equal, or one is blank or the other's ancestor."""
     return all(a == b for a, b in zip(first.path, second.path, strict=False))
 
 
-def _joined(row: Row, answer: Row) -> Row:
+def _merged(row: Row, answer: Row) -> Row:
     if not agree(row, answer):
         raise InputError(
             f"{answer.where} has the label {' > '.join(answer.path)!r}, but {row.where} has "
@@ -221,10 +210,10 @@ def _joined(row: Row, answer: Row) -> Row:
 
 
 def random_rows(master: Master, size: int, seed: int) -> list[int]:
-    """The next rows of one shuffle of the whole file, so that all audits add up to one sample.
+    """Returns the next rows of one fixed shuffle, so that successive audits form one sample.
 
-    Repeated texts and labelled rows stay in: without them the sample would lean to the rare texts,
-    and to the easy ones that active rounds leave behind.
+    Repeated texts and labelled rows can be drawn. Leaving them out would bias the sample towards
+    rare texts, and towards the easy ones that active learning leaves behind.
     """
     rows, ids = master.rows, master.ids
     left = (at for at, row in enumerate(rows) if row.text.strip() and row.origin != "random")

@@ -33,7 +33,6 @@ class Dataset:
 
     @cached_property
     def texts(self) -> list[str]:
-        """The labelled texts, then the pool's."""
         return [row.text for row in (*self.labelled, *self.pool)]
 
     @cached_property
@@ -51,18 +50,18 @@ class Dataset:
 
     @cached_property
     def trusted(self) -> NDArray[np.int64]:
-        """The labelled rows that may be held out: the gate's *fixed set*, and new labels' rows."""
+        """The rows that may be held out (the gate's *fixed set*): not feedback or descriptions."""
         return np.flatnonzero(~np.isin(self.origins, ["feedback", "description"]))
 
     @cached_property
     def sample(self) -> NDArray[np.int64]:
-        """The labelled rows that stand for the texts at large. Scores come from these alone."""
+        """The labelled rows that count as a random sample. Only these are used for evaluation."""
         chosen = np.isin(self.origins, ["random", "active"]).any()
         return np.flatnonzero(self.origins == ("random" if chosen else "given"))
 
     @cached_property
     def rows(self) -> list[Row]:
-        """Those that came from sheets or feedback."""
+        """The labelled and pool rows, without those made from the codebook's descriptions."""
         return [row for row in (*self.labelled, *self.pool) if row.origin != "description"]
 
     @cached_property
@@ -99,7 +98,7 @@ def assemble(
 ) -> Dataset:
     usable = [row for row in rows if row.text.strip()]
     labelled = [row for row in usable if row.path]
-    # With nothing else to go on, even a label's name is evidence.
+    # With no labelled rows and no descriptions, learn from the labels' names.
     described = [entry for entry in (codebook or {}).values() if entry.description]
     described = described if described or labelled else list((codebook or {}).values())
     entries = _labels([one for row in labelled for one in _each_label(row)], codebook, described)
@@ -125,7 +124,7 @@ def _each_label(row: Row) -> list[Row]:
 
 
 def _sampled(pool: list[Row]) -> list[Row]:
-    """By a hash of the text, so that the sample barely changes as rows come and go."""
+    """Samples `MAX_POOL` rows by a hash of the text, so adding rows barely changes the sample."""
     if len(pool) <= MAX_POOL:
         return pool
     hashes = [zlib.crc32(row.text.encode(errors="surrogatepass")) for row in pool]
@@ -137,7 +136,7 @@ def _sampled(pool: list[Row]) -> list[Row]:
 def _labels(
     rows: Sequence[Row], codebook: Mapping[str, Label] | None, described: Sequence[Label]
 ) -> list[Label]:
-    """Those with rows or a description, and their ancestors."""
+    """Returns the labels that have rows or a description, and their ancestors, with row counts."""
     firsts = {row.path: row for row in reversed(rows)}
     examples = list(reversed(firsts.values()))
     if (most := max(len(examples), len(described))) > MAX_LABELS:

@@ -1,4 +1,4 @@
-"""A codebook's words about each label, as rows to learn from."""
+"""Turns a codebook's label descriptions into training rows."""
 
 import re
 from collections.abc import Iterable
@@ -19,15 +19,7 @@ def description_rows(labels: Iterable[Label], views: int) -> list[Row]:
         weights = {f"{entry.name}. {entry.description}": 1.0}
         if pieces:
             weights |= dict.fromkeys([entry.name, *pieces], min(1, _EXAMPLES_WEIGHT / len(pieces)))
-        rows += [
-            Row(
-                (text, *[""] * (views - 1)),
-                (entry.label,),
-                Path("codebook"),
-                0,
-                "description",
-                weight,
-            )
-            for text, weight in weights.items()
-        ]
+        for text, weight in weights.items():
+            texts = (text, *[""] * (views - 1))
+            rows.append(Row(texts, (entry.label,), Path("codebook"), 0, "description", weight))
     return rows

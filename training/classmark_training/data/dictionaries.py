@@ -15,8 +15,10 @@ from classmark_training.options import Categories
 
 log = logging.getLogger(__name__)
 
-MAX_LINES, MAX_CATEGORIES = 200_000, 1000
-_LONGEST_LINE, _LONGEST_ENTRY = 10_000, 200
+MAX_LINES = 200_000
+MAX_CATEGORIES = 1000
+_MAX_LINE_LENGTH = 10_000
+_MAX_ENTRY_LENGTH = 200
 _CATEGORY = re.compile(r"([0-9]{1,9})\s+(.+?)(?: \(.*\))?")
 _IDS = re.compile(r"[0-9]{1,9}(\s+[0-9]{1,9})*")
 # As in `like (02 134)125/464` and `kind <of>131/125`: the category depends on a neighbour.
@@ -25,12 +27,12 @@ _CONDITION = re.compile(r"\s(<[^<>]+>|\([0-9 ]+\))[0-9]")
 
 class Line(NamedTuple):
     number: int
-    entry: str  # Blank if the line cannot be honoured.
+    entry: str  # Blank if the line's syntax is not supported.
     categories: Sequence[str]
 
 
 def read_dictionaries(paths: Sequence[Path]) -> Categories:
-    """An entry of one dictionary never hides another dictionary's wildcard."""
+    """Merges dictionaries. A word also keeps the categories of other files' matching wildcards."""
     read = [_read(path) for path in paths]
     members: dict[str, set[str]] = {name: set() for names, _ in read for name in names}
     _check_categories(" with ".join(map(str, paths)), len(members))
@@ -53,14 +55,13 @@ def _check_lines(path: Path, count: int) -> None:
         raise LimitError(f"{path} has over {MAX_LINES:,} lines. Keep the entries you need.")
 
 
-def _texts(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     with open_lines(path) as file:
         for number, line in enumerate(map(str.strip, file), 1):
             _check_lines(path, number)
-            if len(line) > _LONGEST_LINE:
+            if len(line) > _MAX_LINE_LENGTH:
                 raise LimitError(
-                    f"{path}, line {number}: over {_LONGEST_LINE:,} characters. "
+                    f"{path}, line {number}: over {_MAX_LINE_LENGTH:,} characters. "
                     "Give one entry a line."
                 )
             if line:
@@ -68,7 +69,7 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _read(path: Path) -> tuple[list[str], dict[str, set[str]]]:
-    """The categories in the file's order, and those of each entry as it is spelt."""
+    """Returns a file's category names in order, and the categories of each normalised entry."""
     names, lines = _parse(path)
     _check_categories(path, len(names))
     stems = [line.entry.removesuffix(WILDCARD) for line in lines]
@@ -76,10 +77,10 @@ def _read(path: Path) -> tuple[list[str], dict[str, set[str]]]:
     refused = []
     for line, stem, spelt in zip(lines, stems, spell(stems), strict=True):
         wild = stem != line.entry
-        if not spelt or WILDCARD in spelt or len(stem) > _LONGEST_ENTRY:
+        if not spelt or WILDCARD in spelt or len(stem) > _MAX_ENTRY_LENGTH:
             refused.append(line.number)
         elif wild and (stem[-1].isspace() or spelt[-1].isascii() > spelt[-1].isalnum()):
-            refused.append(line.number)  # The star is for a whole word, or is part of a face.
+            refused.append(line.number)  # The * stands alone, or is part of an emoticon.
         else:
             entries[spelt + WILDCARD * wild].update(line.categories)
     if not entries:
@@ -99,7 +100,7 @@ def _parse(path: Path) -> tuple[list[str], list[Line]]:
     if name.suffix.lower() not in (".dic", ".txt"):
         lines = list(_table(path))
         return list(dict.fromkeys(line.categories[0] for line in lines)), lines
-    texts = list(_texts(path))
+    texts = list(_numbered_lines(path))
     if name.suffix.lower() == ".dic" or (texts and texts[0][1] == "%"):
         return _liwc(path, texts)
     for number, text in texts:

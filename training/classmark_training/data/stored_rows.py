@@ -1,7 +1,7 @@
-"""The rows that trained or calibrated a version, kept beside it. No route serves them.
+"""Stores the rows that trained or calibrated a version beside it. No route serves them.
 
-An erasure writes the remaining rows under the next number, as `rows.2.parquet`, and then deletes
-the older file. So a crash in between loses none.
+An erasure writes the remaining rows under the next number, such as `rows.2.parquet`, before it
+deletes the older file, so a crash in between loses no rows.
 """
 
 import re
@@ -20,7 +20,7 @@ TRAINING, SAMPLE = "rows", "sample"
 
 
 def _files(registry: Registry, ref: Ref, which: str) -> dict[int, str]:
-    """By their number, oldest first."""
+    """Returns the names of the stored row files by their number, oldest first."""
     pattern = re.compile(rf"{which}(?:\.([0-9]+))?\.parquet")
     found = filter(None, map(pattern.fullmatch, registry.storage.children(ref.folder)))
     return dict(sorted((int(match[1] or 1), match[0]) for match in found))
@@ -63,9 +63,8 @@ def restore(registry: Registry, ref: Ref, which: str = TRAINING) -> list[Row]:
         None if x is None else tuple(map(tuple, x)) for x in map(orjson.loads, columns["shares"])
     )
     documents = columns.get("document") or [""] * len(columns["path"])
-    cells = zip(
-        columns["views"], columns["path"], columns["origin"], shares, documents, strict=True
-    )
+    stored = columns["views"], columns["path"], columns["origin"]
+    cells = zip(*stored, shares, documents, strict=True)
     return [
         Row(tuple(views), tuple(path), file, at, origin, shares=own, document=document)
         for at, (views, path, origin, own, document) in enumerate(cells, 1)

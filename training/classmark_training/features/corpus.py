@@ -31,9 +31,9 @@ class Corpus:
     keys: NDArray[np.uint64]
     kinds: NDArray[np.uint8]
     terms: csr_array  # texts x features: 1 + log(count) of each term
-    parts: csr_array  # features x features: each is itself, and a word is its n-grams too
+    parts: csr_array  # features x features: maps each to itself and to its n-grams
     texts: Sequence[str] = ()
-    # Copies with a dictionary's features, which folds and tunings share.
+    # Caches the copies with a dictionary's features added, for all folds and tunings to reuse.
     extended: dict[Categories, "Corpus"] = field(default_factory=dict, init=False)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A dictionary's categories as features. Each has a negated copy, as a word does."""
+"""Adds a dictionary's categories as features. Like a word, each also has a negated form."""
 
 from functools import lru_cache
 from typing import Any
@@ -28,7 +28,7 @@ from classmark_training.options import Categories
 
 
 def tabulate(lexicon: Categories, literal: bool) -> tuple[list[str], NDArray[np.bool_]]:
-    """The spellings that a search needs, and the categories of each."""
+    """Returns the spellings to search for, and a spellings x categories membership matrix."""
     rows: dict[str, int] = {}
     cells = []
     for category, (_, entries) in enumerate(lexicon):
@@ -46,7 +46,7 @@ def tabulate(lexicon: Categories, literal: bool) -> tuple[list[str], NDArray[np.
 
 @lru_cache(maxsize=1)
 def _table(lexicon: Categories) -> tuple[NDArray[np.uint64], csr_array]:
-    """The keys of an artifact's rows for a dictionary, and the features that each stands for."""
+    """Returns a dictionary's keys in an artifact, and a keys x category features matrix."""
     spellings, members = tabulate(lexicon, literal=False)
     # Rows with these keys tell the kernel what to search for.
     modes = [SINGLES, PHRASES] if any(x.endswith(MORE) for x in spellings) else [SINGLES]
@@ -77,9 +77,10 @@ def with_categories(corpus: Corpus, lexicon: Categories) -> Corpus:
     """Adds a term for each occurrence of a phrase and then, last of all, the categories."""
     if lexicon in corpus.extended:
         return corpus.extended[lexicon]
-    (keys, members), texts = _table(lexicon), len(corpus.texts)
+    keys, members = _table(lexicon)
     phrases = _search(corpus, keys, PHRASES)
-    count, width = len(phrases), members.shape[1]
+    count = len(phrases)
+    width = members.shape[1]
     parts = block_array(
         [
             [corpus.parts, None, listed_words(corpus, keys) @ members],
@@ -88,7 +89,7 @@ def with_categories(corpus: Corpus, lexicon: Categories) -> Corpus:
         ],
         format="csr",
     )
-    occurrences = _ones(phrases[:, TEXT], np.arange(count), texts, count + width)
+    occurrences = _ones(phrases[:, TEXT], np.arange(count), len(corpus.texts), count + width)
     corpus.extended[lexicon] = Corpus(
         np.pad(corpus.keys, (0, count + width)),
         np.pad(corpus.kinds, (0, count + width), constant_values=CATEGORY),
@@ -101,7 +102,7 @@ def with_categories(corpus: Corpus, lexicon: Categories) -> Corpus:
 def entry_rows(
     lexicon: Categories, weighting: Weighting, weights: NDArray[np.floating]
 ) -> tuple[NDArray[Any], ...]:
-    """The entries' keys, rows and norms. They serve phrases, and words with no row of their own."""
+    """Returns the entries' keys, weights and norms, which score phrases and unseen words."""
     keys, members = _table(lexicon)
     last = slice(-members.shape[1], None)
     return keys, members @ (weighting.vectors[last] @ weights), members @ weighting.norms[last]

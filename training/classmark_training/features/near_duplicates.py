@@ -1,4 +1,4 @@
-"""Near-duplicates, which must stay on one side of every split or they flatter the scores.
+"""Groups near-duplicates, which inflate scores if they fall on both sides of a split.
 
 A text joins the group of an earlier text with which it shares at least 80% of its distinct words
 (Jaccard), found by MinHash. A group's hash comes from its first text and groups never merge, so

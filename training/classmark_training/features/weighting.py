@@ -1,4 +1,4 @@
-"""Which features a model keeps, and how much each counts before anything is learnt."""
+"""Chooses a model's vocabulary, and weights its features by TF-IDF and specificity."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +10,16 @@ from scipy.sparse import csr_array, diags_array
 from classmark.kernels.compiler import kernel
 from classmark_training.features.corpus import Corpus
 
-# A feature is stored only if texts of two groups have it, so that weights don't give away what one
-# text says. With fewer groups than these, in all or for a label, nothing would be left to learn.
-MIN_GROUPS, _MIN_FOR_LABEL = 100, 3
+# A feature is kept only if two near-duplicate groups have it, so that weights do not leak one text.
+# The rule is waived below these numbers of groups, where it would leave nothing to learn from.
+MIN_GROUPS = 100
+_MIN_GROUPS_FOR_LABEL = 3
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     features: NDArray[np.int64]  # Of the corpus, commonest first.
-    counts: NDArray[np.int32]  # The texts that have each.
+    counts: NDArray[np.int32]  # How many texts have each feature.
     parts: csr_array  # corpus features x kept features
 
     def only(self, kept: NDArray[np.int64]) -> "Vocabulary":
@@ -27,7 +28,7 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Weighting:
-    """A text is sum(f * vector) / sqrt(sum(f^2 * norm)) over its terms, as the kernel has it."""
+    """Maps a text to sum(f * vector) / sqrt(sum(f^2 * norm)) over its terms, as in serving."""
 
     features: NDArray[np.int64]
     vectors: csr_array  # corpus features x kept features
@@ -49,18 +50,12 @@ def choose_vocabulary(
 ) -> Vocabulary:
     groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
     pairs = np.unique(nodes * len(rows) + groups) // len(rows)
-    exempt = exempt | (np.bincount(pairs) < _MIN_FOR_LABEL)[nodes] | (groups.max() + 1 < MIN_GROUPS)
+    few_groups = np.bincount(pairs) < _MIN_GROUPS_FOR_LABEL
+    exempt = exempt | few_groups[nodes] | (groups.max() + 1 < MIN_GROUPS)
     order = np.argsort(groups, kind="stable")
     terms, parts = corpus.terms, corpus.parts
-    counts, votes = _tally(
-        terms.indptr,
-        terms.indices,
-        parts.indptr,
-        parts.indices,
-        rows[order],
-        groups[order],
-        exempt[order],
-    )
+    structure = terms.indptr, terms.indices, parts.indptr, parts.indices
+    counts, votes = _tally(*structure, rows[order], groups[order], exempt[order])
     features = np.flatnonzero(votes >= 2)
     features = features[np.argsort(-counts[features], kind="stable")]
     return Vocabulary(features, counts[features], parts[:, features])
@@ -70,7 +65,7 @@ def choose_vocabulary(
 def _tally(
     starts: Any, terms: Any, part_starts: Any, parts: Any, rows: Any, groups: Any, exempt: Any
 ) -> Any:
-    """The texts and the groups that have each feature. An exempt text counts as two groups."""
+    """Counts the texts and groups that have each feature. An exempt text counts as two groups."""
     state = np.full((len(part_starts) - 1, 4), -1, np.int32)
     state[:, :2] = 0
     for at, row in enumerate(rows):
@@ -92,7 +87,7 @@ def specificity(
     members = csr_array((np.ones(len(nodes), np.float32), (classes, np.arange(len(nodes)))))
     counts = (members @ terms.sign() @ vocabulary.parts).tocoo()
     totals = counts.sum(axis=0) + 2
-    # Each label gets 2 * prior imaginary texts. Those labels that lack the feature share one term.
+    # Each label gets 2 * prior pseudo-counts. Those without the feature are summed in `absent`.
     shares = (counts.data + 2 * prior[counts.row]) / totals[counts.col]
     present = np.bincount(counts.col, shares * np.log(shares / prior[counts.row]), len(totals))
     absent = 1 - np.bincount(counts.col, prior[counts.row], len(totals))

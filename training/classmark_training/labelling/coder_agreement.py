@@ -1,4 +1,4 @@
-"""Several coders' sheets, side by side: how far they agree, and the rows to settle."""
+"""Compares several coders' sheets: measures their agreement and lists the disputed rows."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,7 @@ Matched = dict[str, list[Row | None]]
 
 @dataclass(frozen=True)
 class Pair:
-    coders: tuple[int, int]  # The sheets' places, from 1.
+    coders: tuple[int, int]  # The sheets' positions, counted from 1.
     n: int
     kappa: Measure
 
@@ -56,7 +56,6 @@ class Level:
 
 
 def read_coders(sheets: Sequence[Path], options: TrainOptions) -> list[Coder]:
-    """The labelled rows of each sheet."""
     if len(sheets) < 2 or len({sheet.resolve() for sheet in sheets}) < len(sheets):
         raise InputError("Agreement takes at least two sheets, each given once.")
     coders = [read_answers(sheet, options) for sheet in sheets]
@@ -67,8 +66,9 @@ def read_coders(sheets: Sequence[Path], options: TrainOptions) -> list[Coder]:
 
 
 def _with_ids(coder: Coder, written: Mapping[str, Mapping[str, None]]) -> Coder:
-    """A row that lost its id takes one that another sheet has for the same text."""
-    taken, answers = {answer.id for answer in coder if answer.has_id}, []
+    """Keeps the labelled rows. One whose id was deleted takes another sheet's id for its text."""
+    taken = {answer.id for answer in coder if answer.has_id}
+    answers = []
     for answer in (answer for answer in coder if answer.row.path):
         check_alignment(answer, written)
         row_id = answer.id
@@ -89,7 +89,8 @@ def _matched(coders: Sequence[Coder]) -> Matched:
 
 
 def _level(table: Table, seed: int) -> Level:
-    table, pairs = pairable(table), []
+    table = pairable(table)
+    pairs = []
     for a, b in combinations(range(table.shape[1]), 2):
         both = pairable(table[:, [a, b]])
         pairs.append(Pair((a + 1, b + 1), len(both), measure(cohens_kappa, both, seed)))
@@ -98,10 +99,10 @@ def _level(table: Table, seed: int) -> Level:
 
 
 def levels(coders: Sequence[Coder], codebook: Mapping[str, Label] | None, seed: int) -> list[Level]:
-    """Top level first. A label that came filled in is no coder's judgement, and does not count."""
+    """Measures agreement at each level, from the top. Labels that came pre-filled do not count."""
     matched = _matched([[one for one in coder if one.mark != RANDOM_KNOWN] for coder in coders])
     cells = [row for rows in matched.values() for row in rows]
-    # As for training, misspelt labels are refused. A sheet may have lost its texts.
+    # `assemble` rejects misspelt labels. It skips blank texts, so give each row a placeholder.
     given = [replace(row, views=("text",)) for row in cells if row]
     if not given:
         return []
@@ -114,7 +115,7 @@ def levels(coders: Sequence[Coder], codebook: Mapping[str, Label] | None, seed: 
 
 
 def disputes(coders: Sequence[Coder]) -> Matched:
-    """The rows that `--labels` would refuse. To stop at a parent is not to disagree."""
+    """Returns the rows whose labels conflict. A label does not conflict with its ancestor."""
     return {
         row_id: rows
         for row_id, rows in _matched(coders).items()

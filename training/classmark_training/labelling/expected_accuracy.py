@@ -1,4 +1,4 @@
-"""What the random rows say: the accuracy to expect, and how it grows with the labels."""
+"""Estimates accuracy from the randomly drawn rows, and how it grows with more labels."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -29,8 +29,6 @@ _SHARES = (0.25, 0.5, 1.0)
 
 @dataclass(frozen=True)
 class Expected:
-    """Accuracy on `n` held-out rows, with its 95% interval."""
-
     accuracy: float | None
     low: float | None
     high: float | None
@@ -77,12 +75,12 @@ def _close_enough(share: float, n: int) -> bool:
 
 
 def expected(rows: Sequence[Row], accuracy: float | None = None, n: int = 0) -> Expected:
-    """`accuracy` is that of `n` held-out rows of `Dataset.sample`."""
+    """Adds an interval to `accuracy`, measured on `n` rows, and counts the rows still needed."""
     usable = [row for row in rows if row.text.strip()]
     origins = [row.origin for row in usable if row.path]
     drawn = origins.count("random")
     low, high = wilson(accuracy or 0, n)
-    # The interval's middle leans to a half, so a lucky handful does not cut the need short.
+    # Plan with the interval's midpoint: it is nearer 0.5, so a lucky few rows lower the need less.
     needed = next(size for size in count(1) if _close_enough((low + high) / 2, size))
     more, left = max(1, needed - drawn), len(usable) - drawn
     if accuracy is None:
@@ -94,7 +92,7 @@ def expected(rows: Sequence[Row], accuracy: float | None = None, n: int = 0) -> 
 
 @dataclass(frozen=True, kw_only=True)
 class _Reduced(CrossValidation):
-    """The same folds, with the `hidden` rows kept from every teacher and student as well."""
+    """Cross-validation on the same folds, with the `hidden` rows left out of all training."""
 
     whole: CrossValidation
     hidden: NDArray[np.int64]
@@ -115,8 +113,9 @@ def _right(validation: CrossValidation, recipe: Recipe) -> NDArray[np.bool_]:
 
 
 def learning_curve(validation: CrossValidation, recipe: Recipe) -> list[Point]:
-    """Every point scores all the random rows. Its labels are those that a fold learns from."""
-    dataset, options, points = validation.dataset, validation.options, []
+    """Cross-validates with a growing part of the labels, always scoring all the random rows."""
+    dataset, options = validation.dataset, validation.options
+    points = []
     groups = dataset.corpus.groups[: len(dataset.labelled)]
     shuffled = np.random.default_rng(options.seed).permutation(np.unique(groups))
     for share in _SHARES:
@@ -134,7 +133,7 @@ def learning_curve(validation: CrossValidation, recipe: Recipe) -> list[Point]:
 def audit(
     rows: Sequence[Row], codebook: Mapping[str, Label] | None, options: TrainOptions, curve: bool
 ) -> Audit:
-    """Of the model that `train` would make from these rows."""
+    """Estimates the accuracy of the model that `train` would make from these rows."""
     paths = {row.path for row in rows if row.path and row.text.strip()}
     if len(paths - {path[:depth] for path in paths for depth in range(len(path))}) < 2:
         return Audit(expected(rows))

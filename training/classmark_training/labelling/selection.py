@@ -1,9 +1,8 @@
-"""Which unlabelled texts are most worth a person's time.
+"""Chooses the unlabelled texts that are most useful to label (active learning).
 
-A label teaches about its text's neighbours too. So texts are picked greedily to cover as much
-uncertainty as they can (facility location): each text counts by how unsure the teacher is of it,
-times how much nearer the pick is to it than any labelled text. With no labels all count alike,
-which spreads the picks over the corpus.
+It prefers a text that resembles many uncertain texts and is unlike those already labelled. This is
+greedy facility location: a pick gains each neighbour's uncertainty, times how much nearer the pick
+is to it than any labelled or picked text. With no labels, the picks spread over the corpus.
 """
 
 import heapq
@@ -28,7 +27,9 @@ from classmark_training.teachers.neighbour_graph import landscape
 from classmark_training.teachers.ridge import kernel_ridge
 from classmark_training.teachers.views import Views
 
-_DIMENSIONS, _NEIGHBOURS, _FALL_OFF = 96, 100, 3
+_DIMENSIONS = 96
+_NEIGHBOURS = 100
+_COSINE_POWER = 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ def most_useful(
     dataset = assemble(rows, codebook, fewest_labels=0)
     if not dataset.pool:
         return []
-    views, labels = Embedder(options.encoder).views(dataset), dataset.labels
-    doubts, guesses, reason = np.ones(len(dataset.pool)), [None] * len(dataset.pool), "spread"
+    views = Embedder(options.encoder).views(dataset)
+    labels = dataset.labels
+    doubts, reason = np.ones(len(dataset.pool)), "spread"
+    guesses: Sequence[str | None] = [None] * len(dataset.pool)
     if len(labels.leaves) > 1:
         lesson = lesson_for(dataset, views, np.empty(0, np.uint64), options.seed)
         taught = kernel_ridge(replace(lesson, representative=False))[-len(dataset.pool) :]
@@ -65,10 +68,12 @@ def ranking(
     dataset: Dataset, views: Views, doubts: NDArray[np.float64], seed: int
 ) -> Iterator[int]:
     """The pool's rows, most useful first. Near-duplicates come last, and duplicates never."""
-    count, groups = len(dataset.labelled), dataset.corpus.groups
+    count = len(dataset.labelled)
+    groups = dataset.corpus.groups
     done = np.flatnonzero(dataset.origins != "description")
     forms = list(map(plain, dataset.texts))
-    seen_texts, seen_groups, deferred = {forms[row] for row in done}, set(groups[done]), []
+    seen_texts, seen_groups = {forms[row] for row in done}, set(groups[done])
+    deferred = []
     for row in _cover(views, np.concatenate([np.zeros(count), doubts]), done, count, seed):
         if forms[row] in seen_texts:
             continue
@@ -84,12 +89,12 @@ def ranking(
 def _cover(
     views: Views, doubts: NDArray[np.float64], done: NDArray[np.int64], first: int, seed: int
 ) -> Iterator[int]:
-    """Rows from `first` on. A row's gain only ever falls, so it is worked out again lazily."""
+    """Yields the rows from `first` on by greatest gain. Gains only fall, so are updated lazily."""
     land = landscape(views, seed)
     both = np.hstack([land.meaning, 0.5 * unit(land.wording + land.graph @ land.wording)])
     near, cosines = nearest(unit(leading_directions(both, _DIMENSIONS, seed)), _NEIGHBOURS, seed)
     near = np.column_stack([np.arange(len(near)), near])
-    closeness = np.column_stack([np.ones(len(near)), cosines.clip(0) ** _FALL_OFF])
+    closeness = np.column_stack([np.ones(len(near)), cosines.clip(0) ** _COSINE_POWER])
     covered = np.zeros(len(near))
     np.maximum.at(covered, near[done], closeness[done])
 

@@ -24,36 +24,34 @@ from classmark_training.features.weighting import (
 from classmark_training.numerics.solver import Problem, solve
 from classmark_training.options import Categories, Loss, TrainOptions
 
-# Against many siblings, a label's own rows would otherwise be outvoted.
+# Multiplies the cost of a label's own rows, which many siblings' rows would otherwise outweigh.
 _BOOST = 4.0
-# The logistic loss is flatter than the squared hinge, and needs this much more cost to fit alike.
+# The logistic loss is flatter than the squared hinge, so it needs this multiple of the cost.
 _LOGISTIC_COST = 30
-# What a dictionary's category counts, beside a word.
-_CATEGORY = 5.0
+# The weight of a dictionary's category, relative to a word.
+_CATEGORY_WEIGHT = 5.0
 # Without --max-features, a model keeps about this many bytes of weights.
 _MAX_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The settings that cross-validation chooses."""
+    """The hyperparameters that cross-validation chooses."""
 
     cost: float = 0.5
-    focus: float = 0.3  # The power to which a feature's specificity scales it.
-    pairs: float = 1.1  # What a pair counts, beside a word.
-    grams: float = 0.45  # And a character n-gram.
-    embedding: float = (
-        1.0  # And the encoder's vector, beside all the n-grams, in the accurate tier.
-    )
+    focus: float = 0.3  # Each feature is scaled by its specificity to this power.
+    pairs: float = 1.1  # The weight of a word pair, relative to a word.
+    grams: float = 0.45  # The weight of a character n-gram, relative to a word.
+    embedding: float = 1.0  # The weight of the encoder's vector, relative to all the n-grams.
 
     @property
     def by_kind(self) -> NDArray[np.float64]:
-        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams, _CATEGORY])
+        return np.array([1, self.pairs, 0.7 * self.pairs, self.grams, _CATEGORY_WEIGHT])
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows of a corpus with their labels. What every tuning shares is worked out once."""
+    """Labelled rows of a corpus. Caches the work that is the same for every tuning."""
 
     corpus: Corpus
     labels: LabelSet
@@ -62,9 +60,9 @@ class Examples:
     weights: NDArray[np.float64]
     exempt: NDArray[np.bool_]  # Rows whose features are kept even if no other row has them.
     embeddings: NDArray[np.float32] | None = None  # Of the whole corpus, for the accurate tier.
-    # What to solve, with costs of 1, where a row has more to say than its one node.
+    # Replaces the targets built from `nodes`, for rows with several labels or a value.
     problem: Problem | None = None
-    goals: NDArray[np.floating] | None = None  # As in a problem, for rows that a teacher labelled.
+    goals: NDArray[np.floating] | None = None  # Soft targets from a teacher; see `Problem.goals`.
     # The corpus's unlabelled rows, for a learner that uses them itself.
     pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     views: Sequence[tuple[str, ...]] = ()  # The text columns of each of the corpus's rows.
@@ -89,7 +87,7 @@ class Examples:
 
 
 def sign_table(labels: LabelSet) -> NDArray[np.int8]:
-    """For a row with each label: +1 along its path, -1 for the path's siblings, and else 0.
+    """Returns each label's targets: +1 on its path, -1 for the path's siblings, and 0 elsewhere.
 
     So a row labelled with a parent says nothing about which child it is.
     """
@@ -119,12 +117,11 @@ def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
 
 
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
-    """An artifact's arrays, not yet calibrated."""
+    """Fits the model and returns its arrays, not yet calibrated."""
     examples = examples.with_lexicon(options.lexicon)
     corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
-    emphasis = (
-        tuning.by_kind[corpus.kinds[vocabulary.features]] * examples.specificity**tuning.focus
-    )
+    by_kind = tuning.by_kind[corpus.kinds[vocabulary.features]]
+    emphasis = by_kind * examples.specificity**tuning.focus
     problem = problem_of(examples, tuning.cost, options.loss)
     most = options.max_features or _MAX_BYTES // (padded(len(labels)) + 24)
     embeddings = examples.embeddings
@@ -137,10 +134,9 @@ def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, 
         weights, dense_weights = np.split(solved, [matrix.shape[1]])
         if len(weights) <= most:
             break
-        # Keep what moves scores most. Words are favoured: they are what makes a text known.
-        energy = np.bincount(matrix.indices, matrix.data**2, len(weights)) * (weights**2).sum(
-            axis=1
-        )
+        # Prune to the features that affect scores most. Favour words: a text needs a known one.
+        usage = np.bincount(matrix.indices, matrix.data**2, len(weights))
+        energy = usage * (weights**2).sum(axis=1)
         energy[corpus.kinds[vocabulary.features] == TOKEN] *= 10
         kept = np.sort(np.argsort(-energy, kind="stable")[:most])
         vocabulary, emphasis = vocabulary.only(kept), emphasis[kept]
@@ -167,8 +163,8 @@ def export(
     bias: NDArray[np.floating],
     rounded: bool = True,
 ) -> dict[str, NDArray[Any]]:
-    """A weight takes one byte, or four if it is not `rounded`."""
-    if not len(keys):  # A table needs a row. No feature has this key.
+    """Builds the served arrays. Weights are quantised to int8 if `rounded`, and else float32."""
+    if not len(keys):  # The table cannot be empty, so add a key that no feature has.
         keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
     scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
     weights = np.zeros((len(keys), padded(len(bias))), np.int8 if rounded else np.float32)
@@ -183,7 +179,7 @@ def export(
 
 
 def _moments(weighting: Weighting, terms: csr_array) -> NDArray[np.float32]:
-    """Each term's mean and mean square over the texts: what stands in for rows that aren't kept."""
+    """Returns each term's mean and mean square over the texts, stored when the rows are not."""
     scaled = normalise(terms, weighting.norms)
     moments = np.column_stack([scaled.mean(axis=0), scaled.power(2).mean(axis=0)])
     return np.asarray(moments, np.float32)

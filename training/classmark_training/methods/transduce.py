@@ -20,7 +20,7 @@ from classmark_training.numerics.sgt import spectra, transduce
 from classmark_training.teachers.views import Views
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|row|unnamed: \d+|)|.*[a-z]I[dD]")
-# With fewer rows, a measurement too may well never repeat and only rise.
+# With fewer rows, a real measurement could look like an id by chance.
 _ROWS_TO_TELL_IDS = 20
 
 
@@ -46,7 +46,7 @@ class Transduction:
 
 
 def _is_id(name: str, values: NDArray[np.float64]) -> bool:
-    """By its name, or as whole numbers that never repeat and either rise or leave few gaps."""
+    """Guesses whether a column is an id: by its name, or as distinct rising or dense integers."""
     count = len(values)
     return bool(_ID_NAME.fullmatch(name.strip())) or bool(
         _ROWS_TO_TELL_IDS <= count == len(np.unique(values))
@@ -88,11 +88,11 @@ def numeric_columns(
 
 
 def numeric_view(table: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Rows of length 1 whose cosines fall with distance, whatever each column's unit.
+    """Maps numeric rows to unit vectors whose cosines fall with distance, whatever the units.
 
-    Columns are scaled by their range, less outliers: scaling by the deviation would blow up those
-    that seldom vary. A blank is its column's mean. The constant column keeps rows apart that lie
-    in one direction from the centre.
+    Columns are scaled by their range without outliers, since scaling by the deviation would inflate
+    those that seldom vary. A blank is its column's mean. An added constant column separates rows
+    that lie in the same direction from the centre.
     """
     low = np.nanquantile(table, 0.01, axis=0, method="higher")
     high = np.nanquantile(table, 0.99, axis=0, method="lower")
@@ -107,8 +107,9 @@ def numeric_view(table: NDArray[np.float64]) -> NDArray[np.float32]:
 def _scores(
     dataset: Dataset, views: Sequence[Matrix], options: TransduceOptions
 ) -> tuple[NDArray[np.float64], list[int]]:
-    """A labelled row keeps its label: only the leaves under it share its score."""
-    under, count = dataset.labels.leaves_under[dataset.nodes], len(dataset.labelled)
+    """Returns every row's scores, and the graphs' sizes. A labelled row keeps its label."""
+    under = dataset.labels.leaves_under[dataset.nodes]
+    count = len(dataset.labelled)
     found = spectra(views, under.shape[1], options.neighbours, options.seed)
     scores = transduce(found, np.arange(count), normalize(under, "l1"), np.ones(count))
     scores[:count] = normalize(under * (scores[:count] + 1e-12), "l1")
@@ -132,11 +133,10 @@ def transduce_sheet(source: Path, target: Path, options: TransduceOptions) -> Tr
     with write_sheet(target, header, inputs=[source]) as writer:
         place = {id(row): at for at, row in enumerate(rows)}
         order = [place[id(row)] for row in (*dataset.labelled, *dataset.pool)]
-        views: Sequence[Matrix] = (
-            [numeric_view(np.column_stack(list(used.values())))[order]]
-            if numeric
-            else Views(dataset).columns
-        )
+        if numeric:
+            views: Sequence[Matrix] = [numeric_view(np.column_stack(list(used.values())))[order]]
+        else:
+            views = Views(dataset).columns
         scores = np.zeros((len(rows), len(labels)))
         scores[order], neighbours = _scores(dataset, views, options)
         added = np.vstack([np.array(labels, object)[scores.argmax(axis=1)], scores.T])

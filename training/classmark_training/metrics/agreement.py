@@ -1,4 +1,4 @@
-"""Agreement beyond chance. A table has a row for each text and a column for each coder.
+"""Measures agreement between coders, from a table of texts x coders.
 
 Its cells number the labels from 0, and a missing value is -1. `weights` say how often each row
 counts, which is all that the bootstrap changes. A statistic that is undefined is NaN.
@@ -20,7 +20,7 @@ Statistic = Callable[[Table, NDArray[np.int64]], float]
 
 @dataclass(frozen=True)
 class Measure:
-    """With its 95% interval, if the resamples vary."""
+    """A statistic and its 95% interval, which is None if all resamples give the same value."""
 
     estimate: float | None
     low: float | None = None
@@ -28,12 +28,12 @@ class Measure:
 
 
 def pairable(table: Table) -> Table:
-    """The rows that at least two coders labelled. The statistics take no others."""
+    """Keeps the rows that at least two coders labelled. The statistics accept only such rows."""
     return table.compress((table != MISSING).sum(axis=1) >= 2, axis=0)
 
 
 def _pairs(table: Table) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each row, the pairs of coders who labelled it, and those of them who agree."""
+    """Counts, for each row, the pairs of coders who labelled it and the pairs who agree."""
     present = table != MISSING
     coders = present.sum(axis=1)
     pairs = combinations(range(table.shape[1]), 2)
@@ -47,14 +47,13 @@ def raw_agreement(table: Table, weights: NDArray[np.int64]) -> float:
 
 
 def cohens_kappa(table: Table, weights: NDArray[np.int64]) -> float:
-    """Of two coders: (observed - chance) / (1 - chance), with each coder's own shares."""
     first, second = (np.bincount(own, weights, table.max() + 1) for own in table.T)
     chance = float(first @ second / weights.sum() ** 2)
     return (raw_agreement(table, weights) - chance) / (1 - chance) if chance < 1 else nan
 
 
 def krippendorffs_alpha(table: Table, weights: NDArray[np.int64]) -> float:
-    """Nominal: 1 - observed / expected disagreement. A row of m values has pairs of 1 / (m - 1)."""
+    """Nominal alpha: 1 - observed / expected disagreement. Of m values, a pair weighs 1/(m - 1)."""
     rows, coders = np.nonzero(table != MISSING)
     totals = np.bincount(table[rows, coders], weights[rows])
     pairs, agreeing = _pairs(table)
@@ -64,14 +63,15 @@ def krippendorffs_alpha(table: Table, weights: NDArray[np.int64]) -> float:
 
 
 def measure(statistic: Statistic, table: Table, seed: int) -> Measure:
-    """The interval holds the middle 95% of the statistic over resamples of the rows."""
+    """Computes a statistic with a 95% percentile bootstrap interval over the rows."""
     if not len(table):
         return Measure(None)
     patterns, counts = np.unique(table, axis=0, return_counts=True)
     if isnan(estimate := statistic(patterns, counts)):
         return Measure(None)
-    rng, shares = np.random.default_rng(seed), counts / len(table)
+    rng = np.random.default_rng(seed)
+    shares = counts / len(table)
     values = [statistic(patterns, rng.multinomial(len(table), shares)) for _ in range(RESAMPLES)]
     low, high = np.nanquantile(values, [0.025, 0.975]).tolist()
-    # Where no resample differs, as with full agreement, the bootstrap says nothing.
+    # If every resample is equal, as with full agreement, an interval of zero width would mislead.
     return Measure(estimate, low, high) if high - low > 1e-9 else Measure(estimate)

@@ -1,4 +1,4 @@
-"""The arrays that say how far a version can be trusted: its promise and share corrections."""
+"""Fits a version's assurances: its precision promise and its share corrections."""
 
 from typing import Any
 
@@ -16,10 +16,8 @@ from classmark_training.metrics.promise import fit_promise
 def fit_assurances(
     scores: Scores, nodes: NDArray[np.int64], labels: LabelSet, promise: bool = True
 ) -> dict[str, NDArray[Any]]:
-    """Fits the share corrections and the promise to held-out scores and their true nodes."""
-    return corrections(scores, nodes, labels) | (
-        fit_promise(scores, nodes, labels) if promise else {}
-    )
+    arrays = corrections(scores, nodes, labels)
+    return arrays | fit_promise(scores, nodes, labels) if promise else arrays
 
 
 def without_assurances(arrays: Arrays) -> dict[str, NDArray[Any]]:

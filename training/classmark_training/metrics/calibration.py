@@ -1,4 +1,4 @@
-"""Fits the sharpness that turns scores into honest probabilities (see `classmark.kernels.tree`)."""
+"""Fits the calibration that turns margins into probabilities (see `classmark.kernels.tree`)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ _MAX_ROWS = 10_000
 
 
 def usual(labels: LabelSet) -> NDArray[np.float32]:
-    """Where a fit starts, and where it stays when there are too few rows to say otherwise."""
+    """Returns the default calibration, which a fit starts from and is regularised towards."""
     return np.tile(np.array([1, 0, 0], np.float32), (labels.depth, 1))
 
 
@@ -28,7 +28,8 @@ def fit_calibration(
     start = usual(labels).ravel().astype(np.float64)
     rows = np.flatnonzero(margins.known)
     rows = rows[:: len(rows) // _MAX_ROWS + 1]
-    margins, nodes, each = margins.take(rows), nodes[rows], np.arange(len(rows))
+    margins, nodes = margins.take(rows), nodes[rows]
+    each = np.arange(len(rows))
     guesses = at_depth_of(nodes, best_leaves(calibrated(margins, labels, start), labels), labels)
     right = guesses == nodes
 

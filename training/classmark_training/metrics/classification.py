@@ -1,7 +1,7 @@
-"""How well predictions match the labels that people gave."""
+"""Classification metrics: accuracy, F1, kappa, calibration error and delivered precision."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import eq
 
@@ -22,7 +22,7 @@ Path = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each row's label beside the prediction at the same level. No label counts as wrong."""
+    """Each row's true label and the prediction at the same level. No prediction counts as wrong."""
 
     truth: NDArray[np.str_]
     guess: NDArray[np.str_]
@@ -34,12 +34,19 @@ class Outcomes:
 
 
 def full_paths(paths: Sequence[Path], labels: LabelSet) -> list[Path]:
-    """Paths from the top. A label that the model lacks keeps the path that its row gave it."""
+    """Extends each path up to the root. A label that the model lacks keeps its given path."""
     known = {
         label: tuple(labels.ids[n] for n in path)
         for label, path in zip(labels.ids, labels.paths, strict=True)
     }
     return [known.get(path[-1], path) for path in paths]
+
+
+def by_level(paths: Sequence[Path]) -> Iterator[tuple[NDArray[np.int64], list[Path]]]:
+    """Yields, for each level, the rows that are labelled that deep and their paths down to it."""
+    for depth in range(1, max(map(len, paths)) + 1):
+        rows = np.flatnonzero([len(path) >= depth for path in paths])
+        yield rows, [paths[row][:depth] for row in rows.tolist()]
 
 
 def outcomes(scores: Scores, paths: Sequence[Path], labels: LabelSet) -> Outcomes:
@@ -53,7 +60,7 @@ def outcomes(scores: Scores, paths: Sequence[Path], labels: LabelSet) -> Outcome
 
 
 def agreement(scores: Scores, nodes: NDArray[np.int64], labels: LabelSet) -> NDArray[np.bool_]:
-    """Whether each text's predicted path holds its node."""
+    """Whether each text's true label is the predicted leaf or one of its ancestors."""
     paths = labels.path_table[best_leaves(scores, labels)]
     return np.asarray((paths == nodes[:, None]).any(axis=1) & scores.known)
 
@@ -74,7 +81,7 @@ def calibration_error(found: Outcomes) -> float:
 
 
 def label_scores(right: int, found: int, wanted: int) -> LabelScores:
-    """Of the times that a label was `found`, so many were `right`."""
+    """Scores a label that was predicted `found` times, `right` of them correctly, of `wanted`."""
     return LabelScores(
         precision=right / max(1, found),
         recall=right / max(1, wanted),
@@ -84,9 +91,8 @@ def label_scores(right: int, found: int, wanted: int) -> LabelScores:
 
 
 def _per_label(found: Outcomes) -> dict[str, LabelScores]:
-    rights, guesses, truths = (
-        Counter(labels.tolist()) for labels in (found.truth[found.right], found.guess, found.truth)
-    )
+    rights = Counter(found.truth[found.right].tolist())
+    guesses, truths = Counter(found.guess.tolist()), Counter(found.truth.tolist())
     return {
         label: label_scores(rights[label], guesses[label], truths[label])
         for label in sorted({*guesses, *truths} - {NO_LABEL})
@@ -102,9 +108,10 @@ def _kappa(found: Outcomes) -> float | None:
 def delivered(
     scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule
 ) -> Delivered:
-    """An answer that goes deeper than its row's label is checked as far as the label goes."""
+    """Measures a review rule's coverage and precision, checking only as deep as each true label."""
     nodes, _, review = Replies(labels).decide(scores, rule)
-    rights, paths = defaultdict(list), full_paths(paths, labels)
+    paths = full_paths(paths, labels)
+    rights = defaultdict(list)
     for row in np.flatnonzero(~review & scores.known).tolist():
         answer = [labels.ids[step] for step in labels.paths[nodes[row]]]
         rights[answer[-1]].append(all(map(eq, answer, paths[row])))
@@ -138,10 +145,7 @@ def evaluate(
     scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule | None = None
 ) -> Evaluation:
     paths = full_paths(paths, labels)
-    levels = []
-    for depth in range(1, max(map(len, paths)) + 1):
-        rows = np.flatnonzero([len(path) >= depth for path in paths])
-        levels.append(_level(outcomes(scores.take(rows), [paths[r][:depth] for r in rows], labels)))
+    levels = [_level(outcomes(scores.take(rows), cut, labels)) for rows, cut in by_level(paths)]
     found = outcomes(scores, paths, labels)
     low, high = wilson(float(found.right.mean()), len(paths))
     return Evaluation(

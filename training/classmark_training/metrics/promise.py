@@ -18,14 +18,16 @@ _RISK = 0.025
 def fit_promise(
     scores: Scores, nodes: NDArray[np.int64], labels: LabelSet
 ) -> dict[str, NDArray[Any]]:
-    """For each threshold, the Clopper-Pearson lower bound on the precision of what it decides.
+    """Tabulates thresholds with their coverage and a Clopper-Pearson lower bound on precision.
 
     Answers go only as deep as most rows are labelled, since no deeper one could be checked.
     """
     reach = np.where(np.isin(nodes, labels.leaves), labels.depth, labels.depths[nodes])
     depth = int(np.sort(reach)[len(reach) // 2])
     rows = np.flatnonzero(reach >= depth)
-    scores, truth, replies = scores.take(rows), labels.path_table[nodes[rows]], Replies(labels)
+    scores = scores.take(rows)
+    truth = labels.path_table[nodes[rows]]
+    replies = Replies(labels)
     confidences = [
         replies.decide(scores, ReviewRule(0.0, level + 1)).probabilities for level in range(depth)
     ]

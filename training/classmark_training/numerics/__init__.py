@@ -1,1 +1,1 @@
-"""Solvers and linear algebra, which know nothing of texts."""
+"""Solvers and linear algebra, independent of texts and labels."""

@@ -1,4 +1,4 @@
-"""Rows of numbers as directions."""
+"""Normalises rows, and reduces their dimensions by truncated SVD."""
 
 import numpy as np
 from numpy.typing import NDArray

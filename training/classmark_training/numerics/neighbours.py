@@ -1,4 +1,4 @@
-"""Each row's most similar rows: exactly on small inputs, and in about linear time on large ones."""
+"""Nearest-neighbour search: exact on small inputs, and approximate on large ones."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -12,18 +12,19 @@ from classmark.kernels.compiler import kernel
 Matrix: TypeAlias = csr_array | NDArray[np.floating]
 Neighbours = tuple[NDArray[np.int64], NDArray[np.float32]]
 
-# Sparse rows: the products that an exact search may take in all, and those that a row gets if not.
-_EXACT_PRODUCTS, _PRODUCTS_A_ROW = 1_500_000_000, 30_000
-# Dense rows: the most that are searched exactly, and the forest that searches more.
-_EXACT_ROWS, _TREES, _LEAF = 16_000, 10, 1500
+# Sparse search is exact up to this many multiplications. Above it, each row gets a budget.
+_MAX_EXACT_PRODUCTS, _PRODUCTS_A_ROW = 1_500_000_000, 30_000
+# Dense search is exact up to this many rows. Above it, random projection trees are used.
+_MAX_EXACT_ROWS = 16_000
+_TREES, _LEAF_SIZE = 10, 1500
 _BLOCK_CELLS = 1 << 22
 
 
 def nearest(matrix: Matrix, k: int, seed: int = 0) -> Neighbours:
-    """Indices and cosines, rows x k and nearest first, for rows of length 1 (or 0).
+    """Returns the indices and cosines of each row's k nearest rows, nearest first.
 
-    A row is never its own neighbour, so k is cut to the number of other rows. The cosines are
-    exact even where the choice of neighbours is not.
+    Rows must have length 1 or 0. A row is never its own neighbour, so k is cut to the number of
+    other rows. The cosines are exact even when the search is approximate.
     """
     count = matrix.shape[0]
     k = max(0, min(k, count - 1))
@@ -32,12 +33,20 @@ def nearest(matrix: Matrix, k: int, seed: int = 0) -> Neighbours:
     if issparse(matrix):
         return _sparse(csr_array(matrix, dtype=np.float32), k)
     dense = np.ascontiguousarray(matrix, np.float32)
-    return _exact(dense, k) if count <= _EXACT_ROWS else _forest(dense, k, seed)
+    return _exact(dense, k) if count <= _MAX_EXACT_ROWS else _forest(dense, k, seed)
 
 
 def _best(indices: NDArray[np.int64], cosines: NDArray[np.float32], k: int) -> Neighbours:
     order = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(indices, order, 1), np.take_along_axis(cosines, order, 1)
+
+
+def best_distinct(indices: NDArray[np.int64], cosines: NDArray[np.float32], k: int) -> Neighbours:
+    """Keeps each row's k nearest candidates, counting a repeated one once."""
+    order = np.argsort(indices, axis=1, kind="stable")
+    indices, cosines = np.take_along_axis(indices, order, 1), np.take_along_axis(cosines, order, 1)
+    cosines[:, 1:][indices[:, 1:] == indices[:, :-1]] = -np.inf
+    return _best(indices, cosines, k)
 
 
 def _exact(matrix: NDArray[np.float32], k: int) -> Neighbours:
@@ -54,7 +63,7 @@ def _exact(matrix: NDArray[np.float32], k: int) -> Neighbours:
 def _leaves(
     matrix: NDArray[np.float32], rows: NDArray[np.int64], most: int, random: np.random.Generator
 ) -> Iterator[NDArray[np.int64]]:
-    """Halves the rows along a direction in which a small sample of them spreads widely."""
+    """Yields a random projection tree's leaves, splitting along directions of wide spread."""
     if len(rows) <= most:
         yield rows
         return
@@ -68,23 +77,21 @@ def _leaves(
 
 
 def _forest(matrix: NDArray[np.float32], k: int, seed: int) -> Neighbours:
-    count, random = len(matrix), np.random.default_rng(seed)
+    count = len(matrix)
+    random = np.random.default_rng(seed)
     indices, cosines = np.full((count, k), -1, np.int64), np.full((count, k), -np.inf, np.float32)
     for _ in range(_TREES):
-        for rows in _leaves(matrix, np.arange(count), max(_LEAF, 4 * k), random):
+        for rows in _leaves(matrix, np.arange(count), max(_LEAF_SIZE, 4 * k), random):
             found, near = _exact(matrix[rows], k)
             both, near = np.hstack([indices[rows], rows[found]]), np.hstack([cosines[rows], near])
-            order = np.argsort(both, axis=1, kind="stable")
-            both, near = np.take_along_axis(both, order, 1), np.take_along_axis(near, order, 1)
-            near[:, 1:][both[:, 1:] == both[:, :-1]] = -np.inf
-            indices[rows], cosines[rows] = _best(both, near, k)
+            indices[rows], cosines[rows] = best_distinct(both, near, k)
     return indices, cosines
 
 
 def _sparse(matrix: csr_array, k: int) -> Neighbours:
     holders = matrix.tocsc()
-    exact = (np.diff(holders.indptr).astype(np.float64) ** 2).sum() <= _EXACT_PRODUCTS
-    budget = _EXACT_PRODUCTS if exact else _PRODUCTS_A_ROW
+    exact = (np.diff(holders.indptr).astype(np.float64) ** 2).sum() <= _MAX_EXACT_PRODUCTS
+    budget = _MAX_EXACT_PRODUCTS if exact else _PRODUCTS_A_ROW
     shortlist = k if exact else min(2 * k + 40, matrix.shape[0] - 1)
     arrays = [
         (m.indptr.astype(np.int64), m.indices.astype(np.int32, copy=False).view(np.uint32), m.data)
@@ -106,9 +113,9 @@ def _search(
     shortlist: int,
     budget: int,
 ) -> Any:
-    """Sums products through an inverted index, then ranks a shortlist by its whole cosines.
+    """Accumulates dot products through an inverted index, then reranks a shortlist exactly.
 
-    A row spends its budget first on the features that weigh most for the rows that they visit.
+    Each row spends its budget first on features that have a high weight and occur in few rows.
     """
     count = len(starts) - 1
     indices, cosines = np.empty((count, k), np.int64), np.empty((count, k), np.float32)

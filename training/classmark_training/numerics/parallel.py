@@ -1,5 +1,3 @@
-"""Runs numerical work on all the processors."""
-
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -15,7 +13,7 @@ Result = TypeVar("Result")
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], least: int = 1
 ) -> list[Result]:
-    """Maps a function over items on threads. They share the corpus, and kernels free the GIL."""
+    """Maps a function over items on threads, which share memory. Kernels release the GIL."""
     with threadpool_limits(1, "blas"):
         threads = Parallel(max(least, cpus.available()), prefer="threads")
         return list(threads(delayed(function)(item) for item in items))

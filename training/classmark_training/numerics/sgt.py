@@ -13,15 +13,15 @@ from scipy.special import softmax
 
 from classmark_training.numerics.neighbours import Matrix, Neighbours, nearest
 
-# Tight clusters want few neighbours and diffuse ones many, and a handful of labels cannot tell
-# which the data has. So by default the scores from a graph of each size are averaged.
+# Tight clusters need few neighbours and diffuse ones many, and a few labels cannot show which the
+# data has. So by default the scores from a graph of each size are averaged.
 _SIZES = (12, 100)
 _COST = 3200.0
 _MIN_VECTORS, _MAX_VECTORS = 80, 300
 # Each row spreads this much weight over all rows, which joins the graph's separate parts.
 _LEAK = 0.01
 _SHARPNESS = 8.0
-_DENSE_ROWS = 700
+_MAX_DENSE_ROWS = 700
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class Spectra:
-    """All that does not depend on labels. Rows that are alike in every view are one point."""
+    """The graphs' spectra, which need no labels. Rows equal in every view become one point."""
 
-    points: NDArray[np.int64]  # For each row.
-    graphs: list[Spectrum]  # The widest is last.
+    points: NDArray[np.int64]  # For each row, the index of its point.
+    graphs: list[Spectrum]  # The graph with the most neighbours is last.
 
 
 def spectra(views: Sequence[Matrix], leaves: int, k: int | None = None, seed: int = 0) -> Spectra:
-    """The views' rows have length 1, or 0 where a view says nothing."""
+    """Builds the k-NN graphs and their eigenvectors. Each view's rows must have length 1 or 0."""
     firsts, points = _distinct(views)
     count = len(firsts)
     # More neighbours than a label has rows would only join it to the others.
@@ -55,14 +55,14 @@ def spectra(views: Sequence[Matrix], leaves: int, k: int | None = None, seed: in
 def _spectrum(found: Sequence[Neighbours], k: int, dimensions: int, seed: int) -> Spectrum:
     edges = sum((_graph(own, k) for own in found[1:]), _graph(found[0], k))
     parts = connected_components(edges, directed=False)[1]
-    # The i-th vector costs i^2. Those that only tell parts apart come in no order, so cost alike.
+    # The i-th eigenvector's penalty is i^2, but 1 if it only separates components: those tie.
     ranks = np.arange(1.0, dimensions + 1)
     ranks[ranks < (np.bincount(parts) > 1).sum()] = 1
     return Spectrum(k, _eigenvectors(edges, dimensions, seed), ranks**2, parts)
 
 
 def _distinct(views: Sequence[Matrix]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Copies would be each other's only neighbours. They share their random projections."""
+    """Finds duplicate rows by random projection, or they would be each other's only neighbours."""
     random = np.random.default_rng(0)
     marks = np.hstack([view @ random.normal(size=(view.shape[1], 2)) for view in views])
     _, firsts, points = np.unique(marks.round(9), axis=0, return_index=True, return_inverse=True)
@@ -80,7 +80,7 @@ def _graph(found: Neighbours, k: int) -> csr_array:
 
 
 def _eigenvectors(edges: csr_array, dimensions: int, seed: int) -> NDArray[np.float32]:
-    """Those of B^-1 (B - A) are B^-1/2 times those of the symmetric B^-1/2 A B^-1/2."""
+    """Returns the eigenvectors of B^-1 (B - A), as B^-1/2 times those of B^-1/2 A B^-1/2."""
     count, degrees = edges.shape[0], edges.sum(axis=1) + _LEAK
     scale, constant = degrees**-0.5, np.sqrt(degrees / degrees.sum())
     scaled = diags_array(scale) @ edges @ diags_array(scale)
@@ -90,7 +90,7 @@ def _eigenvectors(edges: csr_array, dimensions: int, seed: int) -> NDArray[np.fl
         leak = np.multiply.outer(scale, scale @ x) * (_LEAK / count)
         return np.asarray(scaled @ x + leak - 3 * np.multiply.outer(constant, constant @ x))
 
-    if count <= _DENSE_ROWS:
+    if count <= _MAX_DENSE_ROWS:
         vectors = np.linalg.eigh(times(np.eye(count)))[1][:, count - dimensions :]
     else:
         operator = LinearOperator((count, count), times, dtype=np.float32)
@@ -102,10 +102,10 @@ def _eigenvectors(edges: csr_array, dimensions: int, seed: int) -> NDArray[np.fl
 def on_sphere(
     quadratic: NDArray[np.float64], linear: NDArray[np.float64], squared_length: float
 ) -> NDArray[np.float64]:
-    """The w of that length which minimises w^T G w - 2 b^T w.
+    """Returns the w that minimises w^T G w - 2 b^T w, subject to |w|^2 = `squared_length`.
 
-    It is (G - lambda I)^-1 b. The paper takes lambda from a matrix of twice G's size; it is also
-    the one number below G's eigenvalues that gives w its length, and that is quicker to find.
+    The solution is (G - lambda I)^-1 b. The paper takes lambda from a matrix of twice G's size. It
+    is quicker to search below G's eigenvalues for the one lambda that gives w its length.
     """
     values, axes = np.linalg.eigh(quadratic)
     gaps, along = values - values[0], axes.T @ linear
@@ -113,7 +113,7 @@ def on_sphere(
     def excess(log_shift: float) -> float:
         return float(((along / (gaps + np.exp(log_shift))) ** 2).sum() - squared_length)
 
-    # With no root, the rest of the length could only go where the labels say nothing.
+    # With no root, leave w short: the missing length lies in directions that no label informs.
     log_shift = brentq(excess, -15, 40) if excess(-15) > 0 else -15
     return np.asarray(axes @ (along / (gaps + np.exp(log_shift))))
 
@@ -124,7 +124,7 @@ def _cuts(
     targets: NDArray[np.floating],
     weights: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Each leaf against the rest: points x leaves, each column with mean 0 and variance 1.
+    """Solves each leaf against the rest. Returns points x leaves, with standardised columns.
 
     A row labelled with a parent counts a little for each leaf under it, and against none of them.
     """
@@ -146,7 +146,7 @@ def _cuts(
 
 
 def _shares(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Shrunk towards equal shares as far as chance explains their differences (James-Stein)."""
+    """Estimates the labels' shares, shrunk towards uniform by the James-Stein estimator."""
     shares, leaves = counts / counts.sum(), len(counts)
     noise = max(leaves - 3, 0) * (1 - shares @ shares) / ((leaves - 1) * counts.sum())
     gaps = 1 / leaves - shares
@@ -160,7 +160,8 @@ def transduce(
     weights: NDArray[np.float64],
 ) -> NDArray[np.float64]:
     """Every row's distribution over the leaves, or zeros if no path joins it to a labelled row."""
-    points, parts = found.points[labelled], found.graphs[-1].parts
+    points = found.points[labelled]
+    parts = found.graphs[-1].parts
     cuts = sum(_cuts(own, points, targets, weights) for own in found.graphs) / len(found.graphs)
     # A perfect cut becomes 1 inside its leaf and 0 outside, so the leaves can be compared.
     shares = _shares(weights @ targets)

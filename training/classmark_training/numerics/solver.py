@@ -21,7 +21,7 @@ _MAX_PASSES = 200
 
 @dataclass(frozen=True)
 class Problem:
-    """A row wants sign * score >= goal for each label whose sign is not 0."""
+    """One-vs-rest targets: sign * score should reach the goal, wherever the sign is not 0."""
 
     signs: NDArray[np.int8]  # rows x labels
     costs: NDArray[np.floating]  # by row
@@ -29,7 +29,7 @@ class Problem:
     goals: NDArray[np.floating] | None = None  # rows x labels; 1 by default
     loss: Loss = "svm"
     intercept: bool = True
-    exact: bool = False  # Whether passing a goal costs too, which makes it ridge regression.
+    exact: bool = False  # Also penalises scores beyond the goal, as ridge regression does.
 
 
 def solve(

@@ -1,4 +1,4 @@
-"""The report of `classmark evaluate`: one HTML file, and a sheet of the labels in doubt."""
+"""The outputs of `classmark evaluate`: an HTML report, and a sheet of suspect labels."""
 
 from classmark_training.report.page import write_report
 from classmark_training.report.suspects import write_suspects

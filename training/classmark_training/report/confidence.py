@@ -1,4 +1,4 @@
-"""What a probability is worth: reliability, and precision against coverage."""
+"""Computes the reliability diagram and the precision-coverage curve."""
 
 from dataclasses import dataclass
 
@@ -19,15 +19,12 @@ class Bin:
 
 @dataclass(frozen=True)
 class Cut:
-    """The rows whose answer has a probability of at least `threshold`."""
-
     threshold: float
     coverage: float
     right: Rate
 
 
 def reliability(found: Outcomes) -> list[Bin]:
-    """The bins of the calibration error, less the empty ones."""
     answered = found.guess != NO_LABEL
     confidence, right = found.confidence[answered], found.right[answered]
     bins = bins_of(confidence)
@@ -42,6 +39,6 @@ def cuts(found: Outcomes, thresholds: tuple[float, ...] = _THRESHOLDS) -> list[C
 
 
 def coverage_curve(found: Outcomes) -> list[Cut]:
-    """Rows of equal probability are decided together, as a threshold would decide them."""
+    """Returns precision and coverage at up to `_POINTS` thresholds. Tied rows stay together."""
     ordered = np.sort(found.confidence[found.guess != NO_LABEL])
     return cuts(found, tuple(ordered[spread(np.arange(len(ordered)), _POINTS)].tolist()))

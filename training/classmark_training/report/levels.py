@@ -4,16 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 
 from classmark.artifacts.manifest import Evaluation
+from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark_training.metrics.classification import NO_LABEL, Outcomes, evaluate, outcomes
+from classmark_training.metrics.classification import NO_LABEL, Path, by_level, evaluate, outcomes
 from classmark_training.report.scored import Rate, Scored, rate
 
-_MAX_IN_MATRIX, _PAIRS, _MAX_LISTED = 32, 10, 500
+_MAX_IN_MATRIX = 32
+_MAX_CONFUSIONS = 10
+_MAX_LISTED = 500
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """Rows are the given labels, and columns the predicted. None stands for all the others."""
+    """A confusion matrix of given labels (rows) by predicted ones. None groups those not shown."""
 
     rows: list[str | None]
     columns: list[str | None]
@@ -36,7 +39,8 @@ def _commonest(scores: Evaluation, labels: LabelSet, most: int) -> list[str]:
 
 
 def _matrix(pairs: Counter[tuple[str, str]], shown: list[str]) -> Matrix:
-    cells, named = Counter[tuple[str | None, ...]](), {*shown, NO_LABEL}
+    cells = Counter[tuple[str | None, ...]]()
+    named = {*shown, NO_LABEL}
     for pair, count in pairs.items():
         cells[tuple(label if label in named else None for label in pair)] += count
     given, used = {pair[0] for pair in cells}, {label for pair in cells for label in pair}
@@ -45,20 +49,15 @@ def _matrix(pairs: Counter[tuple[str, str]], shown: list[str]) -> Matrix:
     return Matrix(rows, columns, [[cells[row, column] for column in columns] for row in rows])
 
 
-def _level(scores: Evaluation, found: Outcomes, labels: LabelSet) -> Level:
+def _level(scores: Scores, paths: list[Path], labels: LabelSet) -> Level:
+    evaluation, found = evaluate(scores, paths, labels), outcomes(scores, paths, labels)
     pairs = Counter(zip(found.truth.tolist(), found.guess.tolist(), strict=True))
-    return Level(
-        scores,
-        rate(found.right),
-        _commonest(scores, labels, _MAX_LISTED),
-        _matrix(pairs, _commonest(scores, labels, _MAX_IN_MATRIX)),
-        [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]][:_PAIRS],
-    )
+    confusions = [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
+    listed = _commonest(evaluation, labels, _MAX_LISTED)
+    matrix = _matrix(pairs, _commonest(evaluation, labels, _MAX_IN_MATRIX))
+    return Level(evaluation, rate(found.right), listed, matrix, confusions[:_MAX_CONFUSIONS])
 
 
 def levels(scored: Scored) -> list[Level]:
-    labels, found = scored.model.label_set, []
-    for rows, paths in scored.levels():
-        level = scored.scores.take(rows), paths, labels
-        found.append(_level(evaluate(*level), outcomes(*level), labels))
-    return found
+    labels = scored.model.label_set
+    return [_level(scored.scores.take(rows), cut, labels) for rows, cut in by_level(scored.paths)]

@@ -23,14 +23,17 @@ from classmark_training.report.words import read_words
 
 
 def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
-    found, labels = scored.outcomes, scored.model.label_set
-    words, past = read_words(scored), history(registry, ref, scored)
+    found = scored.outcomes
+    words = read_words(scored)
+    past = history(registry, ref, scored)
     bins, curve = confidence.reliability(found), confidence.coverage_curve(found)
     return {
-        "scores": evaluate(scored.scores, scored.paths, labels),
+        "scores": evaluate(scored.scores, scored.paths, scored.model.label_set),
         "accuracy": rate(found.right),
         "errors": rate(~found.right),
-        "lacking": sorted({path[-1] for path in scored.paths} - labels.index.keys()),
+        "lacking": sorted(
+            {path[-1] for path in scored.paths} - scored.model.label_set.index.keys()
+        ),
         "active": sum(row.origin == "active" for row in scored.rows),
         "levels": levels(scored),
         "terms": strongest_terms(scored),
@@ -49,7 +52,6 @@ def _findings(registry: Registry, ref: Ref, scored: Scored) -> dict[str, Any]:
 def write_report(
     registry: Registry, ref: Ref, rows: Sequence[Row], output: Path, inputs: Sequence[Path]
 ) -> None:
-    """Scores a version on labelled rows. The file appears whole or not at all."""
     scored = Scored(Model(registry.artifact(ref)), rows)
     with replacing(output, inputs) as file:  # First, so that a bad path is refused at once.
         template = html_template("report")

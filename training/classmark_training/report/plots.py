@@ -38,7 +38,8 @@ def svg(draw: Callable[["Axes", Sequence[Item]], None], items: Sequence[Item]) -
 
     # The salt makes ids repeatable, and different in each plot of the page.
     with style.context(["default", {**_STYLE, "svg.hashsalt": draw.__name__}]):
-        figure, buffer = Figure(figsize=(4.6, 3.4), layout="constrained"), io.StringIO()
+        figure = Figure(figsize=(4.6, 3.4), layout="constrained")
+        buffer = io.StringIO()
         axes = figure.subplots()
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         draw(axes, items)

@@ -1,4 +1,4 @@
-"""Labelled rows beside a model's answers. Every part of the report reads these."""
+"""Labelled rows with a model's predictions, computed once for all parts of the report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +19,6 @@ Rows = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Rate:
-    """A share of `n` rows, with its 95% interval."""
-
     share: float
     n: int
     low: float
@@ -33,7 +31,7 @@ def rate(hits: NDArray[np.bool_]) -> Rate:
 
 
 def spread(rows: Rows, most: int) -> Rows:
-    """At most so many, from all over the file, which may be sorted."""
+    """Picks at most `most` evenly spaced rows, since the file may be sorted."""
     return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False, dtype=np.int64)]
 
 
@@ -64,7 +62,6 @@ class Scored:
 
     @cached_property
     def nodes(self) -> Rows:
-        """Each row's deepest label, or -1 where the model lacks it."""
         index = self.model.label_set.index
         return np.array([index.get(path[-1], -1) for path in self.paths], np.int64)
 
@@ -73,20 +70,11 @@ class Scored:
         return self.model.encoder.embed(self.texts) if self.model.encoder else None
 
     def batch(self, rows: Rows, model: Model | None = None) -> tuple[Kind, list[str]]:
-        """Some of the texts, and what scores them without embedding them again."""
+        """Returns a scorer that reuses these rows' embeddings, and their texts."""
         texts = [self.texts[row] for row in rows.tolist()]
         vectors = None if self._vectors is None else self._vectors[rows]
         return (model or self.model).kind_for(texts, vectors), texts
 
-    def levels(self) -> list[tuple[Rows, list[Path]]]:
-        """For each level, the rows that are labelled that deep, and their paths down to it."""
-        lengths, found = np.array([len(path) for path in self.paths]), []
-        for depth in range(1, lengths.max() + 1):
-            rows = np.flatnonzero(lengths >= depth)
-            found.append((rows, [self.paths[row][:depth] for row in rows.tolist()]))
-        return found
-
     def name(self, label: str) -> str:
-        """A label's name, or else the label."""
         labels = self.model.label_set
         return labels.names[labels.index[label]] if label in labels.index else label

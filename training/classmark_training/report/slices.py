@@ -1,4 +1,4 @@
-"""Error rates among the rows that share a likely cause."""
+"""Error rates by slice: negation, unknown words, text length and label rarity."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from classmark.kernels.linear import UNKNOWN, WORDS
 from classmark_training.report.scored import Rate, Scored, rate
 
 Masks = dict[str, NDArray[np.bool_]]
-# A label is rare below this part of the mean number of training rows at its level.
+# A label is rare if it has under this fraction of the mean training rows at its level.
 _RARE = 0.25
 
 
@@ -31,7 +31,8 @@ def _by_unknown_words(scored: Scored) -> Masks:
 
 
 def _by_length(scored: Scored) -> Masks:
-    words, masks = scored.scores.tallies[:, WORDS], {}
+    words = scored.scores.tallies[:, WORDS]
+    masks = {}
     quartiles = np.unique(np.quantile(words, [0.25, 0.5, 0.75, 1], method="lower")).tolist()
     for least, most in zip([words.min(), *(q + 1 for q in quartiles)], quartiles, strict=False):
         span = f"{least:,} to {most:,}" if least < most else f"{most:,}"
@@ -44,7 +45,8 @@ def _by_rarity(scored: Scored) -> Masks:
     counts = np.array([label.rows for label in labels.nodes])
     depths = np.array([len(path) - 1 for path in labels.paths])
     means = np.bincount(depths, counts) / np.bincount(depths)
-    rare, held = (counts < _RARE * means[depths])[scored.nodes], scored.nodes >= 0
+    rare = (counts < _RARE * means[depths])[scored.nodes]
+    held = scored.nodes >= 0
     return {
         "Common labels" if rare[held].any() else "Common labels (none is rare)": held & ~rare,
         "Rare labels": held & rare,
@@ -53,7 +55,6 @@ def _by_rarity(scored: Scored) -> Masks:
 
 
 def slices(scored: Scored, negated: NDArray[np.bool_]) -> dict[str, list[Slice]]:
-    """Each cause splits all the rows. Empty slices are left out."""
     causes = {
         "Negation": {"No negated word": ~negated, "A negated word": negated},
         "Unknown words": _by_unknown_words(scored),

@@ -1,4 +1,4 @@
-"""What explanations show: each label's strongest terms, and why the worst mistakes were made."""
+"""Uses explanations to find each label's strongest terms, and to mark up confident mistakes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,9 @@ from classmark_training.report.scored import Rows, Scored, spread
 _TEXTS_A_LABEL = 1000
 _TERMS, _SPANS_READ = 8, 12
 _MISTAKES, _SPANS_SHOWN = 15, 6
-_FAINT = 0.1  # Of the strongest span's weight. A span below this is not marked.
+_FAINT = 0.1  # Spans below this fraction of the strongest one's weight are not marked.
 # A longer text is cut down to its spans, with this many characters on each side.
-_LONGEST_TEXT, _CONTEXT = 600, 60
+_MAX_TEXT_LENGTH, _CONTEXT = 600, 60
 
 
 class Span(NamedTuple):
@@ -61,7 +61,7 @@ def _terms(scored: Scored, rows: Rows, node: int) -> list[str]:
             term = " ".join(text[start:end].lower().split())
             totals[term] += weight
             counts[term] += 1
-    # The mean weight, drawn toward 0 so that one short text cannot put a term on top.
+    # Rank by mean weight, shrunk towards 0 so that one short text cannot put a term on top.
     ranked = sorted(totals, key=lambda term: -totals[term] / (counts[term] + 4))
     kept: list[str] = []
     for term in ranked:
@@ -73,24 +73,24 @@ def _terms(scored: Scored, rows: Rows, node: int) -> list[str]:
 
 
 def strongest_terms(scored: Scored) -> dict[str, list[str]]:
-    """From the texts that have a label or were given it, since an artifact holds only hashes."""
-    labels, found = scored.model.label_set, {}
+    """Finds each label's strongest terms in its texts, since an artifact holds only hashes."""
+    labels = scored.model.label_set
+    found = {}
     guessed = labels.path_table[best_leaves(scored.scores, labels)]
     given = np.where(scored.nodes[:, None] >= 0, labels.path_table[scored.nodes], -1)
     for node, path in enumerate(labels.paths):
         level = len(path) - 1
         about = ((guessed[:, level] == node) | (given[:, level] == node)) & scored.scores.known
-        found[labels.ids[node]] = _terms(
-            scored, spread(np.flatnonzero(about), _TEXTS_A_LABEL), node
-        )
+        rows = spread(np.flatnonzero(about), _TEXTS_A_LABEL)
+        found[labels.ids[node]] = _terms(scored, rows, node)
     return found
 
 
 def pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
-    """The text, cut at its spans. Both count code points."""
+    """Splits a text into marked and unmarked pieces. Spans count code points."""
 
     def between(start: int, end: int) -> Piece:
-        if len(text) <= _LONGEST_TEXT or end - start <= 3 * _CONTEXT:
+        if len(text) <= _MAX_TEXT_LENGTH or end - start <= 3 * _CONTEXT:
             return Piece(text[start:end])
         return Piece(f"{text[start : start + _CONTEXT]} […] {text[end - _CONTEXT : end]}")
 
@@ -104,8 +104,9 @@ def pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
 
 
 def confident_mistakes(scored: Scored) -> list[Mistake]:
-    """Each text once. A row whose label the model lacks says nothing of its reasons."""
-    found, index = scored.outcomes, scored.model.label_set.index
+    """Returns the most confident errors, one a text, except for labels that the model lacks."""
+    found = scored.outcomes
+    index = scored.model.label_set.index
     wrong = np.flatnonzero(~found.right & scored.scores.known & (scored.nodes >= 0))
     firsts: dict[str, int] = {}
     for row in wrong[np.argsort(-found.confidence[wrong], kind="stable")].tolist():
@@ -113,15 +114,6 @@ def confident_mistakes(scored: Scored) -> list[Mistake]:
             firsts.setdefault(scored.texts[row], row)
     rows = np.array(list(firsts.values()), np.int64)
     nodes = np.array([index[guess] for guess in found.guess[rows]], np.int64)
-    return [
-        Mistake(
-            scored.rows[row],
-            str(found.truth[row]),
-            str(found.guess[row]),
-            float(found.confidence[row]),
-            pieces(text, spans),
-        )
-        for row, (text, spans) in zip(
-            rows.tolist(), _explained(scored, rows, nodes, _SPANS_SHOWN), strict=True
-        )
-    ]
+    marked = [pieces(text, spans) for text, spans in _explained(scored, rows, nodes, _SPANS_SHOWN)]
+    columns = (column[rows].tolist() for column in (found.truth, found.guess, found.confidence))
+    return list(map(Mistake, [scored.rows[row] for row in rows.tolist()], *columns, marked))

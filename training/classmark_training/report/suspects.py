@@ -6,6 +6,7 @@ another label reaches its own threshold there. A hierarchy is checked from the t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,17 @@ import numpy as np
 from classmark.model import Model
 from classmark.sheets import write_sheet
 from classmark_training.data.rows import Row
+from classmark_training.metrics.classification import by_level
 from classmark_training.report.scored import Rows, Scored
 
-# A label that the model barely knows has a threshold near 0, which almost any row would reach.
-# An easy one has a threshold near 1, which even plain mistakes would miss half of the time.
+# Thresholds are clipped. A barely learnt label's is near 0, which almost any row would reach, and
+# an easy label's is near 1, which even obvious mislabels would miss half of the time.
 _THRESHOLD_LIMITS = 0.5, 0.9
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """Both labels are at the highest level at which they are in doubt."""
+    """A row that may be mislabelled. Both labels are at the highest level where it is flagged."""
 
     row: Row
     label: str
@@ -32,7 +34,8 @@ class Suspect:
 
 
 def _at_level(scored: Scored, rows: Rows, given: Rows, depth: int) -> Iterator[tuple[int, Suspect]]:
-    labels, probabilities = scored.model.label_set, scored.scores.probabilities
+    labels = scored.model.label_set
+    probabilities = scored.scores.probabilities
     level = np.flatnonzero([len(path) == depth for path in labels.paths])
     own = probabilities[rows, given]
     sums, counts = (np.bincount(given, weights, len(labels)) for weights in (own, None))
@@ -46,10 +49,11 @@ def _at_level(scored: Scored, rows: Rows, given: Rows, depth: int) -> Iterator[t
 
 
 def suspects(scored: Scored) -> list[Suspect]:
-    """The widest gap between the two probabilities first."""
-    index, found = scored.model.label_set.index, dict[int, Suspect]()
-    for depth, (rows, paths) in enumerate(scored.levels()[: scored.model.label_set.depth], 1):
-        given = np.array([index.get(path[-1], -1) for path in paths], np.int64)
+    """Returns the suspects, starting with the widest gap between the two probabilities."""
+    labels = scored.model.label_set
+    found: dict[int, Suspect] = {}
+    for depth, (rows, paths) in enumerate(islice(by_level(scored.paths), labels.depth), 1):
+        given = np.array([labels.index.get(path[-1], -1) for path in paths], np.int64)
         usable = (given >= 0) & scored.scores.known[rows]
         if usable.any():
             found = dict(_at_level(scored, rows[usable], given[usable], depth)) | found
@@ -59,7 +63,6 @@ def suspects(scored: Scored) -> list[Suspect]:
 
 
 def write_suspects(model: Model, rows: Sequence[Row], output: Path, inputs: Sequence[Path]) -> int:
-    """Writes the suspects as a sheet, and returns how many there are."""
     scored = Scored(model, rows)
     found = suspects(scored)
     columns: dict[str, Sequence[object]] = {

@@ -1,4 +1,4 @@
-"""Negation and unknown words, as the model's own featuriser sees them."""
+"""Finds negated and unknown words in texts, with the model's own featuriser."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,7 +25,8 @@ from classmark_training.report.scored import Scored
 
 # The kinds whose `keys` are the featuriser's.
 NGRAM_KINDS = ("linear", "accurate")
-_BATCH, _LISTED = 2000, 40
+_BATCH = 2000
+_MAX_LISTED = 40
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def _read(data: bytes, sizes: bytes, known: Any) -> Any:
         tokens, _, at = read_text(data, at, length, work)
         for token in range(tokens):
             flags, key = work.tokens[token, FLAGS], work.keys[SLOTS * token]
-            if flags & NEGATED:  # Its key is not the plain word's, which may well be known.
+            if flags & NEGATED:  # A negated word has another key, so do not count it as unknown.
                 negated[text] = True
             elif flags & CONTENT and len(known):
                 place = min(np.searchsorted(known, key), len(known) - 1)
@@ -62,10 +63,12 @@ def _read(data: bytes, sizes: bytes, known: Any) -> Any:
 
 
 def read_words(scored: Scored) -> Words:
-    model, right = scored.model, scored.outcomes.right
+    model = scored.model
+    right = scored.outcomes.right
     ngrams = model.manifest.kind in NGRAM_KINDS
     known = np.sort(np.asarray(model.arrays["keys"])) if ngrams else np.empty(0, np.uint64)
-    negated, rows, errors = [], Counter[str](), Counter[str]()
+    negated = []
+    rows, errors = Counter[str](), Counter[str]()
     for first in range(0, len(scored.texts), _BATCH):
         texts = scored.texts[first : first + _BATCH]
         flags, spans = _read(*pack(texts), known)
@@ -73,8 +76,8 @@ def read_words(scored: Scored) -> Words:
         uses = dict.fromkeys((at, texts[at][start:end].lower()) for at, start, end in spans)
         rows.update(word for _, word in uses)
         errors.update(word for at, word in uses if not right[first + at])
-    # The model has the last word, since an entry of its dictionary may cover one that has no key.
-    common = [word for word, _ in rows.most_common(25 * _LISTED)]
+    # Confirm with the model, since its dictionary may cover a word that has no key.
+    common = [word for word, _ in rows.most_common(25 * _MAX_LISTED)]
     lacked = model.kind.score(common).tallies[:, UNKNOWN].tolist() if common else []
     unknown = [UnknownWord(word, rows[word], errors[word]) for word in compress(common, lacked)]
-    return Words(np.concatenate(negated), unknown[:_LISTED])
+    return Words(np.concatenate(negated), unknown[:_MAX_LISTED])

@@ -1,4 +1,4 @@
-"""Word vectors and greedy trees of phrases (Socher et al. 2011). Training shares all of this."""
+"""The recursive autoencoder's forward pass (Socher et al. 2011), for training and serving."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -78,9 +78,9 @@ def _words(data: bytes, sizes: bytes, keys: Any) -> Any:
 
 @kernel
 def embed(table: Any, rows: Any, starts: Any) -> Any:
-    """Each word as the sum of its pieces' rows, where -1 is no row, and whether it is known.
+    """Sums the rows of each word's pieces (-1 is no row). Also returns which words are known.
 
-    A word without a row of its own needs two n-grams, and a quarter of them: gibberish has fewer.
+    A word with no row of its own needs two known n-grams and a quarter of them, unlike gibberish.
     """
     vectors = np.zeros((len(starts) - 1, WIDTH), np.float32)
     found = np.zeros(len(vectors), np.bool_)
@@ -97,7 +97,7 @@ def embed(table: Any, rows: Any, starts: Any) -> Any:
 
 @register_jitable(_nrt=False, fastmath=True)  # type: ignore[untyped-decorator]
 def dot(left: Any, right: Any) -> Any:
-    """Only with fastmath may a sum be regrouped into vector lanes."""
+    """A dot product, compiled with fastmath so that its sum can be vectorised."""
     total = np.float32(0)
     for lane in range(WIDTH):
         total += left[lane] * right[lane]
@@ -106,7 +106,7 @@ def dot(left: Any, right: Any) -> Any:
 
 @step
 def _tanh(x: Any) -> Any:
-    """Lambert's continued fraction, which vectorises. It is within 1e-4 everywhere."""
+    """Approximates tanh within 1e-4 by Lambert's continued fraction, which vectorises."""
     f = np.float32
     x = min(max(x, f(-4.97)), f(4.97))
     s = x * x
@@ -124,7 +124,7 @@ def _affine(result: Any, matrix: Any, given: Any, size: int) -> None:
 
 @step
 def _try_pair(left: int, right: int, parent: Any, forest: Forest, coder: Any) -> Any:
-    """Fills `parent` and gives its error: each child's, weighted by its share of the words."""
+    """Encodes two children into `parent`. Returns the reconstruction error, weighted by length."""
     encoder, decoder, pair, rebuilt = coder
     for lane in range(WIDTH):
         pair[lane] = forest.vectors[left, lane]
@@ -146,7 +146,7 @@ def _try_pair(left: int, right: int, parent: Any, forest: Forest, coder: Any) ->
 
 @step
 def _enter(ranks: Any, count: int, place: int, error: Any) -> None:
-    """Updates a tournament. An entry is an error's rank, then a place: ties go to the left."""
+    """Enters a pair in the tournament tree, keyed by error and then place, so ties go left."""
     # A NaN or an infinity must still come before the places that hold no pair.
     rank = np.int64(np.float32(error).view(np.int32)) & 0x7FFFFFFF
     _settle(ranks, count + place, rank << 31 | place)
@@ -197,7 +197,7 @@ def _grow_tree(first: int, count: int, node: int, forest: Forest, coder: Any, wo
 
 @kernel
 def grow(words: Any, ids: Any, starts: Any, encoder: Any, decoder: Any) -> Forest:
-    """The last row of `encoder` and of `decoder` is its bias."""
+    """Builds each text's tree greedily. The last row of `encoder` and `decoder` is the bias."""
     counts = starts[1:] - starts[:-1]
     parents = np.maximum(counts - 1, 0).sum()
     total, longest = len(ids) + parents, counts.max() if len(counts) else 0
@@ -229,7 +229,7 @@ def grow(words: Any, ids: Any, starts: Any, encoder: Any, decoder: Any) -> Fores
 
 @kernel
 def describe(forest: Forest, nodes: Any) -> Any:
-    """What the last classifier sees of a node: its vector, then its tree's sum / sqrt(nodes)."""
+    """Returns each node's features: its vector, then its subtree's sum / sqrt(its nodes)."""
     sums, leaves = forest.vectors.copy(), len(forest.vectors) - len(forest.children)
     for parent in range(len(forest.children)):
         left, right = forest.children[parent, 0], forest.children[parent, 1]
@@ -247,7 +247,7 @@ def describe(forest: Forest, nodes: Any) -> Any:
 
 @kernel
 def classify(features: Any, weights: Any) -> Any:
-    """`weights` has a row for each label, bias last. BLAS would round by the size of the batch."""
+    """Computes linear scores, bias last. BLAS is avoided: its rounding varies by batch size."""
     scores = np.empty((len(features), len(weights)), np.float32)
     for at in range(len(features)):
         for label in range(len(weights)):
@@ -258,7 +258,6 @@ def classify(features: Any, weights: Any) -> Any:
 
 @kernel
 def weigh(forest: Forest, directions: Any) -> Any:
-    """Each node's vector times its text's direction."""
     weights = np.zeros(len(forest.owners))
     for node, text in enumerate(forest.owners):
         for lane in range(WIDTH):

@@ -1,4 +1,4 @@
-"""What a decision list's rules can match. Training and serving both find it here.
+"""Finds the collocations that a decision list's rules match, for training and serving.
 
 A *context* is one use of the model's word with the tokens round it, or else a whole text.
 """
@@ -24,7 +24,7 @@ WORD, PAIR, ADJACENT, EXACT = range(4)
 SHAPE, FROM, TO = range(3)
 
 _ADJACENT = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2))  # Tokens to the left, and to the right.
-# What a rule's strength counts for if its word belongs to another use: local evidence wins.
+# Discounts a rule whose word belongs to a neighbouring use, so that local evidence wins.
 _BORROWED = 0.2
 _BREAK = re.compile(r"[.!?;]\W{0,3}\s|\n")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -33,7 +33,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def find_contexts(
     texts: Sequence[str], tokens: Tokens, forms: NDArray[np.uint64], most: int = 1 << 62
 ) -> NDArray[np.int64]:
-    """One for each of a text's first `most` tokens among `forms`. With no forms, one a text."""
+    """Returns a context for each of a text's first `most` uses of `forms`, or if none, the text."""
     if not len(forms):
         first, end = tokens.starts[:-1], tokens.starts[1:]
         whole = np.arange(len(first)), np.full(len(first), -1), first, end, first, end
@@ -48,7 +48,7 @@ def find_contexts(
 
 
 def _border(text: str, spans: NDArray[np.int64]) -> int:
-    """Where to part the tokens from one use to the next: at a sentence's end, or else halfway."""
+    """Returns where to split the tokens between two uses: at a sentence's end, or else halfway."""
     middle = (len(spans) + 1) // 2
     breaks = [found.start() for found in _BREAK.finditer(text, spans[0, 1], spans[-1, 0])]
     if not breaks:
@@ -79,7 +79,7 @@ def _windows(starts: Any, keys: Any, forms: Any, most: int) -> Any:
 
 @step
 def _phrase(keys: Any, shape: int, first: int, last: int, place: int) -> Any:
-    """The key of a run of tokens. Every form of the word at `place` gives the same."""
+    """Hashes a run of tokens. The word at `place` is a placeholder, so all its forms hash alike."""
     state = np.uint64(shape)
     for token in range(first, last + 1):
         state = (state + (np.uint64(1) if token == place else keys[token])) * _ODD
@@ -123,7 +123,7 @@ def _room(context: Any) -> int:
 
 @kernel
 def gather(contexts: Any, keys: Any, forms: Any) -> Any:
-    """Where each context's collocations start, then their keys and their rows."""
+    """Lists the contexts' collocations: where each context's start, their keys and their rows."""
     room, starts = 0, np.zeros(len(contexts) + 1, np.int64)
     for context in contexts:
         room += _room(context)

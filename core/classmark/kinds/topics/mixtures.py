@@ -1,6 +1,6 @@
-"""A text's topic mixture, by the variational E-step of Blei, Ng and Jordan (2003).
+"""Infers a text's topic mixture, by the variational E-step of Blei, Ng and Jordan (2003).
 
-It starts and stops as scikit-learn's does, and draws no random number.
+It is deterministic, with the same starting point and stopping rule as scikit-learn's.
 """
 
 from typing import Any, cast
@@ -16,14 +16,14 @@ _TINY = float(np.finfo(np.float64).eps)
 
 
 def _summing(function: Function) -> Function:
-    """A step whose sums may be reordered, and so vectorised. Every call has the same order."""
+    """Like `step`, but lets the compiler reorder sums to vectorise them. Results are repeatable."""
     compile_ = register_jitable(_nrt=False, forceinline=True, fastmath={"contract", "reassoc"})
     return cast(Function, compile_(function))
 
 
 @step
 def _exp_digamma(x: float) -> float:
-    """With no call of exp or log, so that a loop of these is vectorised.
+    """Computes exp(psi(x)) without calling exp or log, so that a loop of these vectorises.
 
     psi(x) = psi(x + 6) - s, where s is the sum of 1 / (x + i) for i < 6, and
     exp(psi(y + 1/2)) = y + 1/(24 y) - 37/(5760 y^3) + 10313/(2903040 y^5) - ...
@@ -49,7 +49,7 @@ def _likelihood(belief: Any, topics: Any, word: Any) -> float:
 
 @_summing
 def _update(counts: Any, belief: Any, sums: Any, prior: float) -> tuple[float, float]:
-    """Gives the new counts' total, and how far they moved."""
+    """Updates the topic counts in place. Returns their total, and their total absolute change."""
     total = moved = 0.0
     for topic in range(len(counts)):
         count = belief[topic] * sums[topic] + prior
@@ -60,10 +60,10 @@ def _update(counts: Any, belief: Any, sums: Any, prior: float) -> tuple[float, f
 
 @kernel
 def infer(starts: Any, rows: Any, topics: Any, prior: float, once: bool) -> Any:
-    """Each text's counts of topics, the beliefs that last shared its words, and each term's amount.
+    """Returns each text's topic counts (gamma), its exp(E[log theta]), and each term's weight.
 
     `rows` has each term's row of `topics` (words x topics), or -1. Counts include the prior. If
-    `once`, all the uses of a word in a text amount to one.
+    `once`, all the uses of a word in a text share a weight of 1.
     """
     texts, width = len(starts) - 1, topics.shape[1]
     every, beliefs, sums = np.ones((texts, width)), np.empty((texts, width)), np.zeros(width)
@@ -103,7 +103,7 @@ def infer(starts: Any, rows: Any, topics: Any, prior: float, once: bool) -> Any:
 
 @kernel
 def credit(owners: Any, rows: Any, topics: Any, beliefs: Any, worth: Any) -> Any:
-    """Each term's shares of the topics, summed by what a topic is `worth` to its text."""
+    """Returns each term's topic responsibilities, summed with the weights that `worth` gives."""
     valued, found = beliefs * worth, np.empty(len(rows))
     for at, text in enumerate(owners):
         whole = _likelihood(beliefs[text], topics, rows[at]) + _TINY

@@ -1,4 +1,4 @@
-"""What a topic model counts: tokens and, in scripts without spaces, pairs of characters."""
+"""Finds the terms of a topic model: words and, in scripts without spaces, character pairs."""
 
 from collections.abc import Sequence
 from typing import Any

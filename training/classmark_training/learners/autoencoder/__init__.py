@@ -20,16 +20,16 @@ from classmark_training.learners.autoencoder.word_vectors import starting_vector
 from classmark_training.learners.linear import Examples
 from classmark_training.options import FILE_VECTORS, TrainOptions
 
-# The loss jumps where a tree changes. A line search that fails means that only jumps are left.
+# The loss jumps where a tree changes, so a failing line search means convergence: stop early.
 _LIMITS = {"maxiter": 40, "maxfun": 60, "maxls": 8, "maxcor": 5}
-_GRAM = 0.5  # What a character n-gram counts, beside its word.
-_CHUNK_TOKENS = 4096  # Chunks do not depend on the threads, and so neither do their sums.
+_GRAM = 0.5  # The weight of a character n-gram, relative to its word.
+_CHUNK_TOKENS = 4096  # Fixed, so that sums round alike with any number of threads.
 _MAX_POOL = 20_000
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """How word vectors are made of pieces. Pieces that always go together share a parameter."""
+    """Maps parameters to pieces and words. Pieces that occur in the same words share one."""
 
     keys: NDArray[np.uint64]
     pieces: csr_array  # pieces x parameters
@@ -37,7 +37,7 @@ class Spelling:
 
 
 def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
-    # With more threads, BLAS would add up in another order.
+    # With more threads, BLAS would sum in another order and results would not be repeatable.
     with threadpool_limits(1, "blas"):
         return _fit(examples, options)
 
@@ -55,7 +55,9 @@ def _fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
     start = embed(vectors, Index(keys).rows(words.pieces), words.starts)[0]
     # The last parameters map the starting vectors linearly, so words without labels move too.
     parameters = hstack([spelling.words, csr_array(start)], format="csr")
-    objective = Objective(_chunks(tokens, words, *_lessons(examples, len(pool))), parameters, start)
+    objective = Objective(
+        _chunks(tokens, words, *_weights_and_targets(examples, len(pool))), parameters, start
+    )
     point = objective.first_point(options.seed)
     found = minimize(objective, point, jac=True, method="L-BFGS-B", options=_LIMITS)
     network = objective.network(found.x)
@@ -74,10 +76,11 @@ def _fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
 
 
 def _storable(examples: Examples, pool: NDArray[np.int64]) -> NDArray[np.uint64]:
-    """The keys that give away no one text. The pool counts as rows of the commonest label."""
+    """Returns the keys that are safe to store. Pool rows count as having the commonest label."""
     more = (0, len(pool))
     nodes = np.pad(examples.nodes, more, constant_values=np.bincount(examples.nodes).argmax())
-    rows, exempt = np.concatenate([examples.rows, pool]), np.pad(examples.exempt, more)
+    rows = np.concatenate([examples.rows, pool])
+    exempt = np.pad(examples.exempt, more)
     return examples.corpus.keys[choose_vocabulary(examples.corpus, rows, nodes, exempt).features]
 
 
@@ -88,10 +91,10 @@ def _spelling(words: Words, storable: NDArray[np.uint64]) -> Spelling:
     keys, columns = np.unique(words.pieces[kept], return_inverse=True)
     ones = np.ones(len(columns), np.float32)
     made_of = csr_array((ones, (owners[kept], columns)), shape=(len(own), len(keys)))
-    # The sum of its words' keys tells a piece's company.
-    company = np.zeros(len(keys), np.uint64)
-    np.add.at(company, columns, own[owners[kept]])
-    distinct, shared = np.unique(company, return_inverse=True)
+    # Identify the set of words that a piece occurs in by the sum of their keys.
+    word_sets = np.zeros(len(keys), np.uint64)
+    np.add.at(word_sets, columns, own[owners[kept]])
+    distinct, shared = np.unique(word_sets, return_inverse=True)
     # Under weight decay, pieces that always go together act as one of strength sqrt(sum s^2).
     squares = np.where(np.isin(keys, own), 1, _GRAM**2)
     shares = (squares / np.sqrt(np.bincount(shared, squares))[shared]).astype(np.float32)
@@ -99,9 +102,10 @@ def _spelling(words: Words, storable: NDArray[np.uint64]) -> Spelling:
     return Spelling(keys, pieces, made_of @ pieces)
 
 
-def _lessons(examples: Examples, pool: int) -> tuple[Floats, Floats]:
-    """Each text's weight and targets. A pool counts for no more than the labelled texts do."""
-    labels, problem = len(examples.labels), examples.problem
+def _weights_and_targets(examples: Examples, pool: int) -> tuple[Floats, Floats]:
+    """Returns each text's weight and targets. The pool weighs at most as much as the labelled."""
+    labels = len(examples.labels)
+    problem = examples.problem
     if problem is not None and problem.goals is not None:
         targets = problem.goals / 2 + 1 / labels
     else:

@@ -20,20 +20,20 @@ RECONSTRUCTION = 0.2
 
 
 class Network(NamedTuple):
-    """Weights, or their gradients. Biases are a coder's last row and a classifier's last column."""
+    """Weights or gradients. Biases are the last row, or in the two classifiers the last column."""
 
     words: Floats
     encoder: Floats
     decoder: Floats
-    softmax: Floats  # Of every node.
-    classifier: Floats  # Of a whole text.
+    softmax: Floats  # Classifies every node.
+    classifier: Floats  # Classifies a whole text.
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Texts with at least one token each."""
 
-    words: NDArray[np.int64]  # Those that it has, as rows of `Network.words`.
+    words: NDArray[np.int64]  # The chunk's words, as rows of `Network.words`.
     ids: NDArray[np.int64]  # Each token, as a place in `words`.
     starts: NDArray[np.int64]
     weights: Floats
@@ -41,14 +41,15 @@ class Chunk:
 
 
 def loss_and_gradient(network: Network, chunk: Chunk) -> tuple[float, Network]:
-    """The gradient's words are those of the chunk."""
+    """Runs backpropagation on a chunk. The gradient's `words` has rows only for `chunk.words`."""
     words = network.words[chunk.words]
     forest = grow(words, chunk.ids, chunk.starts, network.encoder, network.decoder)
-    leaves, owners = len(chunk.ids), forest.owners
+    leaves = len(chunk.ids)
+    owners = forest.owners
     parents = forest.vectors[leaves:]
     pairs = forest.vectors.take(forest.children, axis=0).reshape(-1, PAIR)
     targets = chunk.targets * chunk.weights
-    # A long phrase's words are already counted below it. At full weight it would memorise them.
+    # Down-weight long phrases, or the model would memorise them. Their words already count.
     shares = (1 - RECONSTRUCTION) / np.diff(forest.bounds).ravel().astype(np.float32) ** 2
     at_nodes, softmax, deltas = _cross_entropy(
         network.softmax, forest.vectors, shares * targets.take(owners, axis=1)
@@ -64,13 +65,8 @@ def loss_and_gradient(network: Network, chunk: Chunk) -> tuple[float, Network]:
     deltas[leaves:] += misses @ network.decoder[:-1].T
     inner = _descend(forest, np.ascontiguousarray(network.encoder[:-1].T), deltas)
     tokens = csr_array((np.ones(leaves, np.float32), chunk.ids, np.arange(leaves + 1)))
-    gradient = Network(
-        tokens.T @ deltas[:leaves],
-        _outer(pairs, inner),
-        _outer(parents, misses),
-        softmax,
-        classifier,
-    )
+    encoder, decoder = _outer(pairs, inner), _outer(parents, misses)
+    gradient = Network(tokens.T @ deltas[:leaves], encoder, decoder, softmax, classifier)
     return error + at_nodes + at_roots, gradient
 
 
@@ -94,7 +90,7 @@ def _cross_entropy(
 
 @kernel
 def _reconstruct(rebuilt: Any, bias: Any, forest: Forest, weights: Any, deltas: Any) -> float:
-    """The weighted error. `rebuilt` becomes its gradient, and `deltas` gains the children's."""
+    """Returns the reconstruction error. Turns `rebuilt` into its gradient, and adds to `deltas`."""
     sizes, total = forest.bounds[:, 1] - forest.bounds[:, 0], 0.0
     leaves, miss = len(sizes) - len(rebuilt), np.empty(WIDTH, np.float32)
     for parent in range(len(rebuilt)):
@@ -114,7 +110,7 @@ def _reconstruct(rebuilt: Any, bias: Any, forest: Forest, weights: Any, deltas: 
 
 @kernel
 def _descend(forest: Forest, transposed: Any, deltas: Any) -> Any:
-    """Passes `deltas` from parents to children. Gives each parent's, from before the tanh."""
+    """Backpropagates `deltas` down the trees. Returns each parent's gradient before its tanh."""
     inner, pair = np.empty((len(forest.children), WIDTH), np.float32), np.empty(PAIR, np.float32)
     leaves = len(deltas) - len(inner)
     for parent in range(len(inner) - 1, -1, -1):

@@ -1,7 +1,7 @@
-"""What L-BFGS minimises for the autoencoder: the chunks' losses, and weight decay.
+"""The objective that L-BFGS minimises for the autoencoder: the chunks' losses plus weight decay.
 
-Weights decay towards a *prior* network, not towards 0. Parents have unit length whatever their
-children's, so around 0 the words could shrink at no cost, and decay would restrain nothing.
+Weights decay towards a *prior* network, not towards 0. Parents are normalised, so around 0 the word
+vectors could shrink at no cost, and decay would not regularise anything.
 """
 
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ from classmark_training.learners.autoencoder.backpropagation import (
 )
 from classmark_training.numerics.parallel import in_parallel
 
-# In the order of `Network`. The loss is a sum over texts, so more data outweighs more of these.
+# In the order of `Network`. The loss is a sum over texts, so these matter less with more data.
 _DECAYS = (8.0, 1e4, 10.0, 1e5, 1e3)
 _GAIN = 2.0  # The length of a label's direction.
-_SPREAD = 0.01  # Of the random start.
+_SPREAD = 0.01  # The standard deviation of the random start.
 _MIN_FOR_THREADS = 8  # Chunks.
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A point is each weight's distance from the prior, scaled so that all curve about alike."""
+    """The loss and gradient at a point: the weights' offsets from the prior, preconditioned."""
 
     chunks: Sequence[Chunk]
     spelling: csr_array  # words x parameters
@@ -51,16 +51,16 @@ class Objective:
     def _decays(self) -> Floats:
         decays = np.repeat(np.array(_DECAYS, np.float32), [a * b for a, b in self._shapes])
         network = self.split(decays)
-        network.softmax[:, -1] = network.classifier[:, -1] = 1  # The labels' shares are free.
+        network.softmax[:, -1] = network.classifier[:, -1] = 1  # Barely restrain the biases.
         return decays
 
     @cached_property
     def _prior(self) -> Floats:
-        """A parent is its children's mean, but for a constant lane. Each label has a direction."""
+        """The prior network: a parent is its children's mean, and each label has a direction."""
         prior = np.zeros_like(self._decays)
         network = self.split(prior)
         network.encoder[:-1, 1:] = np.vstack([np.eye(WIDTH)[:, 1:] / 2] * 2)
-        network.encoder[-1, 0] = 1
+        network.encoder[-1, 0] = 1  # The first dimension is constant.
         directions = np.eye(len(network.softmax), WIDTH - 1)
         if len(directions) >= WIDTH:  # Too many for a lane each.
             directions = np.random.default_rng(0).normal(size=directions.shape)
@@ -70,7 +70,7 @@ class Objective:
 
     @cached_property
     def _scales(self) -> Floats:
-        """1 / sqrt(curvature), which grows with the tokens that a weight has a part in."""
+        """The preconditioner, 1 / sqrt(curvature), from how many tokens use each weight."""
         counts = np.zeros(len(self.start))
         for chunk in self.chunks:
             weights = chunk.weights.repeat(np.diff(chunk.starts))
@@ -91,7 +91,8 @@ class Objective:
         loss = float((gradient * distances).sum(dtype=np.float64)) / 2
         network, total = self.split(self._prior + distances), self.split(gradient)
         network = network._replace(words=self.start + self.spelling @ network.words)
-        work, words = partial(loss_and_gradient, network), np.zeros_like(self.start)
+        work = partial(loss_and_gradient, network)
+        words = np.zeros_like(self.start)
         threaded = len(self.chunks) >= _MIN_FOR_THREADS
         results = in_parallel(work, self.chunks) if threaded else map(work, self.chunks)
         for chunk, (part, found) in zip(self.chunks, results, strict=True):

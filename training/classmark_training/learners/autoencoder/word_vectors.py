@@ -1,4 +1,4 @@
-"""Where the autoencoder's word vectors start: nowhere, from the texts, or from a file."""
+"""Provides the autoencoder's initial word vectors: none, learnt from the texts, or from a file."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from classmark_training.data.word_vectors import ENTRY, MAX_WORDS, narrowed
 from classmark_training.learners.linear import Examples
 from classmark_training.options import TrainOptions
 
-_WINDOW = 4  # Words to each side that count as a word's company.
+_WINDOW = 4  # The co-occurrence window, in words to each side.
 
 
 def starting_vectors(
@@ -32,13 +32,14 @@ def _learn(
     """The SVD of positive pointwise mutual information (Levy, Goldberg and Dagan 2015)."""
     tokens = tokenise(texts)
     keys = storable[np.isin(storable, tokens.keys)][:MAX_WORDS]
-    ids, owners, shape = Index(keys).rows(tokens.keys), tokens.owners, (len(keys), len(keys))
-    ids, owners, counts = ids[ids >= 0], owners[ids >= 0], csr_array(shape, dtype=np.float32)
+    ids = Index(keys).rows(tokens.keys)
+    ids, owners = ids[ids >= 0], tokens.owners[ids >= 0]
+    shape = len(keys), len(keys)
+    counts = csr_array(shape, dtype=np.float32)
     for gap in range(1, _WINDOW + 1):
         at = np.flatnonzero(owners[gap:] == owners[:-gap])
-        counts += csr_array(
-            (np.full(len(at), 1 / gap, np.float32), (ids[at], ids[at + gap])), shape
-        )
+        closeness = np.full(len(at), 1 / gap, np.float32)
+        counts += csr_array((closeness, (ids[at], ids[at + gap])), shape)
     pairs = coo_array(counts + counts.T)
     if not pairs.nnz:
         raise InputError("No two known words share a text, so --vectors pool can learn nothing.")

@@ -1,4 +1,4 @@
-"""A decision list from labels. With a word, a text's label is the sense of its first use."""
+"""Fits a decision list to labelled texts. With `--word`, a label applies to the first use."""
 
 from typing import Any
 
@@ -12,11 +12,13 @@ from classmark_training.options import TrainOptions
 
 
 def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
-    texts, labels = [examples.corpus.texts[row] for row in examples.rows.tolist()], examples.labels
+    texts = [examples.corpus.texts[row] for row in examples.rows.tolist()]
+    labels = examples.labels
     contexts = Contexts.find(texts, options.words).present()
     contexts = contexts.take(np.flatnonzero(contexts.turns == 0))
     owners = contexts.owners
-    nodes, corrections = examples.nodes[owners], np.flatnonzero(examples.exempt[owners])
+    nodes = examples.nodes[owners]
+    corrections = np.flatnonzero(examples.exempt[owners])
     weights = np.minimum(examples.weights[owners], rules.FEEDBACK_WEIGHT)
     exempt = contexts.collocations.matrix[corrections].sum(axis=0) > 0
     groups = examples.corpus.groups[examples.rows[owners]]

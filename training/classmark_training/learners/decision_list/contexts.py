@@ -43,7 +43,7 @@ def forms_of(words: Sequence[str]) -> NDArray[np.uint64]:
         spelt += [word, _plural(plain), f"{plain}'s"]
     tokens = tokenise(spelt)
     forms = np.unique(tokens.keys[tokens.starts[:-1][np.diff(tokens.starts) == 1]])
-    forms.flags.writeable = False  # As a model has them, so that kernels are compiled once.
+    forms.flags.writeable = False  # Read-only as in serving, so that kernels compile once.
     return forms
 
 
@@ -64,7 +64,8 @@ class Contexts:
 
     @classmethod
     def find(cls, texts: Sequence[str], words: Sequence[str]) -> Self:
-        forms, tokens = forms_of(words), tokenise(texts)
+        forms = forms_of(words)
+        tokens = tokenise(texts)
         word = "".join(words[:1]).strip().lower()
         return cls(texts, word, forms, tokens, find_contexts(texts, tokens, forms))
 
@@ -99,14 +100,14 @@ class Contexts:
         return Collocations(keys, rows[firsts], matrix.sign())
 
     def spellings(self, columns: NDArray[np.int64]) -> list[str]:
-        """The words of some collocations."""
+        """Returns each collocation's words, as a text spelt them."""
         runs = [range(a, b + 1) for a, b in self.collocations.rows[columns][:, [FROM, TO]].tolist()]
         places = np.array([place for run in runs for place in run], np.int64)
         words = iter(self.tokens.spellings(self.texts, places))
         return [" ".join(" ".join(next(words) for _ in run).split()) for run in runs]
 
     def around(self, reach: int) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
-        """The words within so many tokens of a use, and not another's: each one's use and key."""
+        """Returns (use, key) for the words within `reach` of a use that belong to no other use."""
         places = self.rows[:, [PLACE]] + np.arange(-reach, reach + 1)
         inside = (places >= self.rows[:, [OWN]]) & (places < self.rows[:, [OWN_END]])
         uses, keys = np.nonzero(inside)[0], self.tokens.keys[places[inside]]
@@ -114,7 +115,6 @@ class Contexts:
         return uses[other], keys[other]
 
     def passages(self) -> list[str]:
-        """Each context as its text has it."""
         spans = self.tokens.spans
         starts, ends = spans[self.rows[:, FIRST], 0], spans[self.rows[:, END] - 1, 1]
         cuts = zip(self.owners.tolist(), starts.tolist(), ends.tolist(), strict=True)

@@ -1,7 +1,7 @@
-"""Makes a decision list of labelled contexts.
+"""Builds a decision list from labelled contexts.
 
-A rule's share for a label is in proportion to count / sqrt(labels x the label's share of all
-contexts) + smoothing, and its log-likelihood ratio is log(share / (1 - share)).
+A rule's probability p for a label is proportional to count / sqrt(labels x the label's share of all
+contexts) + smoothing, and its log-likelihood ratio is log(p / (1 - p)).
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from classmark_training.metrics.calibration import usual
 
 _SMOOTHING, _MAX_SMOOTHING = 0.5, 1.5  # For each label, and for all together.
 _MAX_RATIOS = 1 << 23
-# What an item of feedback counts. More would overturn sound rules, and `pin` makes sure of it.
+# The weight of a feedback item. More would overturn sound rules; `pin` enforces the item anyway.
 FEEDBACK_WEIGHT = 3.0
 
 
@@ -58,7 +58,7 @@ def _log_ratios(counts: NDArray[np.floating]) -> NDArray[np.float32]:
 def estimate(
     evidence: Evidence, columns: NDArray[np.int64], leanings: NDArray[np.floating] | None = None
 ) -> NDArray[np.float32]:
-    """The ratios of these collocations, then the default's. `leanings` share out the smoothing."""
+    """Returns each collocation's log ratios, then the default's. `leanings` bias the smoothing."""
     votes, size = evidence.votes, evidence.size
     smoothing = min(_SMOOTHING, _MAX_SMOOTHING / size)
     totals = votes.sum(axis=0) + smoothing
@@ -69,7 +69,7 @@ def estimate(
 
 
 def _arrays(word: str, wording: list[str], rules: Arrays) -> dict[str, NDArray[Any]]:
-    """Puts the rules in order. The default stays last."""
+    """Builds the stored arrays, with the strongest rule first and the default last."""
     order = np.argsort(-rules["ratios"][:-1].max(axis=1), kind="stable")
     every = np.append(order, len(order))
     lines = "\n".join([word, *(wording[rule] for rule in every.tolist())])
@@ -85,7 +85,8 @@ def _arrays(word: str, wording: list[str], rules: Arrays) -> dict[str, NDArray[A
 def export(
     contexts: Contexts, columns: NDArray[np.int64], ratios: NDArray[np.float32], labels: LabelSet
 ) -> dict[str, NDArray[Any]]:
-    found, near = contexts.collocations, f" near {contexts.word}" if contexts.word else ""
+    found = contexts.collocations
+    near = f" near {contexts.word}" if contexts.word else ""
     alone = (found.rows[columns, SHAPE] == WORD).tolist()
     wording = [
         f'"{words}"{near if single else ""}'
@@ -112,10 +113,11 @@ def pin(
     arrays: Arrays, labels: LabelSet, contexts: Contexts, nodes: NDArray[np.int64]
 ) -> dict[str, NDArray[Any]]:
     """Gives each context that the list gets wrong a rule of its own, above all the others."""
-    rules, ratios = decide(arrays, labels, contexts), arrays["ratios"]
+    rules = decide(arrays, labels, contexts)
+    ratios = arrays["ratios"]
     wrong = np.flatnonzero((ratios[rules].argmax(axis=1) != nodes) | (rules < 0))
     starts, keys, rows = gather(contexts.rows[wrong], contexts.tokens.keys, contexts.forms)
-    exact = np.flatnonzero(rows[:, SHAPE] == EXACT)[::-1]  # Of two alike, the later counts.
+    exact = np.flatnonzero(rows[:, SHAPE] == EXACT)[::-1]  # So the later of two copies wins.
     keys, firsts = np.unique(keys[exact], return_index=True)
     wanted = nodes[wrong[np.searchsorted(starts, exact[firsts], "right") - 1]]
     counts = np.ones((len(keys), len(labels)))
@@ -123,13 +125,12 @@ def pin(
     word, *wording = arrays["wording"].tobytes().decode().split("\n")
     pinned = {"keys": keys, "ratios": _log_ratios(counts), "uses": np.ones(len(keys))}
     joined = {name: np.concatenate([own, arrays[name]]) for name, own in pinned.items()}
-    return _arrays(
-        word, ["a context that feedback labelled"] * len(keys) + wording, {**arrays, **joined}
-    )
+    wording = ["a context that feedback labelled"] * len(keys) + wording
+    return _arrays(word, wording, {**arrays, **joined})
 
 
 def widen(arrays: Arrays, old: LabelSet, new: LabelSet) -> dict[str, NDArray[Any]]:
-    """The same list over more labels. No rule speaks for the added ones."""
+    """Extends a list to more labels. In every rule, the added labels score lowest."""
     ratios = arrays["ratios"]
     wider = np.repeat(ratios.min(axis=1, keepdims=True) - 3, len(new), axis=1)
     wider[:, [new.index[label] for label in old.ids]] = ratios

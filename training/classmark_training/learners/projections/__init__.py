@@ -1,4 +1,4 @@
-"""Texts as a few dense coordinates: features for a model, or a map of a corpus."""
+"""Projects texts to a few dense coordinates, as features for a model or for a map of a corpus."""
 
 from collections.abc import Sequence
 
@@ -16,9 +16,10 @@ def corpus_map(
     views: Sequence[tuple[str, ...]], nodes: NDArray[np.int64], name: str, seed: int
 ) -> NDArray[np.float64]:
     """Two coordinates for each text. `nodes` stand in for labels, where a projection needs them."""
-    corpus, rows = featurise(["\n".join(view) for view in views]), np.arange(len(views))
+    corpus = featurise(["\n".join(view) for view in views])
+    rows = np.arange(len(views))
     basis = Basis.fit(corpus, rows, np.zeros(len(rows), np.bool_), _MAP_BASIS, seed)
-    # The first singular direction is what all texts share.
+    # Skip the SVD's first direction, which only captures what all texts share.
     found = project(name, Sample(basis, views, nodes, seed), 2 + (name == "svd"))
     places = found.transform(basis.coordinates)[:, -2:]
     return np.pad(places, ((0, 0), (0, 2 - places.shape[1])))

@@ -16,7 +16,7 @@ from classmark_training.learners.linear import Tuning, export
 
 Dense = NDArray[np.float64]
 MAX_FEATURES = 60_000
-_USUAL = Tuning()
+_DEFAULT_TUNING = Tuning()
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,18 @@ class Basis:
         seed: int,
         nodes: NDArray[np.int64] | None = None,
     ) -> Self:
-        """With the first rows' `nodes`, features count by how well they tell those apart."""
+        """Fits the SVD. Given the first rows' `nodes`, it weights features by their specificity."""
         every = choose_vocabulary(corpus, rows, np.zeros(len(rows), np.int64), exempt)
-        # A correction's own words stay, however rare.
+        # Keep every feature of an exempt row, such as a correction, however rare.
         wanted = (corpus.terms[rows[exempt]] @ every.parts).sum(axis=0) > 0
         wanted[:MAX_FEATURES] = True
         vocabulary = every.only(np.flatnonzero(wanted))
         if len(vocabulary.features) < 2:
             raise InputError("The texts share no words, so there is nothing to project.")
-        emphasis = _USUAL.by_kind[corpus.kinds[vocabulary.features]]
+        emphasis = _DEFAULT_TUNING.by_kind[corpus.kinds[vocabulary.features]]
         if nodes is not None:
             labelled = corpus.terms[rows[: len(nodes)]]
-            emphasis = emphasis * specificity(vocabulary, labelled, nodes) ** _USUAL.focus
+            emphasis = emphasis * specificity(vocabulary, labelled, nodes) ** _DEFAULT_TUNING.focus
         weighting = weigh(vocabulary, len(rows), emphasis)
         matrix = weighting.matrix(corpus.terms[rows])
         svd = TruncatedSVD(min(size, *matrix.shape), n_iter=2, random_state=seed)
@@ -56,14 +56,14 @@ class Basis:
         return cls(corpus, weighting, svd, coordinates.astype(np.float64))
 
     def table(self, weights: NDArray[np.floating], bias: Dense) -> dict[str, NDArray[Any]]:
-        """Weights (features x columns) as they are served. Rounding would blur a projection."""
+        """Exports weights (features x columns), unrounded to keep a projection exact."""
         features = self.weighting.features
         rows = self.weighting.vectors[features] @ weights.astype(np.float32)
         keys, norms = self.corpus.keys[features], self.weighting.norms[features]
         return export(keys, rows, norms, bias, rounded=False)
 
     def place(self, texts: Sequence[str]) -> Dense:
-        """The coordinates of any texts."""
+        """Projects new texts to the basis's coordinates."""
         size = len(self.svd.components_)
         projector = Projector(self.table(self.svd.components_.T, np.zeros(size)), size)
         return projector.project(texts).probabilities.astype(np.float64)

@@ -23,10 +23,11 @@ from classmark_training.numerics.solver import Problem, solve
 from classmark_training.options import TrainOptions
 
 DIMENSIONS = 300
-_SPARE = 4 / 3  # A linear projection picks its directions among so many times as many.
+_SPARE = 4 / 3  # A linear projection's basis is this many times its own size.
 _LAYER_INPUTS = 256  # Each is a column of the served table.
-_RADIAL = 0.3  # What the radial kernel counts, beside the linear one.
-_COSTS, _MAX_TO_TUNE = (0.02, 0.06, 0.2, 0.6, 2.0), 6000
+_RADIAL = 0.3  # The weight of the radial kernel, relative to the linear one.
+_COSTS = (0.02, 0.06, 0.2, 0.6, 2.0)
+_MAX_TO_TUNE = 6000
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ class Fitted:
     bias: Dense
 
     def scores(self, rows: NDArray[np.int64]) -> Dense:
-        """Of a corpus's rows, through the libraries' own objects. The arrays must agree."""
+        """Scores corpus rows with the libraries' own objects, as a reference for `arrays`."""
         ngrams = self.basis.weighting.matrix(self.basis.corpus.terms[rows])
         projected = self.projection.transform(self.basis.svd.transform(ngrams).astype(np.float64))
         return np.asarray(projected @ self.weights + ngrams @ self.direct + self.bias)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        directions, layer = self.basis.svd.components_.T, self.projection.layer
+        directions = self.basis.svd.components_.T
+        layer = self.projection.layer
         head = self.projection.matrix @ self.weights
         bias = self.projection.offset @ self.weights + self.bias
         if layer is None:
@@ -65,7 +67,8 @@ def fit(examples: Examples, options: TrainOptions) -> dict[str, NDArray[Any]]:
 
 
 def learn(examples: Examples, options: TrainOptions) -> Fitted:
-    name, count, labelled = options.projection, options.dimensions or DIMENSIONS, len(examples.rows)
+    name = options.projection
+    count = options.dimensions or DIMENSIONS
     rows = np.concatenate([examples.rows, examples.pool])
     exempt = np.pad(examples.exempt, (0, len(examples.pool)))
     size = round(count * _SPARE) if name in LINEAR else _LAYER_INPUTS
@@ -74,16 +77,15 @@ def learn(examples: Examples, options: TrainOptions) -> Fitted:
     views = [examples.views[row] for row in rows.tolist()]
     sample = Sample(basis, views, examples.nodes, options.seed)
     projection = project(name, sample, count) if name else nystroem(sample)
-    # Centred, and at a mean length of 1, every projection suits the same costs.
-    projected = projection.transform(basis.coordinates[:labelled])
+    # Centre and scale to a mean length of 1, so that the same costs suit every projection.
+    projected = projection.transform(basis.coordinates[: len(examples.rows)])
     centre = projected.mean(axis=0)
     spread = max(float(np.sqrt(projected.var(axis=0).sum())), 1e-6)
     features = csr_array(((projected - centre) / spread).astype(np.float32))
     if not name:
         spread /= _RADIAL
-        features = hstack(
-            [_RADIAL * features, basis.weighting.matrix(examples.terms)], format="csr"
-        )
+        ngrams = basis.weighting.matrix(examples.terms)
+        features = hstack([_RADIAL * features, ngrams], format="csr")
     solved, bias = _solve(features, examples, options.seed)
     weights, direct = solved[: len(centre)] / spread, solved[len(centre) :]
     direct = direct if len(direct) else np.zeros((len(basis.weighting.features), len(bias)))
@@ -91,7 +93,8 @@ def learn(examples: Examples, options: TrainOptions) -> Fitted:
 
 
 def _solve(features: csr_array, examples: Examples, seed: int) -> tuple[Dense, Dense]:
-    problem, middle, unit = problem_of(examples, 1.0), np.zeros(1), 1.0
+    problem = problem_of(examples, 1.0)
+    middle, unit = np.zeros(1), 1.0
     if problem.exact and problem.goals is not None:  # The solver's tolerance suits a spread of 1.
         middle, unit = problem.goals.mean(axis=0), float(problem.goals.std(axis=0).max()) or 1.0
         problem = replace(problem, goals=(problem.goals - middle) / unit)
@@ -101,10 +104,9 @@ def _solve(features: csr_array, examples: Examples, seed: int) -> tuple[Dense, D
 
 
 def _best_cost(features: csr_array, problem: Problem, examples: Examples, seed: int) -> float:
-    """On a third of the labelled rows, held out by near-duplicate group."""
-    parts = examples.corpus.groups[examples.rows] % np.uint64(
-        3 + len(examples.rows) // _MAX_TO_TUNE
-    )
+    """Chooses the cost on a validation split of up to a third of the near-duplicate groups."""
+    part_count = np.uint64(3 + len(examples.rows) // _MAX_TO_TUNE)
+    parts = examples.corpus.groups[examples.rows] % part_count
     held, kept = np.flatnonzero(parts == 0), np.isin(parts, (1, 2))
     best, most = _COSTS[2], -np.inf
     for cost in _COSTS if len(held) >= 10 else ():

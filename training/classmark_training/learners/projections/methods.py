@@ -1,4 +1,4 @@
-"""Each projection is a library's fitted object, and the same function as plain arrays."""
+"""Fits each projection with a library, and restates it as plain arrays for serving."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -20,14 +20,15 @@ from classmark_training.learners.projections.basis import Basis, Dense
 Transform = Callable[[Dense], Dense]
 _GAMMA = 1.0  # Of the radial kernel, between coordinates of length 1.
 _MAX_CENTRES, _TEXTS_PER_CENTRE = 1024, 3
-_CCA_SHRINKAGE, _FISHER_SHRINKAGE_ROWS = 0.005, 400
+_CCA_SHRINKAGE = 0.005
+_FISHER_SHRINKAGE_ROWS = 400
 _NETWORK_STEPS = 1500
 _EXPECTED = ".*(converge|one sample|small singular|number of unique classes)"
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows of a basis: the labelled ones first."""
+    """The rows that a projection is fitted on, with the labelled ones first."""
 
     basis: Basis
     views: Sequence[tuple[str, ...]]
@@ -95,7 +96,7 @@ def _ica(sample: Sample, points: Dense, count: int) -> Transform:
 
 
 def _cca(sample: Sample, points: Dense, count: int, lift: Transform = np.asarray) -> Transform:
-    """A whole text is read through both views, and each pair counts by its correlation."""
+    """Fits CCA. A text's coordinates sum both views' projections, weighted by correlation."""
     from cca_zoo.linear import RidgeCCA
 
     views = list(map(lift, sample.two_views()))
@@ -128,7 +129,7 @@ def nystroem(sample: Sample) -> Projection:
     sizes = np.bincount(means.fit_predict(points), minlength=count)
     centres = normalize(means.cluster_centers_[sizes >= min(2, sizes.max())])
     fitted = Nystroem(gamma=_GAMMA, n_components=len(centres), random_state=sample.seed)
-    # The jitter parts centres that coincide, whose kernel matrix could not be inverted.
+    # Jitter separates centres that coincide, whose kernel matrix would be singular.
     centres += np.random.default_rng(sample.seed).normal(0, 2e-3, centres.shape)
     centres = fitted.fit(centres).components_
     layer = Layer(2 * _GAMMA * centres.T, -_GAMMA * (1 + (centres**2).sum(axis=1)), EXPONENTIAL)
@@ -173,10 +174,9 @@ def _in_kernel_space(name: str, sample: Sample, count: int) -> Projection:
 
 
 def project(name: str, sample: Sample, count: int) -> Projection:
-    """At most `count` coordinates."""
     points = sample.points
-    # These are meant: stopping early, and labels with one row. Folds run on threads, so the filter
-    # cannot be a context.
+    # Early stopping and labels with one row are expected. The filter is global because folds run on
+    # threads, and `catch_warnings` is not thread-safe.
     warnings.filterwarnings("ignore", _EXPECTED, module="sklearn")
     if points.std(axis=0).max() < 1e-4:  # The texts are all alike.
         name = "svd" if name in LINEAR else "hidden"

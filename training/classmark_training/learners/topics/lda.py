@@ -21,21 +21,21 @@ from classmark.kinds.topics.mixtures import infer
 from classmark_training.learners.topics.words import Bags
 from classmark_training.numerics.linalg import leading_directions
 
-# Its extension warns as it loads, and fails to load where warnings are errors. Folds run on
-# threads, so no filter here can be a context.
+# tomotopy warns on import, which fails where warnings are errors. The filters in this file are
+# global because folds run on threads, and `catch_warnings` is not thread-safe.
 warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
 import tomotopy  # noqa: E402
 
 MAX_TOPICS = 500
-PRIOR = 0.1  # Each topic's imaginary words in a text.
+PRIOR = 0.1  # Alpha: each topic's pseudo-count in a text.
 _SWEEPS = 60
-# The topics' imaginary words, as a share of the real ones, and how many follow the clusters.
-_SMOOTHING, _GUIDED = 0.3, 0.9
+_SMOOTHING = 0.3  # The topics' word pseudo-counts in total, as a fraction of the real counts.
+_GUIDED = 0.9  # The fraction of those pseudo-counts that follows the k-means clusters.
 # The sampler merges topics readily and splits them seldom, so it starts with many.
-_PROCESS = {"initial_k": 100, "alpha": 0.1, "gamma": 1.0, "eta": 0.1}
-_PROCESS_SWEEPS, _PROCESS_WORDS = 100, 300_000
-_LEAST_SHARE = 0.005  # The process always has a few topics of a handful of words.
-_TEXTS_A_TOPIC = 20  # And in a small corpus, it gives most texts a topic of their own.
+_HDP = {"initial_k": 100, "alpha": 0.1, "gamma": 1.0, "eta": 0.1}
+_HDP_SWEEPS, _HDP_WORDS = 100, 300_000
+_MIN_SHARE = 0.005  # Ignore smaller topics: the HDP always finds a few tiny ones.
+_TEXTS_A_TOPIC = 20  # Caps the count, since on a small corpus the HDP finds a topic per text.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,6 @@ class Fitted:
         return {"keys": self.keys, "topics": self.topics, "prior": np.array([PRIOR])}
 
     def mixtures(self, bags: Bags, once: bool = False) -> NDArray[np.float64]:
-        """Those that serving gives the texts that were fitted."""
         topics = np.ascontiguousarray(self.topics).view()
         topics.flags.writeable = False  # As in serving, so that the kernel is compiled once.
         counts = infer(bags.starts, bags.ids.astype(np.int64), topics, PRIOR, once)[0]
@@ -55,7 +54,7 @@ class Fitted:
 
 
 def most_topics(bags: Bags) -> int:
-    """No more than there are words, or texts that have one."""
+    """Returns the most topics possible: no more than the words, or the non-empty texts."""
     most = min(MAX_TOPICS, len(bags.keys), int(np.count_nonzero(np.diff(bags.starts))))
     if most < 2:
         raise InputError(
@@ -66,7 +65,6 @@ def most_topics(bags: Bags) -> int:
 
 
 def _add_texts(model: Any, bags: Bags, rows: NDArray[np.int64]) -> None:
-    """To tomotopy, a word is its id."""
     words = np.array(list(map(str, range(len(bags.keys)))), object)[bags.ids].tolist()
     bounds = list(pairwise(bags.starts.tolist()))
     for start, end in map(bounds.__getitem__, rows.tolist()):
@@ -75,14 +73,15 @@ def _add_texts(model: Any, bags: Bags, rows: NDArray[np.int64]) -> None:
 
 
 def choose_count(bags: Bags, seed: int) -> int:
-    """The number of topics of some size that the process finds, in a sample of a large corpus."""
-    most, rows = most_topics(bags), np.random.default_rng(seed).permutation(len(bags.groups))
+    """Chooses the number of topics: those of some size that an HDP finds in a sample."""
+    most = most_topics(bags)
+    rows = np.random.default_rng(seed).permutation(len(bags.groups))
     sizes = np.diff(bags.starts)[rows]
-    process = tomotopy.HDPModel(**_PROCESS, seed=seed)
-    _add_texts(process, bags, rows[np.cumsum(sizes) - sizes < _PROCESS_WORDS])
-    process.train(_PROCESS_SWEEPS, workers=1)
+    process = tomotopy.HDPModel(**_HDP, seed=seed)
+    _add_texts(process, bags, rows[np.cumsum(sizes) - sizes < _HDP_WORDS])
+    process.train(_HDP_SWEEPS, workers=1)
     counts = np.array(process.get_count_by_topics())
-    found = int((counts >= _LEAST_SHARE * counts.sum()).sum())
+    found = int((counts >= _MIN_SHARE * counts.sum()).sum())
     return max(2, min(found, most, len(rows) // _TEXTS_A_TOPIC))
 
 
@@ -90,7 +89,7 @@ def _clustered(bags: Bags, count: int, seed: int) -> NDArray[np.float64]:
     """How each word's uses divide among k-means clusters of the texts, in a latent space."""
     counts = bags.counts()[np.flatnonzero(np.diff(bags.starts))]
     weighting = TfidfTransformer(sublinear_tf=True).fit(counts)
-    weighting.idf_ **= 2  # Or stock phrases, and not subjects, make the clusters.
+    weighting.idf_ **= 2  # Otherwise the texts cluster by stock phrases, not by subject.
     weighted = weighting.transform(counts)
     # Copies can leave a cluster empty.
     warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
@@ -123,7 +122,8 @@ def sample(bags: Bags, count: int, seed: int) -> Any:
 
 
 def fit(bags: Bags, count: int, seed: int) -> Fitted:
-    model, topics = sample(bags, count, seed), np.empty((len(bags.keys), count), np.float32)
+    model = sample(bags, count, seed)
+    topics = np.empty((len(bags.keys), count), np.float32)
     ids = list(map(int, model.used_vocabs))
     topics[ids] = np.transpose([model.get_topic_word_dist(topic) for topic in range(count)])
     return Fitted(bags.keys, topics)

@@ -17,7 +17,7 @@ _TOPICAL = "bill fire interest system mill mine cry computer"
 _ALSO = "did does doing just shall having ought theirs yes let im ive dont didnt doesnt isnt thats"
 STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TOPICAL.split())) | set(_ALSO.split())
 MAX_SHARE = 0.4
-# A word of no more texts than these is never too common: a small corpus has few topics.
+# A word in at most this many texts is never dropped as too common, for small corpora's sake.
 _NEVER_COMMON = 50
 _NUMBER = re.compile(r"\d+(st|nd|rd|th|s|am|pm)?")
 _HIRAGANA = re.compile("[\u3041-\u309f]")  # Japanese writes its particles and endings in these.
@@ -56,9 +56,9 @@ def _is_topical(word: str) -> bool:
 
 
 def bag(texts: Sequence[str], most_share: float = MAX_SHARE) -> Bags:
-    """Leaves out function words, numbers, and words in over `most_share` of the texts.
+    """Builds bags of words without function words, numbers, or words in over `most_share` of texts.
 
-    A word must be in two groups of near-duplicates, so that a model gives no one text away.
+    A word must occur in two near-duplicate groups, so that the model does not leak a single text.
     """
     terms = terms_of(texts)
     keys, firsts, ids = np.unique(terms.keys, return_index=True, return_inverse=True)
@@ -72,7 +72,8 @@ def bag(texts: Sequence[str], most_share: float = MAX_SHARE) -> Bags:
     kept = kept[np.argsort(-spread[kept], kind="stable")]
     words = [word.replace("’", "'") for word in terms.spellings(texts, firsts[kept])]
     topical = np.fromiter(map(_is_topical, words), np.bool_, len(words))
-    kept, renumbered = kept[topical], np.full(len(keys), -1, np.int32)
+    kept = kept[topical]
+    renumbered = np.full(len(keys), -1, np.int32)
     renumbered[kept] = np.arange(len(kept))
     found = renumbered[ids]
     starts = np.concatenate([[0], np.cumsum(found >= 0)])[terms.starts]

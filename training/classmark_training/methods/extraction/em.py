@@ -10,25 +10,26 @@ from classmark.kinds.extractor.pages.choice import LONGEST_VALUE, Choice, Stage,
 from classmark.kinds.extractor.pages.features import BIAS_SLOT, Weights, prior
 from classmark.kinds.extractor.pages.page import Ints
 from classmark.kinds.extractor.pages.view import BIAS, WHOLE, View
-from classmark_training.methods.extraction.fitting import Lesson, fit
+from classmark_training.methods.extraction.fitting import Example, fit
 
-_MINING_ROUNDS, ROUNDS, _SCOPED_ROUNDS, _DRAWN = 5, 4, 2, 100
+_MINING_ROUNDS, ROUNDS, _SCOPED_ROUNDS = 5, 4, 2
+_RANDOM_SPANS = 100
 # All the unlabelled pages together count as at most so many seeds.
 _POOL_WEIGHT = 30
-# A page that was chosen by some features teaches the others only if some are hidden from it.
-_HIDDEN, _BUCKETS = 0.4, 4099
-# Training's pages score higher than new ones, so "no value" is given a handicap afterwards.
+# Feature dropout on self-labelled pages, or only the features that chose them would be reinforced.
+_DROPOUT, _BUCKETS = 0.4, 4099
+# Training pages score higher than new ones, so _LENIENCE is added to every span's bias afterwards.
 _ABSENT, _LENIENCE = 0.3, 0.5
 
 
 class Seed(NamedTuple):
     view: View
-    mentions: Ints  # None of them, if the page has no value.
+    mentions: Ints  # Empty if the page has no value.
     weight: float = 1.0
 
 
 def two_means(scores: NDArray[np.float64]) -> float:
-    """The midpoint of the two means. In one dimension, trying every split finds the best."""
+    """Returns the threshold between two 2-means clusters, exactly, by trying every split."""
     ordered = np.sort(scores)
     below = np.arange(1, len(ordered))
     sums = np.cumsum(ordered)[:-1]
@@ -47,51 +48,54 @@ def _among(spans: Ints, mentions: Ints) -> NDArray[np.bool_]:
 
 
 class _Seeds:
-    """Labelled pages, each with some random spans and all that have been on its shortlist."""
+    """Labelled pages with their candidate spans: random ones, and every span shortlisted so far."""
 
     def __init__(self, seeds: Sequence[Seed], longest: int) -> None:
-        self._seeds, self._spans, rng = seeds, [], np.random.default_rng(0)
+        self._seeds, self._spans = seeds, []
+        rng = np.random.default_rng(0)
         self._missed: set[int] = set()
         for view, mentions, _ in seeds:
             count = len(view.table.page)
-            first = rng.integers(0, count, _DRAWN)
-            drawn = np.column_stack((first, first + rng.integers(1, longest + 1, _DRAWN)))
+            first = rng.integers(0, count, _RANDOM_SPANS)
+            drawn = np.column_stack((first, first + rng.integers(1, longest + 1, _RANDOM_SPANS)))
             self._spans.append(np.concatenate((mentions, drawn.clip(0, count))))
 
-    def lessons(self, stage: Stage, strict: bool = True) -> list[Lesson]:
-        """With `strict`, a value that misses the shortlist is also taught to the shortlist."""
-        lessons = []
+    def examples(self, stage: Stage, strict: bool = True) -> list[Example]:
+        """With `strict`, adds examples that train the shortlist on the values that it missed."""
+        examples = []
         for at, (view, mentions, weight) in enumerate(self._seeds):
             listed = view.shortlist(stage.weights, stage.longest)
             spans = self._spans[at] = np.unique(np.concatenate((self._spans[at], listed)), axis=0)
             found = view.features(spans)
-            lessons.append(Lesson(found, _among(spans, mentions), weight, _apart(spans, mentions)))
+            right, unrelated = _among(spans, mentions), _apart(spans, mentions)
+            examples.append(Example(found, right, weight, unrelated))
             if strict and len(mentions) and not _among(listed, mentions).any():
                 self._missed.add(at)
             if at in self._missed:
-                lessons.append(lessons[-1]._replace(features=found.only(found.parts != WHOLE)))
-        return lessons
+                examples.append(examples[-1]._replace(features=found.only(found.parts != WHOLE)))
+        return examples
 
 
-def _own_answer(choice: Choice, present: bool) -> Lesson:
+def _self_labelled(choice: Choice, present: bool) -> Example:
     values = choice.view.values(choice.spans)
     right = (values == values[choice.best]) & present
-    return Lesson(choice.features, right, 1.0, _apart(choice.spans, choice.spans[right]))
+    return Example(choice.features, right, 1.0, _apart(choice.spans, choice.spans[right]))
 
 
-def _expectation(stage: Stage, pool: Sequence[View], rng: np.random.Generator) -> list[Lesson]:
-    """The E-step. 2-means parts the pages' best spans and their rivals, and the upper teach."""
+def _expectation(stage: Stage, pool: Sequence[View], rng: np.random.Generator) -> list[Example]:
+    """The E-step: self-labels the pages whose best span is in the upper 2-means cluster."""
     choices = [choose(view, stage) for view in pool]
-    guesses = [(choice.scores, _own_answer(choice, True)) for choice in choices]
+    guesses = [(choice.scores, _self_labelled(choice, True)) for choice in choices]
     best = [scores[guess.right].max() for scores, guess in guesses]
     rivals = [scores[guess.unrelated].max(initial=scores.min()) for scores, guess in guesses]
-    cut, picked = two_means(np.array([*best, *rivals])), []
+    cut = two_means(np.array([*best, *rivals]))
+    picked = []
     for (scores, guess), score in zip(guesses, best, strict=True):
         odds = np.exp(scores - scores.max())
         share = odds[guess.right].sum() / odds.sum()
         if score > cut and share > 0.5:
             found = guess.features
-            shown = (rng.random(_BUCKETS) >= _HIDDEN)[found.slots % _BUCKETS]
+            shown = (rng.random(_BUCKETS) >= _DROPOUT)[found.slots % _BUCKETS]
             shown |= found.parts == BIAS
             picked.append(guess._replace(features=found.only(shown), weight=share))
     scale = min(1, _POOL_WEIGHT / max(1, len(picked)))
@@ -103,8 +107,10 @@ def _longest(seeds: Sequence[Seed]) -> int:
     return min(LONGEST_VALUE, 2 * known + 6)
 
 
-def _refit(stage: Stage, lessons: list[Lesson], centre: Weights, absent: float = _ABSENT) -> Stage:
-    return stage._replace(weights=fit(lessons, stage.weights, centre, absent))
+def _refit(
+    stage: Stage, examples: list[Example], centre: Weights, absent: float = _ABSENT
+) -> Stage:
+    return stage._replace(weights=fit(examples, stage.weights, centre, absent))
 
 
 def learn(
@@ -116,26 +122,28 @@ def learn(
     scope: Sequence[View],
 ) -> Stage:
     centre = prior(fields, ((seed.view.table, seed.mentions) for seed in seeds))
-    stage, rng = Stage(field, _longest(seeds), leans, centre), np.random.default_rng(0)
+    stage = Stage(field, _longest(seeds), leans, centre)
+    rng = np.random.default_rng(0)
     taught = _Seeds(seeds, stage.longest)
     for at in range(_MINING_ROUNDS):
-        stage = _refit(stage, taught.lessons(stage, strict=at > 1), centre)
+        stage = _refit(stage, taught.examples(stage, strict=at > 1), centre)
     for _ in range(ROUNDS if pool else 0):
-        stage = _refit(stage, taught.lessons(stage) + _expectation(stage, pool, rng), centre)
+        stage = _refit(stage, taught.examples(stage) + _expectation(stage, pool, rng), centre)
     # What the pool taught becomes the prior for the pages that are to be extracted.
     centre = stage.weights
     for _ in range(_SCOPED_ROUNDS if scope else 0):
-        stage = _refit(stage, taught.lessons(stage) + _expectation(stage, scope, rng), centre)
+        stage = _refit(stage, taught.examples(stage) + _expectation(stage, scope, rng), centre)
     stage.weights[BIAS_SLOT] += _LENIENCE
     return stage
 
 
 def adjust(stage: Stage, seeds: Sequence[Seed], kept: Sequence[View], sure: float) -> Stage:
-    """The nearest weights that fit the seeds, and hold to the `sure` answers on the kept pages."""
+    """Refits to new seeds, near the old weights and the confident answers on the `kept` pages."""
     choices = (choose(view, stage) for view in kept)
-    held = [_own_answer(c, c.present) for c in choices if not 1 - sure < c.confidence < sure]
-    centre, stage = stage.weights, stage._replace(longest=max(stage.longest, _longest(seeds)))
+    held = [_self_labelled(c, c.present) for c in choices if not 1 - sure < c.confidence < sure]
+    centre = stage.weights
+    stage = stage._replace(longest=max(stage.longest, _longest(seeds)))
     taught = _Seeds(seeds, stage.longest)
     for _ in range(_MINING_ROUNDS if seeds else 0):
-        stage = _refit(stage, taught.lessons(stage) + held, centre, absent=0)
+        stage = _refit(stage, taught.examples(stage) + held, centre, absent=0)
     return stage

@@ -11,42 +11,43 @@ from classmark.kinds.extractor.pages.features import Weights
 from classmark.kinds.extractor.pages.kernels import SLOTS
 from classmark.kinds.extractor.pages.view import Found
 
-_STEPS, _DECAY = 60, 0.3
+_STEPS = 60
+_DECAY = 0.3
 
 
-class Lesson(NamedTuple):
-    """Some spans of a page. If none is right, the page has no value."""
+class Example(NamedTuple):
+    """A training example: some spans of a page. If none is right, the page has no value."""
 
     features: Found
     right: NDArray[np.bool_]
     weight: float
-    # Spans that are neither right nor a part of what is. "No value" should outscore them.
+    # Spans that do not overlap a right one. "No value" should outscore them.
     unrelated: NDArray[np.bool_]
 
 
-def _matrix(lessons: Sequence[Lesson]) -> tuple[sparse.csr_array, NDArray[np.int64]]:
+def _matrix(examples: Sequence[Example]) -> tuple[sparse.csr_array, NDArray[np.int64]]:
     """Spans x the features that are in use, and those features' slots."""
-    firsts = np.cumsum([0, *(len(lesson.right) for lesson in lessons)])
-    rows = np.concatenate([x.features.owners + at for x, at in zip(lessons, firsts, strict=False)])
-    slots = np.concatenate([lesson.features.slots for lesson in lessons])
+    firsts = np.cumsum([0, *(len(example.right) for example in examples)])
+    rows = np.concatenate([x.features.owners + at for x, at in zip(examples, firsts, strict=False)])
+    slots = np.concatenate([example.features.slots for example in examples])
     used = np.zeros(SLOTS, np.bool_)
     used[slots] = True
     columns = (np.cumsum(used) - 1)[slots]
     return sparse.csr_array((np.ones(len(rows)), (rows, columns))), np.flatnonzero(used)
 
 
-def fit(lessons: Sequence[Lesson], start: Weights, centre: Weights, absent: float) -> Weights:
+def fit(examples: Sequence[Example], start: Weights, centre: Weights, absent: float) -> Weights:
     """Maximises the sum of weight x log P(a right span), less decay / 2 x |weights - centre|^2.
 
     Each page also counts, at `absent` times its weight, as one whose value has been cut out.
     """
-    matrix, slots = _matrix(lessons)
+    matrix, slots = _matrix(examples)
     transposed = matrix.T.tocsr()
-    sizes = [len(lesson.right) for lesson in lessons]
+    sizes = [len(example.right) for example in examples]
     owners, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum([0, *sizes[:-1]])
-    right = np.concatenate([lesson.right for lesson in lessons])
-    unrelated = np.concatenate([lesson.unrelated for lesson in lessons])
-    weights = np.array([lesson.weight for lesson in lessons])
+    right = np.concatenate([example.right for example in examples])
+    unrelated = np.concatenate([example.unrelated for example in examples])
+    weights = np.array([example.weight for example in examples])
     valued = np.logical_or.reduceat(right, firsts)
     # Each term: its spans, the score of "no value" in it, and its factor for each page.
     terms = [

@@ -25,21 +25,22 @@ def phrase_scores(values: Values, truths: Truths) -> LabelScores:
 
 
 def word_scores(values: Values, truths: Truths) -> LabelScores:
-    """Each value is held against the spelling that it is most like."""
+    """Scores word overlap, comparing each value with its best-matching accepted spelling."""
     totals = np.zeros(3, np.int64)
     for value, spellings in zip(values, truths, strict=True):
-        own, *bags = (
-            Counter(tokenise([text]).keys.tolist()) for text in (value or "", *(spellings or [""]))
-        )
+        texts = value or "", *(spellings or [""])
+        own, *bags = (Counter(tokenise([text]).keys.tolist()) for text in texts)
         counts = [((own & bag).total(), own.total(), bag.total()) for bag in bags]
         totals += max(counts, key=lambda three: label_scores(*three).f1)
     return label_scores(*totals.tolist())
 
 
 def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
-    """Accuracy is the share of pages with every field right."""
-    kind, stored = cast(Extractor, model.kind), [row.path[-1] for row in rows]
-    reading, answers = kind.read([row.text for row in rows]), list(map(decode, stored))
+    """Evaluates an extractor. Accuracy is the fraction of pages with every field right."""
+    kind = cast(Extractor, model.kind)
+    stored = [row.path[-1] for row in rows]
+    answers = list(map(decode, stored))
+    reading = kind.read([row.text for row in rows])
     per_label, given = {}, []
     for name, node in kind.nodes.items():
         values, truths = reading.values(name), [answer[name] for answer in answers]

@@ -1,4 +1,4 @@
-"""The people in a header or a cell: addresses, or else names or ids, in lower case."""
+"""Parses the people in a header or a cell into lower-case addresses, or else names or ids."""
 
 import re
 from collections.abc import Container
@@ -11,7 +11,7 @@ _ENCLOSED = r'"[^"]{0,300}"|\([^()]{0,300}\)'
 _GROUP = re.compile(rf"(?:{_ENCLOSED}|[^;\n])+")
 _ITEM = re.compile(rf"(?:{_ENCLOSED}|[^,])+")
 _PLAIN = re.compile(r"[^\s<>()\[\]\":]+")
-_LONGEST = 1000  # parseaddr recurses into brackets.
+_MAX_LENGTH = 1000  # parseaddr recurses into brackets.
 
 
 def name(text: str) -> str:
@@ -23,12 +23,12 @@ def _addresses(item: str) -> list[str]:
     if all("@" in word and _PLAIN.fullmatch(word) for word in words):
         return words
     # The address alone, since parseaddr gives up on a name with a stray @ or bracket.
-    item = item[max(item.rfind("<"), 0) :][:_LONGEST]
+    item = item[max(item.rfind("<"), 0) :][:_MAX_LENGTH]
     return [parseaddr(item)[1] or item] if item.count("(") < 20 else []
 
 
 def person(cell: Any) -> str:
-    """One person, whose name may hold a comma. "" if there is none."""
+    """Parses one person, whose name may hold a comma. Returns "" if there is none."""
     if isinstance(cell, list):
         return person(cell[0]) if cell else ""
     text = as_text(cell)
@@ -36,7 +36,7 @@ def person(cell: Any) -> str:
 
 
 def people(cell: Any, known: Container[str] = ()) -> list[str]:
-    """`known` holds the senders, which tells "Lee, Ann" from a list of two."""
+    """Parses a list of people. `known` names the senders, to tell "Lee, Ann" from two people."""
     if isinstance(cell, list):
         found = [people(item, known) if "@" in str(item) else [person(item)] for item in cell]
         return [one for some in found for one in some if one]
@@ -44,7 +44,8 @@ def people(cell: Any, known: Container[str] = ()) -> list[str]:
     if text.startswith("[") and text.endswith("]"):  # A list, as a CSV file spells it.
         text = re.sub(r"""(?<=["']),\s*(?=["'])""", ";", text[1:-1])
         text = ";".join(item.strip("\"'") for item in text.split(";"))
-    groups, names = _GROUP.findall(text), []
+    groups = _GROUP.findall(text)
+    names = []
     for group in groups:
         items = _ITEM.findall(group)
         if "@" in group:

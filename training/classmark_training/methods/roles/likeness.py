@@ -1,4 +1,4 @@
-"""How alike two people are, by network and by topic: 1 less the Jensen-Shannon divergence."""
+"""Measures people's similarity by network and by topic, as 1 - the Jensen-Shannon divergence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,8 +27,6 @@ class Pair:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Every two of some people, as columns."""
-
     a: NDArray[np.intp]
     b: NDArray[np.intp]
     network: NDArray[np.float64]
@@ -40,13 +38,13 @@ class Pairs:
         return Pair(names[self.a[row]], names[self.b[row]], *scores)
 
     def widest(self, sign: int, names: Sequence[str]) -> list[Pair]:
-        """Those that are closer by topic (sign 1) or by network (-1)."""
+        """The pairs with the largest gap in favour of topic (sign 1) or of network (-1)."""
         rows = np.argsort(-sign * self.gap, kind="stable")[:_PAIRS_SHOWN]
         return [self.at(row, names) for row in rows if sign * self.gap[row] > 0]
 
 
 def similarities(shares: csr_array) -> NDArray[np.float64]:
-    """Of every two rows. In bits, 1 - JS is a sum over the columns that both have."""
+    """Returns 1 - JS, in bits, for every pair of rows. Only columns that both have contribute."""
     found, columns = np.zeros((shares.shape[0],) * 2), shares.tocsc()
     for column in np.flatnonzero(np.diff(columns.indptr)):
         span = slice(*columns.indptr[column : column + 2])
@@ -57,14 +55,14 @@ def similarities(shares: csr_array) -> NDArray[np.float64]:
 
 
 def regulars(mail: Mail) -> NDArray[np.intp]:
-    """The senders who wrote enough to be ranked. In little mail, the ten busiest at least."""
+    """Returns the senders with enough messages to rank, and always the ten busiest."""
     sent = mail.sent
     busiest = np.argsort(-sent, kind="stable")[: min(MAX_PEOPLE, np.count_nonzero(sent))]
     return np.sort(busiest[sent[busiest] >= min(ENOUGH_MESSAGES, sent[busiest[:10]].min())])
 
 
 def compare(network: csr_array, topic: csr_array, people: NDArray[np.intp]) -> Pairs:
-    """The two views have different scales, so their disagreement is one of ranks."""
+    """Compares all pairs. The two similarities have different scales, so `gap` compares ranks."""
     a, b = np.triu_indices(len(people), 1)
     first, second = (similarities(view[people])[a, b].round(6) for view in (network, topic))
     return Pairs(people[a], people[b], first, second, (rankdata(second) - rankdata(first)) / len(a))

@@ -54,17 +54,14 @@ def _from_table(path: Path, given: Columns) -> Iterator[Message]:
         batch = sheet.read()
         senders = [person(cell) for cell in batch.cells(source)]
         known = set(senders)
-        for author, cells, parts in zip(
-            senders,
-            zip(*map(batch.cells, targets), strict=True),
-            zip(*map(batch.strings, texts), strict=True),
-            strict=True,
-        ):
+        addressed = zip(*map(batch.cells, targets), strict=True)
+        written = zip(*map(batch.strings, texts), strict=True)
+        for author, cells, parts in zip(senders, addressed, written, strict=True):
             yield _message(author, [one for cell in cells for one in people(cell, known)], parts)
 
 
 def _body(mail: EmailMessage) -> str:
-    """Attachments are left out, and so is mail that was forwarded as one."""
+    """Returns a mail's text, without attachments or mail that was forwarded as one."""
     part = mail.get_body(("plain", "html"))
     if part is None or not isinstance(content := part.get_payload(decode=True), bytes):
         return ""
@@ -72,18 +69,17 @@ def _body(mail: EmailMessage) -> str:
         text = content.decode(part.get_content_charset("utf-8"), "replace")
     except (LookupError, ValueError):  # Such as "unknown-8bit".
         text = content.decode(errors="replace")
-    text = text.replace("\n>From ", "\nFrom ")  # The format's escape, and no quotation.
+    text = text.replace("\n>From ", "\nFrom ")  # mbox's escape, which is not a quotation.
     return html_text(text) if part.get_content_subtype() == "html" else text
 
 
 def _header(mail: EmailMessage, *names: str) -> str:
-    """Unparsed, since the parser of addresses raises on some that real mail has."""
+    """Returns headers' raw text, since the address parser raises on some real mail."""
     values = [" ".join(value.split()) for key, value in mail.raw_items() if key.lower() in names]
     return ";".join(values).encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _parse(raw: bytes) -> tuple[str, Message]:
-    """Its Message-ID, and the message. One that cannot be parsed is empty, and so left out."""
     try:
         mail = email.message_from_bytes(raw, policy=email.policy.default)
         texts = [str(mail.get("subject", "")), _body(mail)]
@@ -103,7 +99,7 @@ def _from_mbox(path: Path) -> list[Message]:
 
 
 def read_messages(path: Path, columns: Columns) -> list[Message]:
-    """A file that is not named as a table is an mbox file: mail programs often give no suffix."""
+    """Reads a table, or else an mbox file, which mail programs often save with no suffix."""
     try:
         format_of(path)
     except InputError as no_table:

@@ -83,8 +83,8 @@ def _largest(values: NDArray[np.float32], most: int) -> list[int]:
 
 
 def topics(mail: Mail, counts: Counts) -> list[Topic]:
-    """From the largest. A topic that got no word is left out."""
-    sizes, found = counts.words.sum(axis=0, dtype=float), []
+    sizes = counts.words.sum(axis=0, dtype=float)
+    found = []
     for z in np.flatnonzero(sizes).tolist():
         words = [mail.vocabulary[word] for word in _largest(counts.words[:, z], _WORDS_SHOWN)]
         pairs = [

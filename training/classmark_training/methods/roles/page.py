@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 
 def _rows(shares: csr_array, people: list[int]) -> list[list[list[float]]]:
-    """Each person's columns, and their shares."""
     spans = [slice(*shares.indptr[one : one + 2]) for one in people]
     return [[shares.indices[span].tolist(), shares.data[span].round(7).tolist()] for span in spans]
 

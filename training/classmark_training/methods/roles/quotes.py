@@ -1,4 +1,4 @@
-"""What the sender of a message wrote: not the mail that it quotes or forwards, nor a signature."""
+"""Strips quoted mail, forwarded mail and signatures, leaving what the sender wrote."""
 
 import re
 

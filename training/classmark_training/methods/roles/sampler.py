@@ -19,8 +19,8 @@ Floats = NDArray[np.float32]
 
 SWEEPS = 300
 _ROUND = 10  # Sweeps between updates of the priors, and between the samples that are averaged.
-_LEAST_PRIOR = 1e-3
-_MAX_BETA = 0.1  # The paper's value, and the first.
+_MIN_PRIOR = 1e-3
+_MAX_BETA = 0.1  # The paper's value, and the starting one.
 
 
 @dataclass(frozen=True)
@@ -109,30 +109,34 @@ def _refit_alpha(alpha: Floats, by_pair: Ints) -> Floats:
     for _ in range(3):
         gains = digamma(counts + alpha[topics]) - digamma(alpha)[topics]
         spread = (digamma(sizes + float(alpha.sum())) - digamma(float(alpha.sum()))).sum()
-        alpha = np.maximum(alpha * np.bincount(topics, gains, len(alpha)) / spread, _LEAST_PRIOR)
+        alpha = np.maximum(alpha * np.bincount(topics, gains, len(alpha)) / spread, _MIN_PRIOR)
     return alpha.astype(np.float32)
 
 
 def _refit_beta(beta: float, by_word: Ints) -> np.float32:
-    """The same, with one value for all words."""
+    """Minka's fixed point for a symmetric prior on each topic's words."""
     counts, sizes, width = by_word[by_word > 0], by_word.sum(axis=0), len(by_word)
     for _ in range(3):
         gains = (digamma(counts + beta) - digamma(beta)).sum()
         spread = (digamma(sizes + width * beta) - digamma(width * beta)).sum()
-        beta = min(max(beta * gains / (width * spread), _LEAST_PRIOR), _MAX_BETA)
+        beta = min(max(beta * gains / (width * spread), _MIN_PRIOR), _MAX_BETA)
     return np.float32(beta)
 
 
 def sample(words: Ragged, pairs: Ragged, count: int, seed: int, sweeps: int = SWEEPS) -> Counts:
-    """Every message needs a pair. With one for each sender, this is the author-topic model."""
-    random, sizes = np.random.default_rng(seed), words.sizes
+    """Runs the sampler. Each message needs a pair. One for each sender gives author-topic LDA."""
+    random = np.random.default_rng(seed)
+    sizes = words.sizes
     places = np.repeat(pairs.starts[:-1], sizes) + random.integers(np.repeat(pairs.sizes, sizes))
     pair_of, topic_of = pairs.ids[places], random.integers(count, size=len(places), dtype=np.int32)
     by_pair = _tally(pair_of, topic_of, (pairs.width, count))
     by_word = _tally(words.ids, topic_of, (words.width, count))
-    alpha, draws = np.full(count, 0.1, np.float32), np.empty((len(places), 3), np.float32)
+    alpha = np.full(count, 0.1, np.float32)
+    beta = np.float32(_MAX_BETA)
+    draws = np.empty((len(places), 3), np.float32)
     pair_sum, word_sum = np.zeros(by_pair.shape, np.float32), np.zeros(by_word.shape, np.float32)
-    mail, beta, kept = (words.starts, words.ids, pairs.starts, pairs.ids), np.float32(_MAX_BETA), 0
+    mail = words.starts, words.ids, pairs.starts, pairs.ids
+    kept = 0
     for left in reversed(range(sweeps)):
         random.random(dtype=np.float32, out=draws)
         _sweep(*mail, topic_of, pair_of, by_pair, by_word, alpha, beta, draws)

@@ -71,10 +71,8 @@ def find_roles(source: Path, options: RoleOptions) -> Roles:
         count = options.count or topic_count(mail)
         log.info(f"Fitting {count} topics to {len(mail.words.ids):,} words")
         counts = sample(mail.words, mail.pairs, count, options.seed)
-        views, ranked = (
-            (model.by_network(mail), model.by_topic(mail, counts)),
-            likeness.regulars(mail),
-        )
+        views = model.by_network(mail), model.by_topic(mail, counts)
+        ranked = likeness.regulars(mail)
         pairs = likeness.compare(*views, ranked)
         roles = Roles(
             messages=len(mail.senders),

@@ -1,4 +1,4 @@
-"""From cue words and untagged texts to a decision list. No tag is read here."""
+"""Learns a decision list of word senses from cue words and unlabelled texts."""
 
 import logging
 from collections.abc import Sequence
@@ -29,9 +29,9 @@ from classmark_training.teachers.embedding import NO_ENCODER, Embedder
 log = logging.getLogger(__name__)
 
 MAX_USES = 30_000  # More are sampled, which bounds time and memory.
-_FEW_ITEMS = 12  # Only a few items of feedback may leave their rare words in the list.
+_FEW_ITEMS = 12  # With more feedback items than this, their rare words are not stored as rules.
 _LEANING = 0.75  # How far a word's vector tilts its smoothing, for each standard deviation.
-_LEANING_WEIGHT = 2  # Smoothing that is tilted so deserves to count for more.
+_LEANING_WEIGHT = 2  # Multiplies the smoothing when word vectors inform it.
 
 
 class SenseOptions(TrainOptions, frozen=True):
@@ -41,7 +41,7 @@ class SenseOptions(TrainOptions, frozen=True):
 
 
 def answered(contexts: Contexts, answers: Sequence[str], labels: LabelSet) -> NDArray[np.int64]:
-    """Each use's sense, or -1, from a stored answer or a blank for each text."""
+    """Returns each use's sense or -1, given a stored answer or a blank for each text."""
     senses = [dict(enumerate(senses_of(answer, labels.index))) for answer in answers]
     cells = zip(contexts.owners.tolist(), contexts.turns.tolist(), strict=True)
     nodes = [labels.index.get(senses[text].get(turn) or "", -1) for text, turn in cells]
@@ -57,7 +57,7 @@ class Bootstrap:
 
     @cached_property
     def _rows(self) -> list[Row]:
-        """One for each text. Feedback comes last, so it prevails."""
+        """One row for each distinct text. Labelled feedback replaces any earlier row."""
         kept: dict[str, Row] = {}
         for row in self.rows:
             first = kept.setdefault(row.text, row)
@@ -67,7 +67,6 @@ class Bootstrap:
 
     @cached_property
     def _found(self) -> tuple[Contexts, NDArray[np.int64]]:
-        """The uses to learn from, and the sense that feedback gives each."""
         every = Contexts.find([row.text for row in self._rows], self.options.words).present()
         answers = [
             row.path[0] if row.origin == "feedback" and row.path else "" for row in self._rows
@@ -94,7 +93,7 @@ class Bootstrap:
 
     @cached_property
     def seeds(self) -> Shares:
-        """The uses that have the cues of one sense alone."""
+        """Uses x senses: 1 where a use has the cues of that sense and of no other."""
         cued, word = self._cued(self.contexts), self.contexts.word
         for (_, cue), found in zip(self.options.cues, cued.sum(axis=0), strict=True):
             if not found:
@@ -114,7 +113,8 @@ class Bootstrap:
 
     @cached_property
     def _teacher(self) -> Teacher:
-        rows, vectors = [self._rows[text] for text in self.contexts.owners.tolist()], None
+        rows = [self._rows[text] for text in self.contexts.owners.tolist()]
+        vectors = None
         if self.embedder.spec != NO_ENCODER:
             passages = self.contexts.passages()
             erasable = {
@@ -137,16 +137,15 @@ class Bootstrap:
         return np.where(given >= 0, given, self._teacher.teach(seeds))
 
     def _leanings(self, columns: NDArray[np.int64]) -> Shares:
-        """What the encoder makes of each rule's word alone. It settles the rules of rare words."""
-        size, vectors, found = len(self.labels), self._teacher.vectors, self.contexts.collocations
-        scores, rows = np.zeros((len(columns), size)), found.rows[columns]
+        """Returns each rule's prior over senses from its word's embedding, to help rare words."""
+        size = len(self.labels)
+        vectors = self._teacher.vectors
+        rows = self.contexts.collocations.rows[columns]
+        scores = np.zeros((len(columns), size))
         short = np.flatnonzero(rows[:, TO] - rows[:, FROM] < 2)
         if vectors is not None and len(short):
-            places = np.where(
-                np.isin(self.contexts.tokens.keys[rows[short, FROM]], self.contexts.forms),
-                rows[short, TO],
-                rows[short, FROM],
-            )
+            use_first = np.isin(self.contexts.tokens.keys[rows[short, FROM]], self.contexts.forms)
+            places = np.where(use_first, rows[short, TO], rows[short, FROM])
             words = self.contexts.tokens.spellings(self.contexts.texts, places)
             erasable = any(row.origin == "feedback" for row in self._rows)
             own = self.embedder.embed(words, set(words) if erasable else set())
@@ -156,8 +155,10 @@ class Bootstrap:
         return np.asarray(softmax(scores, axis=1) * (1 if vectors is None else _LEANING_WEIGHT))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        (contexts, given), nodes, labels = self._found, self.nodes, self.labels
-        found, told = contexts.collocations, np.flatnonzero(given >= 0)
+        contexts, given = self._found
+        nodes, labels = self.nodes, self.labels
+        found = contexts.collocations
+        told = np.flatnonzero(given >= 0)
         weights = np.where(given >= 0, rules.FEEDBACK_WEIGHT, nodes >= 0)
         evidence = rules.Evidence(contexts, nodes.clip(0), weights, len(labels))
         exempt = np.isin(found.keys, forms_of([cue for _, cue in self.options.cues]))
@@ -166,10 +167,9 @@ class Bootstrap:
         groups = featurise(contexts.texts).groups[contexts.owners]
         columns = rules.candidates(contexts, groups, exempt, len(labels))
         leanings = self._leanings(columns)
-        arrays = rules.export(
-            contexts, columns, rules.estimate(evidence, columns, leanings), labels
-        )
-        # Probabilities say how often lists that never saw a use give it the teacher's sense.
+        ratios = rules.estimate(evidence, columns, leanings)
+        arrays = rules.export(contexts, columns, ratios, labels)
+        # Calibrate by cross-validation, taking the teacher's senses as the truth.
         margins = np.zeros((len(nodes), len(labels)), np.float32)
         for held in held_out_folds(groups):
             rest = replace(evidence, weights=weights * ~np.isin(np.arange(len(nodes)), held))

@@ -15,18 +15,19 @@ from sklearn.preprocessing import normalize
 
 from classmark.kinds.decision_list.collocations import ADJACENT, FROM, SHAPE, TO, WORD
 from classmark_training.learners.decision_list.contexts import Contexts
-from classmark_training.numerics.neighbours import nearest
+from classmark_training.numerics.neighbours import best_distinct, nearest
 
 Shares = NDArray[np.float64]  # uses x senses
 
-_STEM, _CLOSE = 5, 3  # Letters that make a stem; tokens each side that count a second time.
+_STEM = 5  # A word's stem is its first so many letters.
+_CLOSE = 3  # Words this close to a use count twice.
 _NEIGHBOURS, _SHORTLIST = 12, 30
-_ONWARD, _STEPS = 0.9, 60  # The chance that a walk takes another step.
+_ONWARD, _STEPS = 0.9, 60  # _ONWARD is the chance that a walk takes another step.
 # A sense with more seeds is probably commoner: its prior is their number to this power.
 _PRIOR_BY_WORDS, _PRIOR_BY_VECTORS = 0.25, 0.4
 _BAYES_ROUNDS, _BAYES_TRUST, _BAYES_SMOOTHING = 3, 0.5, 0.1
 _GRAPH_TRUST, _VECTOR_TRUST = 2, 10
-# In a document, a use is joined to the next few, each by so many ordinary edges.
+# In a document, a use is joined to the next _FOLLOWERS, by _DISCOURSE_EDGES times the usual weight.
 _FOLLOWERS, _DISCOURSE_EDGES = 3, 2
 _DISSENT = 0.05  # Added to a sense's share of the document, so that local evidence can win.
 _TINY = 1e-12
@@ -39,13 +40,14 @@ def one_hot(nodes: NDArray[np.int64], size: int) -> Shares:
 @dataclass(frozen=True)
 class Teacher:
     contexts: Contexts
-    vectors: NDArray[np.float32] | None  # The encoder's, less their mean, at length 1.
+    vectors: NDArray[np.float32] | None  # Embeddings, centred and normalised.
     documents: NDArray[np.int64]  # A number for each use's document.
     seed: int
 
     def teach(self, seeds: Shares) -> NDArray[np.int64]:
         """Each use's sense, or -1 where there is nothing to go on."""
-        size, walks = seeds.shape[1], self._spread(seeds)
+        size = seeds.shape[1]
+        walks = self._spread(seeds)
         reached = walks.any(axis=1)
         prior = _PRIOR_BY_WORDS if self.vectors is None else _PRIOR_BY_VECTORS
         shares = normalize((walks + _TINY) * seeds.sum(axis=0) ** prior, "l1")
@@ -56,7 +58,7 @@ class Teacher:
             centres = normalize(one_hot(scores.argmax(axis=1), size).T @ self.vectors)
             scores += _VECTOR_TRUST * self.vectors @ centres.T
         nodes = np.where(reached, (scores + self._discourse(scores)).argmax(axis=1), -1)
-        # A sense that lost most of its own seeds has been swamped, not corrected.
+        # A sense that lost half of its seeds was swamped, not corrected, so restore its seeds.
         swamped = 2 * (seeds * one_hot(nodes, size)).sum(axis=0) <= seeds.sum(axis=0)
         return np.where(seeds[:, swamped].any(axis=1), seeds.argmax(axis=1), nodes)
 
@@ -65,9 +67,8 @@ class Teacher:
         """Uses x (stems in the window, stems close by, the word on each side), if two share it."""
         contexts, found = self.contexts, self.contexts.collocations
         words = np.flatnonzero(found.rows[:, SHAPE] == WORD)
-        names, stems = np.unique(
-            [w[:_STEM] for w in contexts.spellings(words)], return_inverse=True
-        )
+        prefixes = [word[:_STEM] for word in contexts.spellings(words)]
+        names, stems = np.unique(prefixes, return_inverse=True)
         sides = (found.rows[:, SHAPE] == ADJACENT) & (found.rows[:, TO] - found.rows[:, FROM] == 1)
         columns = np.full(len(found.keys), -1)
         columns[words], columns[sides] = stems, 2 * len(names) + np.arange(sides.sum())
@@ -81,7 +82,7 @@ class Teacher:
         return matrix[:, np.flatnonzero(matrix.sum(axis=0) > 1)]
 
     def _neighbours(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """By the cosine of weighted words, plus that of vectors."""
+        """Finds neighbours by the cosine of IDF-weighted words plus that of embeddings."""
         count, words = len(self.contexts), self._features
         words = csr_array(words * np.log((count + 1) / words.sum(axis=0)), dtype=np.float32)
         words = csr_array(normalize(words)) if words.shape[1] else csr_array((count, 1))
@@ -90,17 +91,12 @@ class Teacher:
         if self.vectors is None:
             return nearest(words, k, self.seed)
         both = [nearest(view, _SHORTLIST, self.seed)[0] for view in (words, self.vectors)]
-        others = np.sort(np.hstack(both), axis=1)
-        cosines = np.column_stack(
-            [
-                (words * words[other]).sum(axis=1)
-                + (self.vectors * self.vectors[other]).sum(axis=1)
-                for other in others.T
-            ]
-        )
-        cosines[:, 1:][others[:, 1:] == others[:, :-1]] = -np.inf
-        best = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(others, best, 1), np.take_along_axis(cosines, best, 1)
+        others = np.hstack(both)
+        cosines = [
+            (words * words[other]).sum(axis=1) + (self.vectors * self.vectors[other]).sum(axis=1)
+            for other in others.T
+        ]
+        return best_distinct(others, np.column_stack(cosines), k)
 
     @cached_property
     def _graph(self) -> csr_array:
@@ -117,7 +113,7 @@ class Teacher:
         return graph + graph.T
 
     def _spread(self, seeds: Shares) -> Shares:
-        """How often walks from each sense's seeds end at a use, for its degree."""
+        """Propagates the seeds by random walks with restart, normalised by each use's degree."""
         degrees = self._graph.sum(axis=1)[:, None].clip(1e-3)
         walks = start = seeds / (seeds * degrees).sum(axis=0).clip(_TINY)
         for _ in range(_STEPS):
@@ -125,7 +121,7 @@ class Teacher:
         return np.asarray(walks)
 
     def _bayes(self, shares: Shares) -> Shares:
-        """Log-likelihoods after a few rounds of EM. No use's own words vouch for its own label."""
+        """Returns naive Bayes log-likelihoods after a few rounds of leave-one-out EM."""
         features, logs = self._features, np.zeros_like(shares)
         uses, held = features.nonzero()
         for _ in range(_BAYES_ROUNDS if len(uses) else 0):

@@ -1,1 +1,1 @@
-"""What a corpus is about, before anyone has labelled it."""
+"""Finds the topics of an unlabelled corpus, and reports on them."""

@@ -1,4 +1,4 @@
-"""Where a sample of the texts, and each topic's name, stand on the report's map."""
+"""Lays out a sample of the texts, and the topics' names, on the report's map."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,11 @@ from scipy.spatial.distance import cdist
 
 from classmark_training.methods.topics.building import Found
 
-WIDTH, HEIGHT, _MARGIN = 1000, 720, 40
+WIDTH, HEIGHT = 1000, 720
+_MARGIN = 40
 _MAX_TEXTS = 2500
 _NEAR = 25  # A name goes where most of its topic's texts are within this distance.
-_LETTER, _LINE = 7, 15  # The room that a name's letter takes.
+_LETTER, _LINE = 7, 15  # The width and height of a letter in a name.
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Map:
 
 
 def _by_mixture(mixtures: NDArray[np.float64], seed: int) -> NDArray[np.floating]:
-    """t-SNE of the square roots, between which distance is Hellinger's."""
+    """Runs t-SNE on the mixtures' square roots, which makes distances Hellinger distances."""
     from sklearn.manifold import TSNE
 
     perplexity = min(30, len(mixtures) / 2)
@@ -33,7 +34,7 @@ def _by_mixture(mixtures: NDArray[np.float64], seed: int) -> NDArray[np.floating
 def _names(
     found: Found, places: NDArray[np.int64], nodes: NDArray[np.int64]
 ) -> list[tuple[int, int, int, str]]:
-    """Largest topic first. One whose name would cover another's gets its number, or nothing."""
+    """Places the topics' names, largest first. One that would overlap is shortened or dropped."""
     names: list[tuple[int, int, int, str]] = []
     for topic in np.unique(nodes).tolist():
         own, label = places[nodes == topic], found.labels[topic]

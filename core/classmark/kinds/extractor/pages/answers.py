@@ -1,4 +1,4 @@
-"""What is known of a page's fields, and how that is stored: as a JSON object."""
+"""Encodes a page's known field values as a JSON object, and finds them on the page."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,7 +18,6 @@ def encode(answer: Answer) -> str:
 
 
 def decode(given: object) -> Answer:
-    """From an object whose values are strings, lists of them or null, or from its JSON."""
     try:
         fields = orjson.loads(given) if isinstance(given, str) else given
     except orjson.JSONDecodeError:
@@ -31,7 +30,7 @@ def decode(given: object) -> Answer:
 
 
 def mentions(page: Page, field: str, spellings: Sequence[str]) -> Ints:
-    """Where a value is. One that no span could be is refused."""
+    """Returns the spans where a value occurs. Raises if it is not on the page, or is too long."""
     found = page.locate(spellings)
     if spellings and not len(found):
         raise InputError(

@@ -18,7 +18,7 @@ LONGEST_VALUE = 250  # tokens
 
 
 class Stage(NamedTuple):
-    """One field's turn. It may lean on the latest value of each other field."""
+    """One field's scorer. If `leans`, it also uses the latest value chosen for each other field."""
 
     field: int
     longest: int
@@ -45,12 +45,13 @@ class Choice(NamedTuple):
 
 
 def choose(view: View, stage: Stage) -> Choice:
-    """The page must have a token."""
+    """Chooses the most probable value. The page must have at least one token."""
     spans = view.shortlist(stage.weights, stage.longest)
     found = view.features(spans)
     scores = np.bincount(found.owners, stage.weights[found.slots], len(spans)).astype(np.float64)
     top = max(scores.max(), 0.0)
-    odds, nothing, values = np.exp(scores - top), np.exp(-top), view.values(spans)
+    odds, nothing = np.exp(scores - top), np.exp(-top)
+    values = view.values(spans)
     pooled = ((values[:, None] == values) * odds).sum(axis=1)
     best = int(np.lexsort((-scores, -pooled))[0])
     confidence = float(pooled[best] / (odds.sum() + nothing))
@@ -63,7 +64,7 @@ def view_for(field: int, leans: bool, table: Table, chosen: dict[int, Choice]) -
 
 
 def extract(table: Table, stages: Sequence[Stage]) -> dict[int, Choice]:
-    """Each field's choice. A page with no text has none."""
+    """Runs the stages in order, and returns each field's choice. A page with no text has none."""
     chosen: dict[int, Choice] = {}
     for stage in stages if len(table.page) else ():
         chosen[stage.field] = choose(view_for(stage.field, stage.leans, table, chosen), stage)

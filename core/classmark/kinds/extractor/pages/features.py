@@ -1,7 +1,7 @@
-"""What a span is scored by. Every feature is hashed to a slot in one table of weights.
+"""The features of a span of a page, each hashed to a slot in one table of weights.
 
-Most belong to the gap where a span starts, the gap where it ends, or a token inside it, so every
-span of a page can be scored by those at the cost of a sum. The best then get the rest.
+Most belong to the gap where a span starts, the gap where it ends, or a token inside it, so all
+spans can be scored cheaply by sums. Only the best spans then get the whole-span features.
 """
 
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from classmark.kinds.extractor.pages.page import DIGITS, EDGE, MARK, UNCASED, UP
 Slots = NDArray[np.int32]
 Weights = NDArray[np.float32]
 BIAS_SLOT = SLOTS - 1
-# A slot is flipped by one of these, so that a gap weighs differently at each end of a span.
+# XORed into a slot, so that a gap has different weights at a span's start and at its end.
 STARTS, ENDS = 0, 0x5A5A5
 _IN_WORD, _JOINED, _SPACE, _MARK, _TAG, _LINE = range(6)
 # Families of features. Each other field has two, from _NEAR on.
@@ -38,7 +38,7 @@ def _slots(family: int, *features: tuple[Any, ...]) -> Slots:
 
 
 def _scale(counts: Any) -> Ints:
-    """0, 1, 2-3, 4-7 and so on, as 0, 1, 2, 3."""
+    """Buckets counts by powers of two: 0, 1, 2-3, 4-7 and so on become 0, 1, 2, 3."""
     return np.asarray(np.frexp(counts)[1], np.int64)
 
 
@@ -48,7 +48,7 @@ def _padded(values: NDArray[Any], width: int = 1) -> NDArray[Any]:
 
 
 def _running(values: NDArray[Any]) -> NDArray[np.uint64]:
-    """Sums of value[i] x BASE^i: a span's hash is a difference, over BASE^first."""
+    """Returns prefix sums of value[i] * BASE^i and the inverse powers, for rolling hashes."""
     powers = np.cumprod(np.full(len(values) + 1, _BASE))
     sums = np.cumsum(powers[:-1] * values.astype(np.uint64))
     inverses = np.cumprod(np.full(len(values) + 1, np.uint64(pow(int(_BASE), -1, 2**64))))
@@ -60,14 +60,14 @@ def hashes(running: NDArray[np.uint64], first: Ints, end: Ints) -> NDArray[np.ui
 
 
 class Table(NamedTuple):
-    """A page's features that no field changes."""
+    """A page's features that are the same for every field."""
 
     page: Page
     edges: Slots  # gaps x features
     settings: Slots  # tokens x features of where a span starts
     insides: Slots  # tokens x features
     joints: Slots  # gaps x features, for those inside a span
-    breaks: Ints  # How sharply each gap parts its tokens.
+    breaks: Ints  # How strongly each gap separates its tokens, from _IN_WORD to _LINE.
     words: Ints  # How many words come before each gap.
     chunks: Ints  # The same for runs of tokens with no space in them.
     tallies: NDArray[np.int32]  # The same for each shape, and then for open brackets.
@@ -75,31 +75,29 @@ class Table(NamedTuple):
     pattern: NDArray[np.uint64]
 
 
-# The first columns of `edges` look left, the next look right, and the others are of the gap.
+# In `edges`, this many columns describe a gap's left side, as many its right, and the rest itself.
 SIDE = 6
 
 
 def tabulate(page: Page) -> Table:
-    gaps, is_word = page.gaps, page.shapes != MARK
+    gaps = page.gaps
+    is_word = page.shapes != MARK
     words = np.concatenate(([0], np.cumsum(is_word)))
     sizes = np.diff(page.places)[:, 0]
-    fine = page.shapes * 32 + np.where(
-        page.shapes == DIGITS, sizes.clip(0, 20), (page.shapes == UPPER) * _scale(sizes - 1)
-    )
+    capitals = (page.shapes == UPPER) * _scale(sizes - 1)
+    fine = page.shapes * 32 + np.where(page.shapes == DIGITS, sizes.clip(0, 20), capitals)
     kinds = np.where(is_word, page.shapes.astype(np.uint64), page.keys)
     keys, shapes, fines, kind = map(_padded, (page.keys, page.shapes, fine, kinds))
-    near, named = _padded(page.keys[is_word], 2), _padded(page.styles[:, 1])
+    near = _padded(page.keys[is_word], 2)
+    named = _padded(page.styles[:, 1])
     marked = (shapes[:-1] == MARK) + 2 * (shapes[1:] == MARK)
     parted = gaps >= LINE
     glued = gaps == GLUED
     # A mark with a word tight against each side, as in 3.5 or up-to-date, joins them.
     joining = _padded(~is_word & glued[:-1] & glued[1:] & (marked[:-1] == 2) & (marked[1:] == 1))
     joined = joining[:-1] | joining[1:]
-    breaks = np.select(
-        [parted, gaps == INLINE, joined, marked > 0, glued],
-        [_LINE, _TAG, _JOINED, _MARK, _IN_WORD],
-        _SPACE,
-    )
+    conditions = [parted, gaps == INLINE, joined, marked > 0, glued]
+    breaks = np.select(conditions, [_LINE, _TAG, _JOINED, _MARK, _IN_WORD], _SPACE)
 
     def side(own: slice, first: Ints, second: Ints) -> list[tuple[Any, ...]]:
         return [
@@ -151,10 +149,11 @@ def length_slots(lengths: Ints) -> Slots:
 
 
 def whole_slots(table: Table, spans: Ints) -> Slots:
-    """What is no sum over tokens: a span's shape, and how the page sets its other mentions."""
+    """Returns whole-span features: a span's shape, and how its other mentions are styled."""
     first, end = spans.T
     held = table.tallies[end] - table.tallies[first]
-    shapes, sides = held[:, :-1] > 0, (table.breaks[first], table.breaks[end])
+    shapes = held[:, :-1] > 0
+    sides = table.breaks[first], table.breaks[end]
     own = _slots(
         _WHOLE,
         (held[:, -1] != 0,),
@@ -182,8 +181,10 @@ def whole_slots(table: Table, spans: Ints) -> Slots:
 
 def near_slots(table: Table, field: int, mentions: Ints) -> tuple[Slots, Slots]:
     """How far each gap is from another field's mentions, and which tokens those cover."""
-    words, gaps, (starts, ends) = table.words, np.arange(len(table.words)), mentions.T
-    far, lines = 10**9, np.cumsum(table.page.gaps >= LINE)
+    words, gaps = table.words, np.arange(len(table.words))
+    starts, ends = mentions.T
+    far = 10**9
+    lines = np.cumsum(table.page.gaps >= LINE)
     behind, ahead = np.searchsorted(ends, gaps, "right"), np.searchsorted(starts, gaps)
     since = _scale(words - np.append(-far, words[ends])[behind]).clip(0, 7)
     until = _scale(np.append(words[starts], far)[ahead] - words).clip(0, 7)
@@ -194,12 +195,13 @@ def near_slots(table: Table, field: int, mentions: Ints) -> tuple[Slots, Slots]:
 
 
 def prior(fields: int, values: Iterable[tuple[Table, Ints]]) -> Weights:
-    """What holds of any field until its pages say otherwise, given mentions of its known values.
+    """Returns the prior weights for any field, given the mentions of its known values.
 
     A value seldom starts or ends inside a word, runs over a line's end, leaves a bracket open,
     overlaps another field's, or puts two shapes side by side that no known value does.
     """
-    weights, yes = np.zeros(SLOTS, np.float32), (np.ones(1, np.bool_),)
+    weights = np.zeros(SLOTS, np.float32)
+    yes = (np.ones(1, np.bool_),)
     for flip in (STARTS, ENDS):
         weights[_break_slots(np.array([_IN_WORD, _JOINED, _SPACE]))[:, 0] ^ flip] = -6, -3, -1
     weights[_slots(_JOINT, yes)], weights[_slots(_WHOLE, yes)] = -2, -4

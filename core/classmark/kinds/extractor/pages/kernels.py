@@ -1,4 +1,4 @@
-"""The loops over a page's tokens. Each takes time in proportion to their number."""
+"""Compiled loops over a page's tokens. Each takes time in proportion to their number."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ SLOTS, MENTIONS = 1 << _BITS, 8
 
 @kernel
 def slots_of(parts: Any, family: int) -> Any:
-    """From features x 3 x rows of numbers to rows x features of slots."""
+    """Hashes a features x 3 x rows array of numbers into a rows x features array of slots."""
     slots = np.empty((parts.shape[2], parts.shape[0]), np.int32)
     for feature in range(parts.shape[0]):
         for row in range(parts.shape[2]):

@@ -1,4 +1,4 @@
-"""A page's visible text, with the place in the HTML and the element that each piece is from."""
+"""Extracts a page's visible text, keeping each piece's element and position in the HTML."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from turbohtml import Token, TokenType, tokenize
 
-# A longer page is read up to here. Browsers also stop nesting at about this depth.
-MAX_CHARACTERS, _DEEPEST = 500_000, 512
-# What parts two tokens, from the least to the most.
+MAX_CHARACTERS = 500_000  # A longer page is cut off here.
+_MAX_DEPTH = 512  # Browsers also stop nesting at about this depth.
+# The kinds of gap between two tokens, from the weakest to the strongest.
 GLUED, SPACE, INLINE, LINE, BLOCK = range(5)
 
 _HEADINGS = frozenset({"title", "h1", "h2", "h3", "h4", "h5", "h6"})
@@ -29,14 +29,12 @@ _STRESSED = _HEADINGS | {"b", "strong", "big"}
 # A start tag ends the open block if that is of its family.
 _FAMILIES = {"p": "p", "li": "li", "option": "option", "dd": "dd", "dt": "dd", "td": "td"}
 _FAMILIES |= {"th": "td"} | dict.fromkeys(_HEADINGS, "h")
-# Each keeps the length. With no line ends, a token's column is its offset; and the tokeniser
-# would drop "</>" from the middle of a text without a trace.
+# Replacements that keep offsets unchanged. Without line ends, a token's column is its offset. The
+# tokeniser would silently drop "</>" from the middle of a text.
 _SAME_LENGTH = (("\r", " "), ("\n", " "), ("</>", "<!>"), ("\ufeff", " "))
 
 
 class Style(NamedTuple):
-    """How an element sets its text."""
-
     tag: str = ""
     named: str = ""  # The tag with its class.
     parent: str = ""
@@ -55,14 +53,14 @@ class Element(NamedTuple):
 
 class Markup(NamedTuple):
     text: str
-    # pieces x (start in the text, start in the HTML, the length there of a character reference
-    # or else 0, what parts it from the piece before)
+    # pieces x (start in the text, start in the HTML, length in the HTML if it is a character
+    # reference or else 0, the kind of gap before it)
     pieces: NDArray[np.int64]
     elements: list[Element]  # One for each piece.
 
 
-class _Open:
-    """The open elements. Each is pushed and popped once, however the tags are nested."""
+class _OpenElements:
+    """The stack of open elements. Each is pushed and popped once, however tags are nested."""
 
     def __init__(self) -> None:
         self.stack = [Element(Style(), 0, 0)]
@@ -72,7 +70,7 @@ class _Open:
         block = self.stack[-1].style.block
         if _FAMILIES.get(tag, 0) == _FAMILIES.get(block):
             self.leave(block)
-        if len(self.stack) > _DEEPEST and tag not in _UNSEEN:
+        if len(self.stack) > _MAX_DEPTH and tag not in _UNSEEN:
             return
         outer = self.stack[-1].style
         name = (token.attr("itemprop") or token.attr("class") or token.attr("id") or "")[:100]
@@ -112,11 +110,12 @@ def _runs(token: Token, html: str) -> list[tuple[str, int, int]]:
 
 
 def read_markup(html: str) -> Markup:
-    """A block's edge or a <br> counts as a space, and any other tag as nothing."""
+    """Extracts the visible text. A block's edge or a <br> becomes a space; other tags vanish."""
     flat = html
     for old, new in _SAME_LENGTH:
         flat = flat.replace(old, new)
-    parts, pieces, elements, opened = [], [], [], _Open()
+    parts, pieces, elements = [], [], []
+    opened = _OpenElements()
     length, gap, spaced = 0, BLOCK, ""
     for token in tokenize(flat, resolve_references=False, capture_source=True):
         kind = token.type

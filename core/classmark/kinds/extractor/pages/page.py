@@ -1,4 +1,4 @@
-"""A page as a row of tokens: words, runs of digits and single marks."""
+"""Tokenises a page into words, runs of digits and single punctuation marks."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from classmark.kinds.tokens import tokenise
 
 Ints = NDArray[np.int64]
 EDGE, MARK, DIGITS, UPPER, CAPITAL, LOWER, UNCASED = range(7)
-# Left over from a label or a list, when a value is copied from a page.
+# Separators that often come along when a value is copied from a page.
 _PADDING = " :;,.|-–—"
 _MAX_MENTIONS, _MAX_TRIES = 200, 20_000
 
@@ -43,7 +43,6 @@ class Page:
         return len(self.keys)
 
     def value(self, first: int, end: int) -> str:
-        """The text of these tokens."""
         seen = self.text[self.places[first, 0] : self.places[end - 1, 1]]
         return " ".join(seen.encode(errors="replace").decode().split())
 
@@ -66,7 +65,7 @@ class Page:
 
 
 def trimmed(value: str) -> str:
-    """Without separators at its ends. A number's sign or point stays, as does a last full stop."""
+    """Strips separators from the ends, but keeps a number's sign or point, and a last full stop."""
     value = " ".join(value.split()).rstrip(_PADDING.replace(".", ""))
     bare = value.lstrip(_PADDING)
     sign = value[: len(value) - len(bare)][-1:]
@@ -74,7 +73,7 @@ def trimmed(value: str) -> str:
 
 
 def comparable(value: str) -> str:
-    """Two values are the same if these are equal."""
+    """Normalises a value for comparison, ignoring case, Unicode form and outer separators."""
     return trimmed(unicodedata.normalize("NFKC", value)).casefold().rstrip(_PADDING)
 
 
@@ -87,7 +86,7 @@ def _totals(flags: NDArray[Any]) -> Ints:
 
 
 def _tokens(codes: NDArray[np.uint32], cuts: Ints) -> tuple[Ints, NDArray[np.uint64]]:
-    """The usual words, parted at `cuts`, and each character that is in none of them."""
+    """Returns spans and keys for words, split at `cuts`, and for other visible characters."""
     parted = np.insert(codes, cuts, ord(" ")).tobytes().decode("utf-32-le", "surrogatepass")
     words = tokenise([parted])
     places = words.spans - np.searchsorted(cuts + np.arange(len(cuts)), words.spans)
@@ -112,20 +111,15 @@ def read_page(html: str) -> Page:
         totals = _totals(flags)
         return np.asarray(totals[ends] - totals[starts])
 
-    upper, lower = np.strings.isupper(characters), held(np.strings.islower(characters)) > 0
-    shapes = np.select(
-        [held(digits) > 0, upper[starts] & lower, lower, upper[starts], held(letters) > 0],
-        [DIGITS, CAPITAL, LOWER, UPPER, UNCASED],
-        MARK,
-    )
+    upper = np.strings.isupper(characters)
+    lower = held(np.strings.islower(characters)) > 0
+    conditions = [held(digits) > 0, upper[starts] & lower, lower, upper[starts], held(letters) > 0]
+    shapes = np.select(conditions, [DIGITS, CAPITAL, LOWER, UPPER, UNCASED], MARK)
     own, last = (np.searchsorted(pieces[:, 0], at, "right") - 1 for at in (starts, ends - 1))
     shifts, written = pieces[:, 1] - pieces[:, 0], pieces[:, 2]
-    offsets = np.column_stack(
-        (
-            np.where(written[own], pieces[own, 1], starts + shifts[own]),
-            np.where(written[last], pieces[last, 1] + written[last], ends + shifts[last]),
-        )
-    )
+    html_starts = np.where(written[own], pieces[own, 1], starts + shifts[own])
+    html_ends = np.where(written[last], pieces[last, 1] + written[last], ends + shifts[last])
+    offsets = np.column_stack((html_starts, html_ends))
     gaps = np.full(len(keys) + 1, BLOCK)
     gaps[1:-1] = np.maximum(
         np.where(starts[1:] > ends[:-1], SPACE, GLUED), (own[1:] > last[:-1]) * pieces[own[1:], 3]
