@@ -1,6 +1,6 @@
 """Which feedback a version learnt: ids, revisions and labels, never texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -16,10 +16,6 @@ Record = dict[Key, int]
 
 def key(item: Item) -> Key:
     return item.id, item.label
-
-
-def record_of(items: Iterable[Item]) -> Record:
-    return {key(item): item.revision for item in items}
 
 
 def write_record(items: Sequence[Item]) -> bytes:
