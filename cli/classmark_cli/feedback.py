@@ -24,7 +24,7 @@ def _store() -> "Store":
 
 
 def _model(reference: str) -> str:
-    """A mistyped name would otherwise look like a model without feedback."""
+    """Returns the model's name, and refuses an unknown one rather than show no feedback."""
     from classmark.registry import Registry
 
     registry, name = Registry(), reference.partition("@")[0]
@@ -180,7 +180,7 @@ def _delete_containing(name: str, words: str, yes: bool, as_json: bool) -> None:
 
 
 def _preview(matches: "Matches") -> list[str]:
-    """Texts are quoted, so that none can act on the terminal."""
+    """Lists what would be erased. Texts are quoted, so that none can act on the terminal."""
     places = [("Feedback and pool", [item.text for item in matches.items], matches.stored)]
     for found in matches.kept:
         texts = [row.text for row in found.rows]

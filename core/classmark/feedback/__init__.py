@@ -13,7 +13,7 @@ __all__ = ["Entry", "Item", "Receipt", "Selection", "Snapshot", "Submission", "o
 
 
 def open_store(settings: Settings) -> "Store":
-    """A context manager. It connects on first use, and only a write creates SQLite's file."""
+    """Opens the store, as a context manager. Only a write creates SQLite's file."""
     from classmark.feedback.store import Store
 
     return Store(settings)

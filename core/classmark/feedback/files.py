@@ -43,7 +43,7 @@ def write_snapshot(path: Path, model: str, snapshot: Snapshot, ranking: Sequence
 
 
 def read_submission(path: Path, model: Model, layout: Layout) -> tuple[Submission, Provenance]:
-    """The provenance is empty unless the table is an export."""
+    """Reads a table as feedback, with its provenance if it is an export."""
     manifest, labels = model.manifest, model.label_set
     expected = [*text_names(layout.text_columns, manifest), layout.label_column]
     with open_sheet(path, expected) as sheet:

@@ -20,7 +20,7 @@ class Hold:
     why: str  # Follows "3 labels".
 
     def covered(self, items: Sequence[Item], snapshot: Snapshot) -> list[Item]:
-        """The held ones among `items`. A second vote for a held label is held with it."""
+        """Returns the items that this holds, with any other vote for the same text and label."""
         stored = snapshot.by_id
         held = {(stored[id_].text, label) for id_, label in self.labels if id_ in stored}
         return [i for i in items if i.revision <= self.until and (i.text, i.label) in held]

@@ -16,7 +16,7 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 def microseconds(time: datetime) -> int:
-    """Counts from the start of 1970."""
+    """Converts a time to microseconds since 1970."""
     return (time - _EPOCH) // _TICK
 
 

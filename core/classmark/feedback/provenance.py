@@ -12,7 +12,7 @@ UNRECORDED = "*"
 
 
 def fingerprint(item_id: str) -> str:
-    """What is kept of an erased item. Its id may itself name a person."""
+    """Hashes an erased item's id, which may itself name a person."""
     return blake2b(item_id.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 

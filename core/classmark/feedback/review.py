@@ -65,7 +65,7 @@ def most_scored(model: Model) -> int:
 
 
 def _openings(items: Sequence[Item], turn: ReviewCall) -> list[ReviewSlot]:
-    """A hash of the text picks those that two coders label."""
+    """Finds the texts that this coder may label. A hash picks those that take two coders."""
     pool: dict[str, Item] = {}
     coders = defaultdict(set)
     for item in items:
@@ -83,7 +83,7 @@ def _openings(items: Sequence[Item], turn: ReviewCall) -> list[ReviewSlot]:
 
 
 def _by_use(found: Sequence[ReviewSlot], ranking: Sequence[str], model: Model) -> list[ReviewSlot]:
-    """The last retraining's ranking first, and then the texts that the model doubts most."""
+    """Sorts texts by the last retraining's ranking, and the rest by the model's doubt."""
     ranks = {id_: rank for rank, id_ in enumerate(ranking)}
     ranked = sorted(
         (each for each in found if each.item.id in ranks), key=lambda o: ranks[o.item.id]

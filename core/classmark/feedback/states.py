@@ -23,7 +23,7 @@ def _check(model: str, revision: int, label: str) -> str:
 
 
 def _heading(model: str) -> str:
-    """Starts a cell's provenance, which means nothing to another model."""
+    """The word that starts a cell's provenance. It names the model, so that others ignore it."""
     return f"of:{model}"
 
 

@@ -7,7 +7,7 @@ from classmark.artifacts.manifest import Manifest
 
 @dataclass(frozen=True)
 class Builder:
-    """Code is named, so that it is imported on first use."""
+    """What such a learner provides. Code is given by name, and imported on first use."""
 
     card_sections: str  # A function of a manifest: what the card says in place of the usual.
     relearner: str = ""  # The `retraining.learners.Learner` that learns from its feedback.

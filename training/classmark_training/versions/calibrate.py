@@ -28,14 +28,14 @@ MIN_ROWS = 30
 
 
 def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
-    """Those that do not nearly repeat a text that was seen."""
+    """Returns the rows that are no near-duplicate of a text that was seen."""
     groups = featurise([*seen, *(row.text for row in rows)]).groups
     fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
     return [row for row, keep in zip(rows, fresh, strict=True) if keep]
 
 
 def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
-    """Adds a version with the same weights."""
+    """Adds a version with the same weights, calibrated on the rows."""
     artifact = registry.artifact(ref)
     manifest, model = artifact.manifest, Model(artifact)
     if manifest.task != "label" or not hasattr(model.kind, "margins"):
@@ -58,7 +58,7 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
 
 
 def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) -> Artifact:
-    """The same weights, with all else fitted to a sample's `margins`."""
+    """Refits a version's calibration, promise and scores to a sample's `margins`."""
     task, labels = TASKS["label"], LabelSet(artifact.manifest.labels)
     arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
     scores = task.calibrated(margins, arrays, labels)

@@ -47,7 +47,7 @@ class Matches:
 
 
 def find(registry: Registry, store: "Store", name: str, words: str) -> Matches:
-    """Case, spacing and Unicode's equivalent forms do not matter."""
+    """Finds the texts that contain the words, whatever their case, spacing or Unicode form."""
     if not (wanted := _comparable(words)):
         raise InputError("--containing is blank, which would match every text. Give some words.")
 
@@ -99,7 +99,7 @@ def _comparable(text: str) -> str:
 
 
 def _row_files(registry: Registry, name: str) -> Iterator[tuple[Ref, str]]:
-    """Of every folder, even one that a killed job left without a manifest."""
+    """Lists the files of rows in every folder, even one that a killed job left unfinished."""
     for number in registry.numbers(f"{name}/versions"):
         ref = Ref(name, str(number))
         yield from ((ref, which) for which in (TRAINING, SAMPLE) if has_rows(registry, ref, which))

@@ -39,7 +39,7 @@ class Publisher:
 
     @classmethod
     def of(cls, name: str, *, promote: bool, feedback: bool) -> Self:
-        """Comes before training, so that a bad name or a database that is down wastes no time."""
+        """Reads the model's feedback. Call it before training, so that a failure wastes no time."""
         check_name(name)
         registry, found = Registry(), Snapshot()
         if feedback and registry.production(name):

@@ -67,7 +67,7 @@ class Store:
         return self._database.burst()
 
     def items(self, model: str, *, with_set_aside: bool = False) -> list[Item]:
-        """One snapshot, pool and all, in the order in which the items were last written."""
+        """Returns a model's items and its pool, in the order in which they were last sent."""
         wanted = items.c.model == model if with_set_aside else _active(model)
         return self._items(select_items.where(wanted))
 
@@ -98,7 +98,7 @@ class Store:
         return self._items(select_items.where(_active(model), items.c.text.in_(texts)))
 
     def pooled(self, model: str) -> int:
-        """The items without a label, though another item may give their text one."""
+        """Counts the items without a label, even where another item labels their text."""
         return self._count(sa.select(items.c.revision).where(_active(model), POOLED))
 
     def tally(self, model: str) -> Tally:
@@ -127,7 +127,7 @@ class Store:
         return outcome
 
     def add_together(self, submissions: Sequence[Submission]) -> list[Receipt | ClassmarkError]:
-        """One commit for them all. A submission that is refused leaves the others alone."""
+        """Stores submissions in one commit. One that is refused leaves the others alone."""
         ids = [[identify(each.model, entry) for entry in each.entries] for each in submissions]
         wanted: dict[str, list[str]] = defaultdict(list)
         for submission, keys in zip(submissions, ids, strict=True):
@@ -206,7 +206,7 @@ class Store:
     def lease(
         self, model: str, coder: str, openings: Sequence["ReviewSlot"], count: int
     ) -> list[Item]:
-        """The first `count` texts with a seat free, which are then held for this coder."""
+        """Reserves for this coder the first `count` texts that still need one."""
         now, holders = datetime.now(UTC), defaultdict(set)
         mine = (leases.c.model == model) & (leases.c.coder == coder)
         with self._database.writing() as connection:

@@ -53,7 +53,7 @@ class DatabaseError(UnavailableError):
 
 
 def _cause(error: BaseException) -> str:
-    """Fixed words only. A driver's own message can quote a row, or part of the URL."""
+    """Names a failure in fixed words, since a driver's message can quote a row or the URL."""
     error = getattr(error, "orig", None) or error
     if isinstance(error, OSError) and error.strerror:
         return error.strerror

@@ -9,7 +9,7 @@ from classmark.feedback.store.tables import POOLED, erasures, in_parts, items, m
 
 
 def delete_items(connection: sa.Connection, model: str, ids: Iterable[str]) -> list[Item]:
-    """Returns the items that were there, and notes that the files need scrubbing."""
+    """Deletes items, notes that the files need scrubbing, and returns what was there."""
     deletion = (
         items.delete().where(items.c.model == model).returning(*select_items.selected_columns)
     )

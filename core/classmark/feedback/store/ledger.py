@@ -40,7 +40,7 @@ _WRITE_COUNTERS = models.update().where(_COUNTERS)
 
 
 def identify(model: str, entry: Entry) -> str:
-    """A missing id is derived, so that a retry is stored once."""
+    """Returns an entry's id, or else derives one, so that a retry is stored once."""
     if entry.id:
         return entry.id
     whole = f"{len(model)} {len(entry.source)} {model}{entry.source}{entry.text}"
@@ -63,7 +63,7 @@ def _check(entry: Entry, task: str) -> None:
 
 
 class Ledger:
-    """Lives for one transaction, under the writers' lock."""
+    """One transaction's changes to a model's feedback. It needs the writers' lock."""
 
     def __init__(self, connection: sa.Connection, model: str, ids: Sequence[str]) -> None:
         self._connection, self._model = connection, model
@@ -111,7 +111,7 @@ class Ledger:
         return self._revision
 
     def write(self, max_pool: int, unpooled: int = 0) -> None:
-        """`unpooled` is how many of the pool's items the transaction has erased."""
+        """Stores the changes and trims the pool, from which `unpooled` items were erased."""
         if self._revision == self._last_stored:
             return
         execute, name = self._connection.execute, self._model

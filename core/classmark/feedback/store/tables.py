@@ -16,7 +16,7 @@ _VALUES_AT_ONCE = 5_000
 
 
 class Utf8(sa.TypeDecorator[str]):
-    """Bytes: PostgreSQL's text holds no NUL, and depends on the database's encoding."""
+    """A string stored as bytes, since PostgreSQL's text holds no NUL and has its own encoding."""
 
     impl = sa.LargeBinary
     cache_ok = True

@@ -47,7 +47,7 @@ class Results:
 
 
 def from_margins(task: str, margins: Scores, rows: Sequence[Row], labels: LabelSet) -> Results:
-    """For a task of `TASKS`. A row whose one label the version lacks counts as wrong."""
+    """Makes results from margins. A row whose one label the version lacks counts as wrong."""
     paths = [frozenset(labels.ids[node] for node in path) for path in labels.paths]
     nothing: Labels = frozenset()
     if task == "labels":
@@ -79,7 +79,7 @@ def from_margins(task: str, margins: Scores, rows: Sequence[Row], labels: LabelS
 
 
 def from_agreement(right: NDArray[np.bool_], rows: Sequence[Row]) -> Results:
-    """For a kind that says only whether it gives each row's answer."""
+    """Makes results for a kind that says only whether it gives each row's answer."""
     truths = [frozenset(row.path[-1:]) for row in rows]
     answers = [
         truth if agrees else frozenset() for truth, agrees in zip(truths, right, strict=True)
@@ -147,7 +147,7 @@ class Comparison:
 
     @cached_property
     def by_label(self) -> dict[str, LabelChange]:
-        """For each label that has rows."""
+        """Counts the rows that each label loses and wins."""
         changes: dict[str, LabelChange] = defaultdict(LabelChange)
         for truth, before, after in self._answers:
             for label in truth:

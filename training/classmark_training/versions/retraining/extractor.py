@@ -64,7 +64,7 @@ class Relearner(Retrainer):
         return learn_stages(self._kept, ExtractorOptions(**self.base.manifest.settings))
 
     def _pages(self, items: Sequence[Item]) -> list[Parsed]:
-        """Feedback on a seed overrules it in the fields that it names."""
+        """Gathers the pages to learn from. Feedback overrules a seed in the fields it names."""
         rows = rows_of(items)
         old = {page.row.text: page.known for page in self._kept}
         taught = [

@@ -66,7 +66,7 @@ class Gate:
     untaught: Callable[[], Attempt] | None = None  # The base with no feedback, if `best` has some.
 
     def judge(self, attempt: Attempt, new: Sequence[Item], change: str | None) -> Verdict:
-        """`new` holds the labels that production never saw.
+        """Checks an attempt for harm, and that it has learnt the `new` labels.
 
         `change` is any other ground for a new version, such as "drops erased feedback".
         """
@@ -191,7 +191,7 @@ class Gate:
         return cause, [item for item in new if item.source == source]
 
     def _compare(self, attempt: Attempt, other: Attempt) -> Comparison | None:
-        """None if they share too few held-out rows."""
+        """Compares two attempts, unless they share too few held-out rows."""
         later, earlier = self._results(attempt), self._results(other)
         comparison = Comparison(later, earlier) if later and earlier else None
         return comparison if comparison and comparison.rows >= MIN_ROWS else None
@@ -213,7 +213,7 @@ def named(source: str) -> str:
 
 
 def _is_harmed(change: LabelChange) -> bool:
-    """By the sign test on the rows that one version found and the other did not."""
+    """Whether a label lost recall and F1, beyond chance by the sign test."""
     before, after = change.recalls
     beyond_chance = bdtr(change.won, change.won + change.lost, 0.5) < _LABEL_RISK
     return bool(before - after >= MAX_RECALL_LOSS and change.f1_change < 0 and beyond_chance)

@@ -44,7 +44,7 @@ class Intake:
 
     @property
     def items(self) -> list[Item]:
-        """One for each text, less those on which sources are tied."""
+        """One item for each text, less the texts on which sources are tied."""
         return self._votes[0]
 
     @property
@@ -119,7 +119,7 @@ def fits(item: Item, codebook: dict[str, Label]) -> bool:
 
 
 def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | None:
-    """As this model would store it, if at all. Its name may have had another task at the time."""
+    """Converts an answer that may have been given for another task. None if it cannot be."""
     task, label = model.manifest.task, item.label
     if label is None:
         return item
@@ -180,7 +180,7 @@ def suspects(registry: Registry, base: Model, every: Intake, snapshot: Snapshot)
 
 
 def _held(found: Sequence[holds.Hold], intake: Intake, snapshot: Snapshot) -> list[Batch]:
-    """What production has learnt is never held, and no item is in two batches."""
+    """Groups the held labels by their hold. What production has learnt is never held."""
     free = {item.id: item for item in intake.unlearnt if item.label}
     batches = []
     for hold in found:
@@ -190,7 +190,7 @@ def _held(found: Sequence[holds.Hold], intake: Intake, snapshot: Snapshot) -> li
 
 
 def rows_of(items: Sequence[Item], views: int = 1) -> list[Row]:
-    """Numbered from 1. An item's text is its row's first view."""
+    """Converts items to training rows, numbered from 1, with the text as the first view."""
     blanks, file = ("",) * (views - 1), Path("feedback")
     return [
         Row((item.text, *blanks), (item.label,) if item.label else (), file, at, "feedback")

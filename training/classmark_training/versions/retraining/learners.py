@@ -62,7 +62,7 @@ class Attempt:
 
 
 def agrees(model: Model, items: Sequence[Item]) -> NDArray[np.bool_]:
-    """An unlabelled item has no answer to agree with."""
+    """Whether the model gives each item's label. For an unlabelled item it is False."""
     told = [item for item in items if item.label is not None]
     found = np.zeros(len(items), np.bool_)
     found[[item.label is not None for item in items]] = model.agrees(
@@ -78,7 +78,7 @@ class Retrainer:
     served: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # Production's `chosen`.
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
-        """From the one that learns the most to the one that risks the least."""
+        """Yields the versions to try, in order of preference."""
         raise NotImplementedError
 
     def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
@@ -162,7 +162,7 @@ class Refitter(Retrainer):
         weight: float,
         tuned_on: int | None,
     ) -> Attempt:
-        """Settings are chosen again each time that the labels double since `tuned_on`.
+        """Makes an attempt, whose settings are chosen again if the labels have doubled.
 
         The gate sees the old ones, since choosing on the held-out rows would flatter the feedback.
         """
@@ -189,7 +189,7 @@ class Refitter(Retrainer):
 
 @dataclass(frozen=True)
 class Patcher(Retrainer):
-    """Always starts from the base version's weights, so that small changes never pile up."""
+    """Adjusts the base version's weights, never last night's, so that changes do not pile up."""
 
     def attempts(self, items: Sequence[Item]) -> Iterator[Attempt]:
         return (self._patch(items, floor, goal) for floor, goal in _PATCHES)
@@ -218,7 +218,7 @@ class Patcher(Retrainer):
 
 
 def retrainer_for(base: Artifact, codebook: dict[str, Label], rows: Sequence[Row]) -> Retrainer:
-    """For a version whose rows were kept."""
+    """Returns the retrainer for a version whose rows were kept."""
     builder = builder_of(base.manifest)
     made: Retrainer = (resolve_name(builder.relearner) if builder else Refitter)(
         base, codebook, rows

@@ -44,7 +44,7 @@ def patch(
     floor: float,
     goal: float,
 ) -> Patched:
-    """`labels` may add to `old`. A higher `floor` spreads the change to more texts.
+    """Adjusts weights to fit feedback. A higher `floor` spreads the change to more texts.
 
     A correction is pushed `goal` past the boundary. What is right is only kept from falling.
     """

@@ -239,7 +239,7 @@ class _Job:
 
     @property
     def _encoder(self) -> str | None:
-        """The one that was asked for, if the model can use one, or else production's."""
+        """The encoder that was asked for, if the model can use one, or else production's."""
         settings = self.production.manifest.settings
         usable = settings["keep_rows"] and "encoder" in settings
         return (self.encoder if usable else None) or settings.get("encoder")

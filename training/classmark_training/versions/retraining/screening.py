@@ -74,7 +74,7 @@ class Swap:
 
 
 def swaps(model: Model, items: Sequence[Item]) -> list[Swap]:
-    """Finds them from the labels alone, which is all the evidence that a rare label has."""
+    """Finds swapped labels from the feedback alone, since a rare label has no other evidence."""
     found = []
     for source, sent in _by_source(model, items).items() if model.manifest.task == "label" else ():
         labels, scores = model.label_set, model.kind.score([item.text for item in sent])
@@ -110,7 +110,7 @@ def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
 
 
 def _log_likelihoods(model: Model, items: Sequence[Item]) -> NDArray[np.float64]:
-    """Items x states: the honest ones, then random, then contrary."""
+    """Each label's log likelihood in each state: the honest ones, then random and contrary."""
     labels = model.label_set
     nodes = np.array([labels.index[item.label or ""] for item in items])
     scores = model.kind.score([item.text for item in items])
@@ -127,7 +127,7 @@ def _log_likelihoods(model: Model, items: Sequence[Item]) -> NDArray[np.float64]
 
 @kernel
 def _likeliest_states(likelihoods: Any) -> Any:
-    """Viterbi's algorithm. A source starts out honest."""
+    """Decodes the likeliest states by Viterbi's algorithm. A source starts out honest."""
     count, states = likelihoods.shape
     totals = np.where(np.arange(states) < len(_COMPLAINT_SHARES), 0.0, -_SWITCH_NATS)
     before = np.empty((count, states), np.int64)

@@ -112,7 +112,7 @@ class Selector:
     def _second_chances(
         self, suspects: Sequence[Batch], chosen: Trial | None
     ) -> Iterator[Sequence[Batch]]:
-        """All the suspects together, and then the newest alone."""
+        """Yields the suspects to try again: all together, and then the newest alone."""
         measurable = self.gate.holdout is not None or not chosen or chosen.attempt.results
         if suspects and measurable:
             yield suspects
@@ -126,7 +126,7 @@ class Selector:
         tried: Sequence[Batch],
         chosen: Trial | None,
     ) -> Trial:
-        """Suspects come back only if the version is better with them than without."""
+        """Tries a version with some suspects. It passes only if it is better than without them."""
         left_out = [*(batch for batch in suspects if batch not in tried)]
         if chosen:
             left_out += (batch for batch in chosen.intake.left_out if batch not in suspects)
@@ -141,7 +141,7 @@ class Selector:
     def _without_new_feedback(
         self, refused: Trial, trusted: Intake, recipe: dict[str, Any]
     ) -> Trial:
-        """Production's own recipe, on what remains of its feedback."""
+        """Remakes production by its own recipe, from what remains of its feedback."""
         news = trusted.unlearnt
         rest = trusted.without(
             Batch(news, f"new items, since with them it {refused.verdict.reason}")
