@@ -21,7 +21,7 @@ class NotFoundError(ClassmarkError):
 
 
 class ConflictError(ClassmarkError):
-    """Something else got there first."""
+    """A change that lost a race with another change."""
 
 
 class ArtifactError(ClassmarkError):
@@ -29,4 +29,4 @@ class ArtifactError(ClassmarkError):
 
 
 class UnavailableError(ClassmarkError):
-    """Something that we depend on cannot be reached just now."""
+    """A service, database or library that is needed is not available."""
