@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from classmark.errors import InputError
+from classmark.sheets.memory import MemoryTable
 from classmark.sheets.sheet import Sheet
 from classmark.sheets.streams import check_gzip, empty
 
@@ -56,6 +57,8 @@ def format_of(path: Path, writing: bool = False) -> Format:
 
 def open_sheet(path: Path, expect: Sequence[str] = ()) -> Sheet:
     """Open a table. `expect` holds likely column names, which help to find the header."""
+    if isinstance(path, MemoryTable):
+        return path.sheet()
     try:
         size = path.stat().st_size
     except OSError as error:
