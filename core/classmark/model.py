@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from classmark.artifacts.archive import save_archive
 from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
+from classmark.interop.columns import as_text_list
+from classmark.interop.results import PredictionList
 from classmark.kinds import load_kind
 from classmark.kinds.base import Kind, Scores
 from classmark.kinds.reader import Reader, Reading
 from classmark.labels import LabelSet
 from classmark.promise import Promises
-from classmark.replies import USUAL, Explained, Prediction, Replies, ReviewRule
+from classmark.replies import USUAL, Explained, Replies, ReviewRule
 
 if TYPE_CHECKING:
     from classmark.encoder import Encoder, Vectors
@@ -36,7 +40,7 @@ class Options(NamedTuple):
 
 
 def _as_list(texts: Texts) -> Sequence[str]:
-    return [texts] if isinstance(texts, str) else texts if isinstance(texts, list) else list(texts)
+    return texts if isinstance(texts, list) else as_text_list(texts)
 
 
 class Model:
@@ -57,6 +61,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.name}@{self.version}>"
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes one file for `classmark.load`. It holds no pickle and no training texts."""
+        save_archive(Artifact(self.manifest, self.arrays), path)
+
     def predict_proba(self, texts: Texts) -> NDArray[np.float32]:
         """A row for each text, in `labels` order. With nothing to go on, the labels are equal."""
         probabilities = self.kind.probabilities(texts if type(texts) is list else _as_list(texts))
@@ -66,12 +74,12 @@ class Model:
 
     def predict(
         self, texts: Texts, *, top_k: int = 3, target_precision: float | None = None
-    ) -> list[Prediction]:
+    ) -> PredictionList:
         return self._parsed(texts, Options(top_k, target_precision=target_precision))
 
     def explain(
         self, texts: Texts, label: str | None = None, *, top_k: int = 3, max_contributions: int = 12
-    ) -> list[Prediction]:
+    ) -> PredictionList:
         """As `predict`, with the spans that make up the score of `label`, or of the best label."""
         return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
@@ -141,6 +149,5 @@ class Model:
         paths = self.label_set.path_table[self.replies.decide(scores).nodes]
         return np.asarray((paths == wanted[:, None]).any(axis=1) & scores.known)
 
-    def _parsed(self, texts: Texts, options: Options) -> list[Prediction]:
-        replies: list[Prediction] = orjson.loads(self.answer(_as_list(texts), options)[0])
-        return replies
+    def _parsed(self, texts: Texts, options: Options) -> PredictionList:
+        return PredictionList(orjson.loads(self.answer(_as_list(texts), options)[0]))
