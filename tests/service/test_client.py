@@ -1,13 +1,15 @@
+import asyncio
 import json
 import subprocess
 import sys
 
 import httpx
+import pandas as pd
 import pytest
 
 from classmark import client as module
 from classmark import errors
-from classmark.client import Client, Options, Receipt
+from classmark.client import AsyncClient, Client, Options, Receipt
 from classmark_service.routes.estimate import Proportions
 from classmark_service.schemas import ModelSummary
 from tests.service.servers import add_version, serving, until
@@ -121,6 +123,49 @@ def test_refusals_carry_their_detail_and_are_not_retried(keyed, pauses):
     with pytest.raises(errors.InputError, match="printable"):
         Client(keyed.url, "K\nEY")
     assert not pauses
+
+
+def test_a_column_is_taken_and_a_table_refused(server):
+    frame = pd.DataFrame({"text": ["What a lovely day!", None]}, index=[7, 3])
+    with Client(server.url) as client:
+        found = client.predict("joy", frame["text"]).to_frame(frame.index)
+        assert found["label"].dropna().to_dict() == {7: "joy"}
+        for call in (client.predict, client.explain, client.estimate, client.feedback):
+            with pytest.raises(errors.InputError, match="whole DataFrame"):
+                call("joy", frame)
+
+
+def test_the_async_client_batches_retries_and_answers_alike(keyed):
+    class LosesTheFirstReply(httpx.AsyncHTTPTransport):
+        count = 0
+
+        async def handle_async_request(self, request):
+            reply = await super().handle_async_request(request)
+            await reply.aread()
+            self.count += 1
+            if self.count == 1:
+                raise httpx.ReadError("Lost.")
+            return reply
+
+    async def use():
+        transport = LosesTheFirstReply()
+        async with AsyncClient(keyed.url, "KEY", Options(4), transport) as client:
+            found = await client.predict("joy", TEXTS, top_k=1)
+            assert transport.count == 3
+            receipt = await client.feedback("joy", [{"text": "awaited", "label": "joy"}])
+            await client.delete("joy", receipt.ids[0])
+            with pytest.raises(errors.NotFoundError):
+                await client.delete("joy", receipt.ids[0])
+            others = client.explain("joy", TEXTS), client.estimate("joy", TEXTS), client.models()
+            return [found, *await asyncio.gather(*others)]
+
+    with Client(keyed.url, "KEY") as client:
+        assert asyncio.run(use()) == [
+            client.predict("joy", TEXTS, top_k=1),
+            client.explain("joy", TEXTS),
+            client.estimate("joy", TEXTS),
+            client.models(),
+        ]
 
 
 def test_it_imports_nothing_heavy():
