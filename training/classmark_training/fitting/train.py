@@ -28,12 +28,12 @@ _MIN_TO_CALIBRATE = 50
 def train(
     name: str, dataset: Dataset, options: TrainOptions, about: About, cluster: Cluster = LOCAL
 ) -> Artifact:
-    _check(options, dataset)
+    check_options(options, dataset)
     validation = CrossValidation(dataset, options, cluster=cluster)
     return fit_and_calibrate(name, validation, *choose(validation), about)
 
 
-def _check(options: TrainOptions, dataset: Dataset) -> None:
+def check_options(options: TrainOptions, dataset: Dataset) -> None:
     check(options, dataset.labels.depth)
     if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
