@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from classmark.artifacts.artifact import Artifact
-from classmark.artifacts.manifest import FeedbackUse
+from classmark.artifacts.manifest import FeedbackUse, Manifest
 from classmark.errors import ConflictError, InputError, NotFoundError
 from classmark.feedback import Snapshot
 from classmark.feedback.erasures import follow_erasures, read_feedback, withdraw_erased
@@ -67,8 +67,8 @@ def retrain(
     feedback = read_feedback(registry, store, name)
     check_store(registry, ref, feedback)
     withdraw_erased(registry, name, feedback.erased)
-    if (builder := builder_of(production.manifest)) and builder.unteachable:
-        outcome = Outcome(promoted=False, reason=builder.unteachable)
+    if reason := _why_unteachable(registry, production.manifest):
+        outcome = Outcome(promoted=False, reason=reason)
         registry.record(name, outcome)
         return outcome
     rows = read_for(production.manifest, holdout) if holdout else None
@@ -296,6 +296,21 @@ class _Job:
             return gate
         base = self._learner.base.manifest
         return replace(gate, untaught=lambda: self._learner.repeat([], base.chosen))
+
+
+def _why_unteachable(registry: Registry, manifest: Manifest) -> str | None:
+    if (builder := builder_of(manifest)) and builder.unteachable:
+        return builder.unteachable
+    base = Ref(manifest.name, manifest.base or manifest.version)
+    if (
+        not manifest.settings["keep_rows"]
+        and "moments.npy" not in registry.manifest(base).checksums
+    ):
+        return (
+            "It was published without its training rows, so it cannot learn from feedback. "
+            "Train it again under this name, which takes the feedback in."
+        )
+    return None
 
 
 def _with_encoder(base: Artifact, encoder: str | None) -> Artifact:
