@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from classmark_cli import options
-from classmark_cli.printing import announce, score_lines
+from classmark_cli.printing import announce
+from classmark_training.api.summaries import score_lines
 
 
 @click.command()

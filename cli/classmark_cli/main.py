@@ -71,7 +71,7 @@ class _Progress(logging.Handler):
 @click.version_option(package_name="classmark")
 def main() -> None:
     """Train, serve and explain text classifiers."""
-    # Rows are many small objects without cycles, which the collector would walk again and again.
+    # Collect garbage less often: rows are many small objects with no cycles to find.
     gc.set_threshold(100_000)
     progress = logging.getLogger("classmark_training")
     progress.setLevel(logging.INFO)

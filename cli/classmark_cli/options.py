@@ -1,10 +1,16 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
+if TYPE_CHECKING:
+    from classmark_training.data.files import Sources
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 METHODS = (
     "auto",
@@ -18,15 +24,15 @@ METHODS = (
 PROJECTIONS = ("pca", "svd", "ica", "cca", "topics", "kernel-pca", "kernel-cca", "fisher", "hidden")
 
 
-class Share(click.FloatRange):
-    """A number from 0 to 1. A plain range lets NaN through."""
+class Fraction(click.FloatRange):
+    """A number from 0 to 1. Unlike a plain range, it refuses NaN."""
 
     def __init__(self, ends: bool = True) -> None:
         super().__init__(0, 1, min_open=not ends, max_open=not ends)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        share = super().convert(value, param, ctx)
-        return share if 0 <= share <= 1 else self.fail(f"{value} is no share.", param, ctx)
+        number = super().convert(value, param, ctx)
+        return number if 0 <= number <= 1 else self.fail(f"{value} is no share.", param, ctx)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -72,6 +78,86 @@ feedback = click.option(
 )
 
 
+_TRAINING = (
+    text_columns,
+    label_columns,
+    click.option("--multi-label", is_flag=True, help="A text has any number of labels, as a;b."),
+    click.option(
+        "--share-column",
+        "share_columns",
+        multiple=True,
+        metavar="COLUMN",
+        help="A label's votes or share. Repeat it for each label.",
+    ),
+    click.option(
+        "--value-column", metavar="COLUMN", help="For --learner kernel: a number to predict."
+    ),
+    click.option("--skewed", is_flag=True, help="The rows are no random sample: promise nothing."),
+    codebook,
+    labels,
+    click.option(
+        "--learner",
+        type=click.Choice(["linear", "lexicon", "decision-list", "autoencoder", "kernel"]),
+        default="linear",
+        help="The kind of model. A lexicon serves a dictionary as it is.",
+    ),
+    click.option(
+        "--lexicon",
+        "dictionaries",
+        type=FILE,
+        multiple=True,
+        help="A dictionary, whose categories become features. It can be repeated.",
+    ),
+    click.option(
+        "--vectors",
+        metavar="random|pool|FILE",
+        help="For --learner autoencoder: where word vectors start. The default is random.",
+    ),
+    click.option(
+        "--word",
+        "words",
+        multiple=True,
+        metavar="WORD",
+        help="For --learner decision-list: the labels are this word's senses.",
+    ),
+    click.option(
+        "--projection", type=click.Choice(PROJECTIONS), help="Learn from this, not n-grams."
+    ),
+    click.option("--dimensions", type=click.IntRange(1, 1000), help="The projection's size."),
+    unlabelled,
+    method,
+    click.option(
+        "--tier",
+        type=click.Choice(["fast", "accurate"]),
+        default="fast",
+        help="Serve n-grams alone, or with the encoder.",
+    ),
+    encoder,
+    click.option("--loss", type=click.Choice(["svm", "logistic"]), default="svm"),
+    seed,
+    click.option("--max-features", type=click.IntRange(1), help="Keep the model this small."),
+    scheduler,
+)
+
+
+def training(command: Command) -> Command:
+    """Adds the options that say what to learn from and how. `train` and `validate` share them."""
+    for option in reversed(_TRAINING):
+        command = option(command)
+    return command
+
+
 def present(given: dict[str, Any]) -> dict[str, Any]:
-    """Without the options that were left out, so that the library's defaults apply."""
-    return {key: value for key, value in given.items() if value not in (None, ())}
+    """The options that the user typed. The library has the defaults of the others."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: value for name, value in given.items() if source(name) is not ParameterSource.DEFAULT
+    }
+
+
+def sources(data: Path, given: dict[str, Any]) -> "Sources":
+    """Takes the options that name files to learn from out of `given`."""
+    from classmark_training.data.files import Sources
+
+    names = ("sheets", "unlabelled", "codebook", "dictionaries")
+    return Sources(data, **{name: given.pop(name) for name in names if name in given})

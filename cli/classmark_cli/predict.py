@@ -41,7 +41,8 @@ def predict(
     from classmark.system.startup import start_numba_without_blas
 
     start_numba_without_blas()
-    registry, rows, review = Registry(), 0, 0
+    registry = Registry()
+    rows = review = 0
     ref = registry.resolve(model)
     artifact = registry.artifact(ref)
     promise = None if target_precision is None else Promises(artifact).at(target_precision)

@@ -53,7 +53,7 @@ def roles(messages: Path, as_json: bool, **given: Any) -> None:
 
 
 def _printable(line: str) -> str:
-    """Strangers choose their own addresses, which must not steer a terminal."""
+    """Makes an address safe to print, since a sender could put control codes in it."""
     return "".join(letter if letter.isprintable() else "?" for letter in line)
 
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from classmark_cli import options
-from classmark_cli.printing import announce, feedback_lines, score_lines, table
+from classmark_cli.printing import announce, feedback_lines, table
+from classmark_training.api.summaries import score_lines
 
 if TYPE_CHECKING:
     from classmark.artifacts.manifest import Manifest
@@ -66,7 +67,8 @@ def senses(
     every = building.read_texts(data, given["text_columns"], label_column, settings.document_column)
     rows = building.with_word(every, settings.words)
     new = publisher.publish(building.build(name, rows, len(every), settings), rows)
-    manifest, discourse = new.manifest, building.discourse(rows)
+    manifest = new.manifest
+    discourse = building.discourse(rows)
     lines = _summary(manifest)
     if strange := sorted({row.path[-1] for row in rows if row.path} - {*dict(settings.cues)}):
         effect = "count as wrong" if manifest.scores else "leave it unscored"
@@ -77,7 +79,8 @@ def senses(
 
 
 def _summary(manifest: "Manifest") -> list[str]:
-    data, chosen = manifest.data, manifest.chosen
+    data = manifest.data
+    chosen = manifest.chosen
     rows = ((x.label, f"{chosen['seeds'][x.label]:,}", f"{x.rows:,}") for x in manifest.labels)
     lines = [
         f"Read {data.rows:,} rows, of which {data.labelled + data.unlabelled:,} have the word. "

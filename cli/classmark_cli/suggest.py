@@ -1,18 +1,15 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from classmark.errors import InputError
 from classmark_cli import options
 from classmark_cli.printing import report, table
 
 if TYPE_CHECKING:
-    from classmark_training.labelling.expected_accuracy import Point
+    from classmark_training.labelling.expected_accuracy import Audit, Point
     from classmark_training.labelling.suggest import Suggested
-
-OVERLAP = 0.2
 
 
 @click.command()
@@ -23,8 +20,8 @@ OVERLAP = 0.2
 @click.option("--coders", type=click.IntRange(1, 50), default=1, help="Write a sheet for each.")
 @click.option(
     "--overlap",
-    type=options.Share(),
-    help=f"The share of the rows that every coder gets.  [default: {OVERLAP}]",
+    type=options.Fraction(),
+    help="The share of the rows that every coder gets.  [default: 0.2]",
 )
 @options.text_columns
 @options.label_columns
@@ -41,42 +38,38 @@ def suggest(
     random: bool,
     coders: int,
     overlap: float | None,
-    codebook: Path | None,
-    sheets: tuple[Path, ...],
     curve: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
     """Write a sheet of the rows most worth labelling next."""
-    from classmark_training.data.files import Sources
-    from classmark_training.labelling.suggest import Order, write_sheets
+    from classmark_training.labelling.suggest import Order, suggest_rows
     from classmark_training.options import TrainOptions
 
-    if overlap is not None and coders == 1:
-        raise InputError("--overlap takes several coders. Add --coders 2.")
-    overlap = 0 if coders == 1 else OVERLAP if overlap is None else overlap
-    sources = Sources(data, sheets, codebook=codebook)
-    order = Order(output, count, random, coders, overlap, curve)
-    done = write_sheets(sources, order, TrainOptions(**options.present(given)))
+    sources = options.sources(data, given)
+    order = Order(count, output, random, coders, overlap, curve)
+    done = suggest_rows(sources, order, TrainOptions(**options.present(given)))
+    audit = cast("Audit", done.audit)
+    labelled = sum(bool(row.path) for row in done.rows)
+    known = sum(bool(done.rows[pick.index].path) for pick in done.picks)
     written = {"output": done.outputs[0], "outputs": done.outputs, "shared": done.shared}
-    counts = {
-        "rows": done.picked,
-        "already_labelled": done.already_labelled,
-        "labelled": done.labelled,
-    }
-    report(as_json, {**written, **counts, **vars(done.audit)}, _lines(done, count))
+    counts = {"rows": len(done.picks), "already_labelled": known, "labelled": labelled}
+    lines = [
+        f"Read {len(done.rows):,} rows: {labelled:,} labelled",
+        *audit.expected.lines(),
+        *_curve_lines(audit.curve),
+        *_sheet_lines(done, count, known),
+    ]
+    report(as_json, {**written, **counts, **vars(audit)}, lines)
 
 
-def _lines(done: "Suggested", count: int) -> Iterator[str]:
+def _sheet_lines(done: "Suggested", count: int, known: int) -> Iterator[str]:
     names = list(map(str, done.outputs))
-    yield f"Read {done.read:,} rows: {done.labelled:,} labelled"
-    yield from done.audit.expected.lines()
-    yield from _curve_lines(done.audit.curve)
-    short = ": no more are left" * (done.picked < count)
-    yield f"Wrote {done.picked:,} rows to {', '.join(names)}{short}."
+    short = ": no more are left" * (len(done.picks) < count)
+    yield f"Wrote {len(done.picks):,} rows to {', '.join(names)}{short}."
     if shared := done.shared:
         yield f"Every coder has {shared:,} of them. Later: classmark agreement {' '.join(names)}"
-    if known := done.already_labelled:
+    if known:
         yield f"{known:,} of them are labelled already. Leave them in: they keep it fair."
     back = " ".join(f"--labels {name}" for name in names)
     yield f"Fill in the labels, and hand {'them' if len(names) > 1 else 'it'} back with {back}"

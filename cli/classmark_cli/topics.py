@@ -66,7 +66,7 @@ def topics(
         raise InputError("--projection places texts on the report's map. Give --report too.")
     rows = read_unlabelled(data, text_columns)
     columns = ("label", "name", "description")
-    # Whatever can be refused comes before the version is added.
+    # The files are opened first, so that a bad path adds no version.
     with ExitStack() as outputs:
         file = outputs.enter_context(replacing(page, [data])) if page else None
         sheet = outputs.enter_context(write_sheet(codebook, columns, [data])) if codebook else None
@@ -82,7 +82,8 @@ def topics(
 
 
 def _summary(manifest: "Manifest", coherences: dict[str, float]) -> list[str]:
-    data, chosen = manifest.data, manifest.chosen
+    data = manifest.data
+    chosen = manifest.chosen
     used = f"a sample of {data.pool:,} of " if data.pool < data.unlabelled else ""
     rows = (
         (x.label, f"{x.rows:,}", f"{coherences[x.label]:+.2f}", x.description)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from classmark_cli import options
-from classmark_cli.printing import label_table, report, score_lines, table
+from classmark_cli.printing import report, table
+from classmark_training.api.summaries import evaluation_lines
 
 if TYPE_CHECKING:
     from classmark.promise import Promise
@@ -13,27 +14,21 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data", type=options.FILE)
-@options.text_columns
-@options.label_columns
-@options.codebook
-@options.labels
-@options.unlabelled
-@options.method
-@options.encoder
-@click.option("--held-out", type=options.Share(ends=False), default=0.2, help="The share to score.")
+@options.training
+@click.option(
+    "--held-out", type=options.Fraction(ends=False), default=0.2, help="The share to score."
+)
 @click.option("--group-column", metavar="COLUMN", help="Keep each group on one side.")
 @click.option("--date-column", metavar="COLUMN", help="Hold out the latest rows.")
 @click.option("--resamples", type=click.IntRange(2), help="Also refit on this many resamples.")
 @click.option(
-    "--target-precision", type=options.Share(ends=False), help="Check a promise of this precision."
+    "--target-precision",
+    type=options.Fraction(ends=False),
+    help="Check a promise of this precision.",
 )
-@options.seed
 @options.as_json
 def validate(
     data: Path,
-    codebook: Path | None,
-    sheets: tuple[Path, ...],
-    unlabelled: tuple[Path, ...],
     held_out: float,
     group_column: str | None,
     date_column: str | None,
@@ -43,16 +38,18 @@ def validate(
     **given: Any,
 ) -> None:
     """Score training on rows that are set aside first. No version is stored."""
-    from classmark_training.data.files import Sources
-    from classmark_training.evaluation.validate import read_study, resample, score
-    from classmark_training.options import TrainOptions
+    from classmark.system.cluster import open_cluster
+    from classmark_training.evaluation.evaluate import check
+    from classmark_training.evaluation.validate import read_study, resample
 
-    sources = Sources(data, sheets, unlabelled, codebook)
-    settings = TrainOptions(**options.present(given))
-    study = read_study(sources, settings, held_out, group_column, date_column)
+    sources = options.sources(data, given)
+    with open_cluster(given["scheduler"]) as cluster:
+        study = read_study(
+            sources, options.present(given), held_out, group_column, date_column, cluster
+        )
+        scores = check(study.model, study.split.held, target_precision)
+        repeated = resample(study, resamples) if resamples else None
     promise = study.model.promise(target_precision) if target_precision else None
-    scores = score(study, promise)
-    repeated = resample(study, resamples) if resamples else None
     manifest = study.model.manifest
     result = {
         **dict(scores),
@@ -61,17 +58,17 @@ def validate(
         "left_out": study.split.left_out,
         "first_date": study.split.first_date,
         "chosen": manifest.chosen,
-        "cross_validation": manifest.scores,
+        "cross_validation": manifest.scores or manifest.errors,
         "resampling": repeated,
     }
-    first, *others = score_lines(scores)
+    first, *others = evaluation_lines(scores, [_promise_line(promise)] if promise else [])
     lines = [*_split_lines(study), "", f"Held out, {first}", *others]
-    lines += [*([_promise_line(promise)] if promise else []), "", *label_table(scores)]
     report(as_json, result, [*lines, *(_resampling_lines(repeated) if repeated else [])])
 
 
 def _split_lines(study: "Study") -> list[str]:
-    split, manifest = study.split, study.model.manifest
+    split = study.split
+    manifest = study.model.manifest
     since = f", from {split.first_date} on" if split.first_date else ""
     lines = [
         f"Held out {len(split.held):,} rows{since}. Trained on {manifest.data.labelled:,} labelled "
@@ -86,8 +83,8 @@ def _split_lines(study: "Study") -> list[str]:
 
 def _promise_line(promise: "Promise") -> str:
     if promise.reason:
-        return f"  {promise.reason}"
-    return f"  It promised {promise.target:.1%}, and expected to decide {promise.coverage:.1%}"
+        return promise.reason
+    return f"It promised {promise.target:.1%}, and expected to decide {promise.coverage:.1%}"
 
 
 def _resampling_lines(found: "Resampling") -> list[str]:

@@ -2,7 +2,9 @@ import datetime
 
 import pytest
 
+from classmark.artifacts.manifest import About
 from classmark.sheets import write_sheet
+from classmark_cli.main import main
 from tests.samples import topic_rows, tree_rows, write_csv
 
 PLAIN = ("--encoder", "none")
@@ -50,9 +52,29 @@ def test_refusals(run, tmp_path, year, option, message):
     assert message in run("validate", data, option, *PLAIN, code=2).stderr
 
 
-def test_several_labels_a_text_are_refused(run, tmp_path):
-    data = write_csv(tmp_path / "d.csv", [(t, f'["{own}", "x"]') for t, own in topic_rows(30)])
-    assert "one label a text" in run("validate", data, *PLAIN, code=2).stderr
+def test_it_has_every_option_of_train_that_shapes_a_model():
+    train, validate = ({p.name for p in main.commands[n].params} for n in ("train", "validate"))
+    publishing = {"name", "promote", "feedback", "keep_rows", *About.model_fields}
+    assert train - validate == {*publishing, "positive"}
+
+
+def test_other_learners_and_tasks(run, tmp_path):
+    rows = [(text, label, len(label)) for text, label in topic_rows(90)]
+    data = write_csv(tmp_path / "d.csv", rows, ("text", "label", "size"))
+    found = run("validate", data, "--projection=svd", "--resamples=2", *PLAIN, "--json")
+    assert found["chosen"] == {"method": "supervised"}
+    assert found["resampling"]["accuracy"]["mean"] > 0.7
+    value = ("validate", data, "--learner=kernel", "--value-column=size", *PLAIN)
+    assert run(*value, "--json")["correlation"] > 0.7
+    assert "--resamples" in run(*value, "--resamples=2", code=2).stderr
+    assert "--projection alone" in run("validate", data, "--dimensions=2", code=2).stderr
+    assert "learns nothing" in run("validate", data, "--learner=lexicon", code=2).stderr
+
+
+def test_several_labels_a_text_are_validated_but_not_compared(run, tmp_path):
+    data = write_csv(tmp_path / "d.csv", [(t, f'["{own}", "x"]') for t, own in topic_rows(90)])
+    found = run("validate", data, *PLAIN, "--resamples=2", "--json")
+    assert min(found["micro_f1"], found["resampling"]["accuracy"]["mean"]) > 0.8
     run("train", data, "--name=m", *PLAIN)
     assert "one label a text" in run("compare", "m", "m", data, code=2).stderr
 

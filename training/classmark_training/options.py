@@ -1,4 +1,4 @@
-"""What a user can ask of training. A version records these, and retraining reuses them."""
+"""The options of training. A version records them, and retraining reuses them."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ FILE_VECTORS = "file_vectors"
 class TrainOptions(BaseModel, frozen=True):
     text_columns: tuple[str, ...] = ("text",)
     label_columns: tuple[str, ...] = ("label",)
-    # With several labels a text, or with each label's share of the votes in a column of its own.
+    # What a text has: one label, several, a distribution of votes over the labels, or a number.
     task: Literal["label", "labels", "distribution", "value"] = "label"
     share_columns: tuple[str, ...] = ()
     value_column: str | None = None
@@ -31,8 +31,8 @@ class TrainOptions(BaseModel, frozen=True):
     seed: int = 0
     max_features: int | None = None
     keep_rows: bool = True
-    vectors: Literal["random", "pool", "file"] = "random"  # Where the autoencoder's words start.
-    # Too large for a manifest, so a version keeps it as an array of this name.
+    vectors: Literal["random", "pool", "file"] = "random"  # The autoencoder's first vectors.
+    # The vectors from that file. They are too large for a manifest, so they are stored as an array.
     file_vectors: bytes = Field(b"", exclude=True, repr=False)
 
     @property

@@ -1,4 +1,4 @@
-"""From the files and options that a command is given to what a learner takes."""
+"""Reads the files that training is given, and turns the user's options into `TrainOptions`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from typing import Any
 from classmark.errors import InputError
 from classmark.labels import Label
 from classmark_training.data.codebook import read_codebook
-from classmark_training.data.dataset import Dataset, assemble
 from classmark_training.data.dictionaries import read_dictionaries
 from classmark_training.data.rows import Row, read_unlabelled
 from classmark_training.data.targets import read_training
@@ -17,6 +16,8 @@ from classmark_training.options import Categories, TrainOptions
 
 @dataclass(frozen=True)
 class Sources:
+    """The tables to learn from. `sheets` are those that coders have filled in."""
+
     data: Path
     sheets: Sequence[Path] = ()
     unlabelled: Sequence[Path] = ()
@@ -27,27 +28,26 @@ class Sources:
         return read_codebook(self.codebook) if self.codebook else None
 
 
-def read_dataset(
+def read_tables(
     sources: Sources, given: Mapping[str, Any]
-) -> tuple[list[Row], Dataset, TrainOptions]:
-    """`given` holds the options that were not left out. The rows are all that were read."""
-    data, sheets, codebook = sources.data, sources.sheets, sources.codebook
+) -> tuple[list[tuple[Path, list[Row]]], TrainOptions]:
+    """Reads the data's rows, then each unlabelled file's. `given` holds the user's options."""
+    data = sources.data
     if data.suffix.lower() == ".dic":
         raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
     named = {**given, **_word_vectors(given), "task": _task(given)}
     options = TrainOptions(**named, lexicon=read_dictionaries(sources.dictionaries))
     # A misspelt --label-column must not leave a model to learn from the codebook alone.
-    need_labels = not sheets and (not codebook or "label_columns" in given)
-    rows, options = read_training(data, sheets, options, need_labels)
-    for file in sources.unlabelled:
-        rows += read_unlabelled(file, options.text_columns)
-    return rows, assemble(rows, sources.codes(), options.fewest_labels), options
+    need_labels = not sources.sheets and (not sources.codebook or "label_columns" in given)
+    rows, options = read_training(data, sources.sheets, options, need_labels)
+    pools = [(file, read_unlabelled(file, options.text_columns)) for file in sources.unlabelled]
+    return [(data, rows), *pools], options
 
 
 def read_lexicon(
     sources: Sources, given: Mapping[str, Any]
 ) -> tuple[Categories, list[Row], TrainOptions]:
-    """With `dictionaries`, `data` holds labelled texts. Without, it is the dictionary."""
+    """Reads a dictionary and any rows to score it on. With no `dictionaries`, `data` is one."""
     lexicon = read_dictionaries(sources.dictionaries or [sources.data])
     if not sources.dictionaries:
         return lexicon, [], TrainOptions(**given)
@@ -63,8 +63,8 @@ def _task(given: Mapping[str, Any]) -> str:
 
 
 def _word_vectors(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that stand for --vectors FILE."""
-    if "vectors" in given and given["learner"] != "autoencoder":
+    """Reads the file that --vectors names, if it names one, and returns it as options."""
+    if "vectors" in given and given.get("learner") != "autoencoder":
         raise InputError("--vectors goes with --learner autoencoder alone.")
     if given.get("vectors", "random") in ("random", "pool"):
         return {}

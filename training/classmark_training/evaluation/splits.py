@@ -29,9 +29,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Design:
-    """How to split. `groups` and `dates` have a cell for every row with a text."""
+    """How to split the rows. `groups` and `dates` have a cell for every row with a text."""
 
-    share: float = 0.2
+    held_out: float = 0.2
     groups: Mapping[Row, Cell] | None = None
     dates: Mapping[Row, Cell] | None = None
 
@@ -40,18 +40,19 @@ class Design:
 class Split:
     held: list[Row]
     construction: list[Row]  # Labelled or not.
-    left_out: int  # Rows that would give the held-out ones away.
+    left_out: int  # Rows dropped because they would leak the held-out ones.
     first_date: str | None
 
 
 def read_cells(
     sources: Sequence[tuple[Path, Sequence[Row]]], column: str, option: str, options: TrainOptions
 ) -> dict[Row, Cell]:
-    """One more column of each file, whose rows are given in order."""
+    """Reads each row's cell in `column`. Each file comes with its rows, in order."""
     cells = {}
     for file, rows in sources:
         with open_table(file, options.text_columns, options.label_columns) as sheet:
-            index, batch = sheet.column(column, option), sheet.read()
+            index = sheet.column(column, option)
+            batch = sheet.read()
         for row, text, number in zip(rows, batch.codes(index), batch.rows, strict=True):
             if not row.text.strip():
                 continue
@@ -65,7 +66,7 @@ def read_cells(
 
 
 def _moment(cell: Cell) -> tuple[str, float]:
-    """How exact a date is, and when it starts."""
+    """Parses a date into its precision (a day, a month or a year) and its timestamp."""
     kind, text = "a day", cell.text
     for name, (pattern, rest) in _PARTIAL.items():
         if re.fullmatch(pattern, cell.text):
@@ -97,7 +98,7 @@ def _hashes(values: Sequence[object], seed: int) -> NDArray[np.uint64]:
 
 
 def units_of(dataset: Dataset, design: Design, seed: int) -> NDArray[np.uint64]:
-    """A hash for each text. Those that share one go to the same side together."""
+    """Hashes each text's unit: its group, or its near-duplicates. A unit is never split."""
     names: list[object] = dataset.corpus.groups.tolist()
     if design.groups:
         for at, row in enumerate((*dataset.labelled, *dataset.pool)):
@@ -106,34 +107,38 @@ def units_of(dataset: Dataset, design: Design, seed: int) -> NDArray[np.uint64]:
     return _hashes(names, seed)
 
 
-def _cut(order: NDArray[Any], share: float, what: str) -> Any:
-    """The value from which on about `share` of `order` lies. Some always lies below it."""
+def _cut(order: NDArray[Any], fraction: float, what: str) -> Any:
+    """The threshold that about `fraction` of the values reach. At least one is below it."""
     values, counts = np.unique(order, return_counts=True)
     if len(values) < 2:
         raise InputError(f"The rows that can be held out are all {what}. Add rows that differ.")
     beyond = len(order) - np.cumsum(counts)[:-1]
-    return values[1 + np.abs(beyond - share * len(order)).argmin()]
+    return values[1 + np.abs(beyond - fraction * len(order)).argmin()]
 
 
 def split(dataset: Dataset, design: Design, seed: int) -> Split:
-    """Near-duplicates of held-out rows are left out, not moved across.
+    """Divides the rows into a held-out set and a construction set.
 
-    Moving them would chain groups and dates together, until one side had everything.
+    Near-duplicates of held-out rows are dropped. Moving them across would chain groups and dates
+    together, until one side had everything.
     """
     if not len(dataset.sample):
         raise InputError(
             "No labelled row is part of a random sample, so none can be held out. Label a sheet "
             "from classmark suggest --random, and hand it back with --labels."
         )
-    rows, sample = [*dataset.labelled, *dataset.pool], dataset.sample
+    rows = [*dataset.labelled, *dataset.pool]
+    sample = dataset.sample
     real = np.array([row.origin != "description" for row in rows])
-    units, near = units_of(dataset, design, seed), dataset.corpus.groups
+    units = units_of(dataset, design, seed)
+    near = dataset.corpus.groups
     order: NDArray[Any] = units
     what = "of one group" if design.groups else "near-duplicates of one text"
     if design.dates:
-        order, what = np.zeros(len(rows)), "of one date"
+        what = "of one date"
+        order = np.zeros(len(rows))
         order[real] = _times([design.dates[row] for row in dataset.rows])
-    cut = _cut(order[sample], design.share, what)
+    cut = _cut(order[sample], design.held_out, what)
     held = sample[order[sample] >= cut]
     hidden = np.isin(near, near[held]) | np.isin(units, units[held])
     first_date = None

@@ -7,27 +7,28 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import About, Evaluation
 from classmark.errors import InputError
-from classmark.kinds.linear import Linear
 from classmark.labels import Label
 from classmark.model import Model
-from classmark.promise import Promise
+from classmark.system.cluster import LOCAL, Cluster
 from classmark_training.data.dataset import assemble
-from classmark_training.data.files import Sources
-from classmark_training.data.rows import Row, read_unlabelled
-from classmark_training.data.targets import read_training
+from classmark_training.data.files import Sources, read_tables
+from classmark_training.data.rows import Row
+from classmark_training.evaluation.evaluate import check
 from classmark_training.evaluation.splits import Design, Split, read_cells, split, units_of
 from classmark_training.features.near_duplicates import FOLDS
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
-from classmark_training.fitting.train import fit_and_calibrate
-from classmark_training.learners.linear import Examples, fit
-from classmark_training.metrics.classification import agreement, evaluate
+from classmark_training.fitting.train import check_options, fit_and_calibrate
+from classmark_training.learners import fit
+from classmark_training.learners.linear import Examples
 from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions
 
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class GroupedValidation(CrossValidation):
-    """A held-out row takes its whole unit with it, the pool's part too."""
+    """Cross-validation that holds out whole units: groups, or sets of near-duplicates."""
 
     design: Design
 
@@ -56,7 +57,7 @@ class GroupedValidation(CrossValidation):
     def folds(self) -> list[NDArray[np.int64]]:
         if not self.design.groups:
             return super().folds
-        # Dealt in turn: by their hashes, a few groups could all fall in one fold.
+        # Groups go to the folds in turn, because hashing could put a few groups all in one fold.
         trusted = self.dataset.trusted
         places = np.unique(self.units[trusted], return_inverse=True)[1] % FOLDS
         folds = (trusted[places == place] for place in np.unique(places))
@@ -74,7 +75,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Resampling:
-    """Scores on the held-out set, but for `inner_accuracy`, which is on the rows drawn."""
+    """Scores over the resamples, on the held-out set. `inner_accuracy` is on the rows drawn."""
 
     resamples: int
     accuracy: Spread
@@ -95,39 +96,42 @@ class Study:
 
 def read_study(
     sources: Sources,
-    options: TrainOptions,
-    share: float,
+    given: Mapping[str, Any],
+    held_out: float,
     group_column: str | None,
     date_column: str | None,
+    cluster: Cluster,
 ) -> Study:
-    master, options = read_training(sources.data, sources.sheets, options, not sources.sheets)
-    pools = [(file, read_unlabelled(file, options.text_columns)) for file in sources.unlabelled]
-    files = [(sources.data, master), *pools]
+    """Reads the tables as `train` does, and prepares a study of them."""
+    if given.get("learner") == "lexicon":
+        raise InputError("A lexicon learns nothing, so `train` scores it fairly on every row.")
+    tables, options = read_tables(sources, given)
     groups, dates = (
-        None if column is None else read_cells(files, column, option, options)
+        None if column is None else read_cells(tables, column, option, options)
         for column, option in ((group_column, "--group-column"), (date_column, "--date-column"))
     )
-    rows = [row for _, own in files for row in own]
-    return prepare(rows, sources.codes(), options, Design(share, groups, dates))
+    rows = [row for _, own in tables for row in own]
+    return prepare(rows, sources.codes(), options, Design(held_out, groups, dates), cluster)
 
 
 def prepare(
-    rows: Sequence[Row], codebook: Mapping[str, Label] | None, options: TrainOptions, design: Design
+    rows: Sequence[Row],
+    codebook: Mapping[str, Label] | None,
+    options: TrainOptions,
+    design: Design,
+    cluster: Cluster = LOCAL,
 ) -> Study:
     """Sets rows aside, and trains on the rest as `train` does."""
-    if options.task != "label":
-        raise InputError(
-            "validate takes one label a text, and these rows have lists of labels. "
-            "Run classmark train, and classmark evaluate on rows that you set aside."
-        )
-    parts = split(assemble(rows, codebook), design, options.seed)
+    whole = assemble(rows, codebook, options.fewest_labels)
+    check_options(options, whole)
+    parts = split(whole, design, options.seed)
     try:
-        dataset = assemble(parts.construction, codebook)
+        dataset = assemble(parts.construction, codebook, options.fewest_labels)
     except InputError as error:
         raise InputError(
             f"With {len(parts.held):,} rows held out, too few remain. {error}"
         ) from None
-    validation = GroupedValidation(dataset, options, design=design)
+    validation = GroupedValidation(dataset, options, cluster=cluster, design=design)
     if not validation.folds:
         log.info("The construction set cannot be split again, so the usual settings are kept")
     recipe, methods = choose(validation)
@@ -135,24 +139,17 @@ def prepare(
     return Study(parts, validation, recipe, Model(artifact))
 
 
-def score(study: Study, promise: Promise | None = None) -> Evaluation:
-    """On the held-out set, with what a `promise` of the study's model delivered there."""
-    held, model = study.split.held, study.model
-    scores = model.kind.score([row.text for row in held])
-    rule = promise.rule if promise else None
-    return evaluate(scores, [row.path for row in held], model.label_set, rule)
-
-
 def _spread(values: Sequence[float]) -> Spread:
     return Spread(float(np.mean(values)), float(np.std(values, ddof=1)))
 
 
 def _resample(study: Study, number: int) -> tuple[float, Evaluation]:
-    """Draws whole units with replacement. One that is drawn twice counts twice."""
-    validation, held = study.validation, study.split.held
-    dataset, options = validation.dataset, validation.options
+    """Draws units with replacement, refits without them, and scores them and the held-out set."""
+    validation = study.validation
+    dataset = validation.dataset
+    options = validation.options
     units, places = np.unique(validation.units[dataset.sample], return_inverse=True)
-    size = max(1, round(validation.design.share * len(units)))
+    size = max(1, round(validation.design.held_out * len(units)))
     drawn = np.random.default_rng([options.seed, number]).integers(len(units), size=size)
     inner = np.repeat(dataset.sample, np.bincount(drawn, minlength=len(units))[places])
     if not validation.leaves_some(inner):
@@ -160,17 +157,19 @@ def _resample(study: Study, number: int) -> tuple[float, Evaluation]:
             "A resample left nothing to learn from. Add rows or groups, or lower --held-out."
         )
     arrays = fit(validation.examples(study.recipe.method, inner), study.recipe.tuning, options)
-    model = Linear({**arrays, "calibration": study.model.arrays["calibration"]}, dataset.labels)
-    guesses = model.score([dataset.texts[row] for row in inner])
-    scores = model.score([row.text for row in held])
-    return (
-        float(agreement(guesses, dataset.nodes[inner], dataset.labels).mean()),
-        evaluate(scores, [row.path for row in held], dataset.labels),
+    # The study's calibration is kept, in place of the default that `fit` gives.
+    arrays.pop("calibration")
+    model = Model(Artifact(study.model.manifest, {**study.model.arrays, **arrays}))
+    on_drawn, on_held = (
+        cast(Evaluation, check(model, rows)) for rows in (dataset.at(inner), study.split.held)
     )
+    return on_drawn.accuracy, on_held
 
 
 def resample(study: Study, count: int) -> Resampling:
-    """Teacher and student are refitted each time, with the settings and features of the study."""
+    """Refits teacher and student `count` times, with the study's settings and features."""
+    if study.validation.options.value_column:
+        raise InputError("--resamples measures accuracy, which a --value-column does not have.")
     log.info("Resampling %s times", f"{count:,}")
     results = in_parallel(lambda number: _resample(study, number), range(count))
     runs = [scores for _, scores in results]

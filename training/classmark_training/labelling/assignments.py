@@ -1,4 +1,4 @@
-"""The sheet that goes to a coder: some of the master's rows, and why each is there."""
+"""Assigns the picked rows to coders, and writes each coder's sheet."""
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,8 +27,10 @@ GUESSES = ("classmark_guess", "classmark_guess_name")
 
 @dataclass(frozen=True)
 class Pick:
+    """A row to label: its position, why it was picked, and the guessed label and its name."""
+
     index: int
-    mark: str
+    reason: str
     guess: str | None = None
     name: str | None = None
 
@@ -38,7 +40,7 @@ def at_random(master: Master, count: int, seed: int) -> list[Pick]:
     return [Pick(at, RANDOM_KNOWN if master.rows[at].path else RANDOM) for at in drawn]
 
 
-def by_use(
+def by_usefulness(
     master: Master, codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
 ) -> list[Pick]:
     names: dict[str | None, str] = {code: label.name for code, label in (codebook or {}).items()}
@@ -51,23 +53,23 @@ def by_use(
 def assign_to_coders(
     picks: Sequence[Pick], coders: int, overlap: float, seed: int
 ) -> list[list[Pick]]:
-    """Every coder gets the same `overlap` of the rows to label, and a part of the others.
+    """Divides the picks among the coders. The fraction `overlap` of them goes to every coder.
 
-    The shared rows are a random sample, and neither their marks nor their places give them away.
+    The shared rows are a random sample, and a coder cannot tell which they are.
     """
     if coders == 1:
         return [list(picks)]
     rng = random.Random(seed)
-    known = [pick for pick in picks if pick.mark == RANDOM_KNOWN]
-    blank = [pick for pick in picks if pick.mark != RANDOM_KNOWN]
+    known = [pick for pick in picks if pick.reason == RANDOM_KNOWN]
+    blank = [pick for pick in picks if pick.reason != RANDOM_KNOWN]
     rng.shuffle(blank)
     shared = max(1, round(overlap * len(blank))) if overlap else 0
-    hands = [blank[:shared] + (blank[shared:] + known)[at::coders] for at in range(coders)]
-    return [rng.sample(hand, len(hand)) for hand in hands]
+    assigned = [blank[:shared] + (blank[shared:] + known)[at::coders] for at in range(coders)]
+    return [rng.sample(own, len(own)) for own in assigned]
 
 
 def sheet_names(output: Path, coders: int) -> list[Path]:
-    """round1.csv.gz gives round1-coder1.csv.gz, and so on."""
+    """Names each coder's file: round1.csv.gz gives round1-coder1.csv.gz, and so on."""
     if coders == 1:
         return [output]
     ending = "".join(output.suffixes[-2:]) if output.suffix.lower() == ".gz" else output.suffix
@@ -79,7 +81,7 @@ def sheet_names(output: Path, coders: int) -> list[Path]:
 def coding_sheet(
     output: Path, master: Master, options: TrainOptions, inputs: Sequence[Path], guesses: bool
 ) -> Iterator[Callable[[Sequence[Pick]], None]]:
-    """Gives a function that adds rows. A bad `output` is refused before they are chosen."""
+    """Opens a coder's sheet, and yields a function that writes picks to it."""
     with open_table(master.file, options.text_columns, options.label_columns) as sheet:
         ours = set(map(sheet.find, (ID, CHOSEN, *GUESSES)))
         kept = [index for index in range(len(sheet.columns)) if index not in ours]
@@ -101,7 +103,7 @@ def coding_sheet(
             cells[place] = [path[level] if level < len(path) else None for path in paths]
         if guesses:
             cells += [[p.guess for p in picks], [p.name for p in picks]]
-        return [*cells, [p.mark for p in picks], [master.ids[p.index] for p in picks]]
+        return [*cells, [p.reason for p in picks], [master.ids[p.index] for p in picks]]
 
     with write_sheet(output, header, [master.file, *inputs]) as writer:
         check_unfilled(output, options)
@@ -109,7 +111,7 @@ def coding_sheet(
 
 
 def check_unfilled(output: Path, options: TrainOptions) -> None:
-    """Running a round's command twice must not wipe out a coder's work."""
+    """Refuses to overwrite a sheet in which a coder has entered labels."""
     if not output.exists() or not output.stat().st_size:
         return
     with open_table(output, options.text_columns, options.label_columns) as sheet:

@@ -1,0 +1,1 @@
+"""What the commands and Python's callers share, and the Python verbs built on it."""

@@ -1,0 +1,56 @@
+"""Scoring a model on a table, for `classmark evaluate` and `classmark.evaluate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from classmark.artifacts.archive import UNPUBLISHED
+from classmark.artifacts.manifest import Evaluation
+from classmark.errors import InputError
+from classmark.model import Model
+from classmark.registry import Ref, Registry
+from classmark_training.api.results import LabelResults, ValueResults
+from classmark_training.data.targets import read_for
+from classmark_training.evaluation.evaluate import check, unknown_labels
+
+
+def evaluate_model(
+    model: Model,
+    data: Path,
+    text_columns: Sequence[str] = (),
+    label_columns: Sequence[str] = (),
+    target_precision: float | None = None,
+    report: Path | None = None,
+    suspects: Path | None = None,
+    pages: Path | None = None,
+) -> LabelResults | ValueResults:
+    """Scores the labelled rows of `data`, and writes the `report` and `suspects` files if named."""
+    task = model.manifest.task
+    every = read_for(model.manifest, data, text_columns, label_columns, pages)
+    rows = [row for row in every if row.path]
+    unknown = unknown_labels(model, rows, data)
+    if (report or suspects) and task != "label":
+        raise InputError("--report and --suspects take a model of one label a text.")
+    if report and suspects and report.resolve() == suspects.resolve():
+        raise InputError("--report and --suspects name one file. Give each its own.")
+    scores = check(model, rows, target_precision)
+    notes = ["A page is right if every field is"] if task == "fields" else []
+    if target_precision is not None and (reason := model.promise(target_precision).reason):
+        notes.append(reason)
+    if len(every) > len(rows):
+        notes.append(f"{len(every) - len(rows):,} more rows are unlabelled, and were left out")
+    if unknown:
+        notes.append(f"Labels that the model lacks count as wrong: {', '.join(unknown)}")
+    if report or suspects:
+        from classmark_training.report import write_report, write_suspects
+
+        if report and model.version == UNPUBLISHED:
+            raise InputError(
+                "--report takes a version in the registry. Publish the model, and load it."
+            )
+        if report:
+            write_report(Registry(), Ref(model.name, model.version), rows, report, [data])
+        if suspects:
+            count = write_suspects(model, rows, suspects, [data])
+            notes.append(f"{count:,} rows are in {suspects}")
+    kind = LabelResults if isinstance(scores, Evaluation) else ValueResults
+    return kind(**dict(scores), unknown_labels=unknown, notes=notes)

@@ -1,0 +1,89 @@
+"""Results as lines of text. It imports nothing heavy, so that `classmark --help` stays quick."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from classmark.interop.results import table
+
+if TYPE_CHECKING:
+    from classmark.artifacts.manifest import Evaluation, RegressionScores
+    from classmark.shares import Estimate
+
+
+def status_line(ref: str, promoted: bool) -> str:
+    if promoted:
+        return f"{ref} is in production."
+    return f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
+
+
+def evaluation_lines(scores: "Evaluation | RegressionScores", notes: Sequence[str]) -> list[str]:
+    """The scores, then the notes, then a table of the labels if there are any."""
+    from classmark.artifacts.manifest import Evaluation
+
+    by_label = ["", *_label_table(scores)] if isinstance(scores, Evaluation) else []
+    return [*score_lines(scores), *(f"  {note}" for note in notes), *by_label]
+
+
+def score_lines(scores: "Evaluation | RegressionScores") -> list[str]:
+    from classmark.artifacts.manifest import RegressionScores
+
+    if isinstance(scores, RegressionScores):
+        return [scores.summary]
+    lines = [
+        f"{scores.n:,} rows: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, "
+        f"calibration error {scores.ece:.3f}"
+    ]
+    details = [f"95% interval of accuracy {scores.accuracy_low:.1%} to {scores.accuracy_high:.1%}"]
+    if scores.kappa is not None:
+        details.append(f"Cohen's kappa {scores.kappa:.3f}")
+    if scores.micro_f1 is not None:
+        details.append(f"micro-F1 {scores.micro_f1:.1%}")
+    if scores.kl is not None:
+        details.append(
+            f"KL divergence {scores.kl:.3f} (the mean distribution: {scores.kl_of_mean:.3f})"
+        )
+    lines.append(f"  {', '.join(details)}")
+    if len(scores.levels) > 1:
+        lines += [
+            f"  Level {depth}, {level.n:,} rows: accuracy {level.accuracy:.1%}, "
+            f"macro-F1 {level.macro_f1:.1%}"
+            for depth, level in enumerate(scores.levels, 1)
+        ]
+    if scores.no_label:
+        lines.append(f"  {scores.no_label:,} had nothing known to go on, and count as wrong")
+    if (kept := scores.promise) and kept.precision is not None:
+        lines.append(
+            f"  The promise decided {kept.coverage:.1%} of them, {kept.precision:.1%} rightly"
+        )
+        lowest = sorted(kept.per_label.items(), key=lambda pair: pair[1])[:5]
+        lines.append(f"  Its least precise labels: {', '.join(f'{k} {v:.0%}' for k, v in lowest)}")
+    return lines
+
+
+def _label_table(scores: "Evaluation") -> list[str]:
+    rows = (
+        (label, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", s.support)
+        if s.support
+        else (label, f"{s.precision:.3f}", "untested", "untested", 0)
+        for label, s in scores.per_label.items()
+    )
+    return table(("Label", "Precision", "Recall", "F1", "Rows"), rows)
+
+
+def share_lines(title: str, found: "Estimate", names: Mapping[str, str]) -> Iterator[str]:
+    yield f"{title}: {found.texts:,} texts, {found.blank:,} blank, {found.no_label:,} with no label"
+    if found.labelled_in_training:
+        yield f"{found.labelled_in_training:,} were labelled for training, and count as labelled."
+    if found.reason:
+        yield found.reason
+    if found.unmeasured:
+        yield "* No coded row has this label, so its correction is a guess."
+    cells = (
+        [
+            label + "*" * (label in found.unmeasured),
+            "" if names[label] == label else names[label],
+            *("" if x is None else f"{x:.1%}" for x in (share.estimate, share.low, share.high)),
+        ]
+        for label, share in found.proportions.items()
+    )
+    yield from table(("Label", "Name", "Share", "Low", "High"), cells)
