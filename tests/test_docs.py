@@ -10,7 +10,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from tests.samples import topic_rows, write_csv
 from tests.service.servers import environment, serving
@@ -96,10 +98,25 @@ def test_the_readme_lists_every_page():
 
 def test_python_examples(home, tmp_path):
     write_csv(tmp_path / "bills.csv", topic_rows())
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     with serving(home) as server:
-        for code in (code for page in PAGES for code in blocks(page.read_text(), "python")):
-            script = code.replace("localhost:8000", f"127.0.0.1:{server.port}")
-            subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+        # A page's examples build on each other.
+        for page in (ROOT / "README.md", *PAGES):
+            if code := "\n".join(blocks(page.read_text(), "python")):
+                script = code.replace("localhost:8000", f"127.0.0.1:{server.port}")
+                subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_the_notebook(tmp_path, monkeypatch):
+    for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    notebook = nbformat.read(folder / "dataframe-to-service.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    shown = [output.data["text/plain"] for output in outputs if "data" in output]
+    assert "requests@1 is in production." in shown
+    assert re.findall(r"^\d +(\w+)", shown[-1], re.MULTILINE) == ["roads", "waste"]
 
 
 def anchors(page):
