@@ -140,8 +140,8 @@ def test_errors_name_the_argument(changes, message):
 
 def test_a_command_in_an_error_keeps_its_flags():
     with pytest.raises(InputError) as caught, arguments.python_errors():
-        raise InputError("Run `classmark train --promote`, or give --held-out.")
-    assert str(caught.value) == "Run `classmark train --promote`, or give `held_out`."
+        raise InputError("Run `classmark train --promote`, or give --held-out or --coders 2.")
+    assert str(caught.value) == "Run `classmark train --promote`, or give `held_out` or `coders=2`."
 
 
 def test_tables_of_labels_and_of_texts():

@@ -109,7 +109,7 @@ _ARGUMENTS = {
     "--labels": "sheets",
     "--no-rows": "keep_rows=False",
 }
-_VALUES = "|".join(("none", "accurate", "pool", "hopkins-king", *_LEARNERS, *PROJECTIONS))
+_VALUES = "|".join((r"\d+", "none", "accurate", "pool", "hopkins-king", *_LEARNERS, *PROJECTIONS))
 # A whole command, which stays as it is, or a flag with perhaps its value.
 _FLAG = re.compile(
     rf"classmark [\w@ -]+|(?<![^ `(])`?(?P<flag>--[a-z][a-z-]*)(?: (?P<value>{_VALUES})\b(?!-))?`?"
@@ -149,7 +149,9 @@ def _as_argument(match: re.Match[str]) -> str:
     if not (flag := match["flag"]):
         return match[0]
     name = _ARGUMENTS.get(flag, flag.removeprefix("--").replace("-", "_"))
-    return f'`{name}="{match["value"]}"`' if match["value"] else f"`{name}`"
+    if not (value := match["value"]):
+        return f"`{name}`"
+    return f"`{name}={value}`" if value.isdecimal() else f'`{name}="{value}"`'
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """classmark as a scikit-learn classifier of texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -123,7 +123,9 @@ def _code(label: Any) -> str:
 def _one_label_each(y: Any) -> list[Any]:
     if y is None:
         raise FitError("TextClassifier requires y to be passed, but the target y is None.")
-    if hasattr(y, "__array__") and np.ndim(y) > 1:
+    if hasattr(y, "__array__") and not isinstance(y, Iterable):
+        y = np.asarray(y)
+    if len(getattr(y, "shape", ())) > 1:
         y = column_or_1d(y, warn=True)
     labels = as_column(y, "y")
     given = [label for label in labels if _code(label)]

@@ -35,7 +35,7 @@ class Order:
 
     def __post_init__(self) -> None:
         if self.overlap is not None and self.coders == 1:
-            raise InputError("--overlap takes several coders. Set --coders to 2 or more.")
+            raise InputError("--overlap takes several coders. Add --coders 2.")
         if self.coders > 1 and not self.output:
             raise InputError("--coders writes a sheet for each coder, so it needs an --output.")
 
