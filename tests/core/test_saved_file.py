@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 
 import pytest
@@ -6,6 +7,7 @@ import classmark
 from classmark.artifacts.archive import save_archive
 from classmark.errors import ArtifactError, InputError
 from classmark.model import Model
+from tests.fixtures.make import HERE
 from tests.models import flat
 from tests.samples import topic_rows
 
@@ -23,6 +25,16 @@ def test_a_saved_model_answers_alike_and_holds_no_texts(saved, monkeypatch):
     assert classmark.load("m.classmark").explain(TEXTS) == Model(flat()).explain(TEXTS)
     assert not any(text.encode() in saved.read_bytes() for text in TEXTS)
     assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_every_kind_can_be_saved_and_published(run, home, tmp_path):
+    shutil.copytree(HERE / "format-1-featuriser-1/registry", home / "registry")
+    for folder in sorted((home / "registry").iterdir()):
+        model = classmark.load(folder.name)
+        model.save(tmp_path / "m.classmark")
+        classmark.publish(classmark.load(tmp_path / "m.classmark"), f"{folder.name}-copy")
+        assert classmark.load(f"{folder.name}-copy").predict(TEXTS[:3]) == model.predict(TEXTS[:3])
+        assert not run("retrain", f"{folder.name}-copy", "--json")["promoted"]
 
 
 def test_a_file_does_not_shadow_a_name(saved, monkeypatch):

@@ -34,7 +34,7 @@ def as_column(values: Any, argument: str) -> list[Any]:
             f"`{argument}` is a whole {kind}. Give a list or one column, as in table['text']."
         )
     if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
-        raise InputError(f"`{argument}` must be a list, an array or a column, and not a {kind}.")
+        raise InputError(f"`{argument}` must be a list, an array or a column. Its type is {kind}.")
     if (dimensions := getattr(values, "ndim", 1)) != 1:
         raise InputError(f"`{argument}` has {dimensions} dimensions. Give one column.")
     to_list = next((getattr(values, name) for name in _TO_LIST if hasattr(values, name)), None)

@@ -54,6 +54,8 @@ def train(
     model, and a table of labels gives a hierarchy, with the top level first.
     """
     given = checked_options("train", TrainArguments, options)
+    if given.get("learner") == "lexicon" and "lexicon" not in given:
+        raise InputError("--learner lexicon needs a dictionary. Give its file as --lexicon.")
     return TrainedModel(
         train_model("model", _sources(texts, labels, unlabelled, codebook, given), given)
     )
