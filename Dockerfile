@@ -20,10 +20,13 @@ RUN /opt/uv/bin/uv sync --locked --no-default-groups --extra postgres --extra s3
     && sh k8s/image/fill-cache \
     && chmod -R a+rX,go-w /opt/classmark
 
-FROM ${BASE_IMAGE}
+FROM build AS slim
+RUN apt-get update -qq && apt-get install -qq --no-install-recommends binutils > /dev/null \
+    && sh k8s/image/slim
+
+FROM ${BASE_IMAGE} AS runtime
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp classmark \
     && install -d --owner 10001 --group 0 --mode 770 /var/lib/classmark
-COPY --from=build /opt/classmark /opt/classmark
 ENV PATH=/opt/classmark/bin:/opt/classmark/venv/bin:$PATH \
     CLASSMARK_HOME=/var/lib/classmark \
     CLASSMARK_LOG_FORMAT=json
@@ -37,3 +40,11 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=2m \
 ENTRYPOINT ["classmark"]
 # With no key this serves only the starter models: see docs/access.md.
 CMD ["serve", "--host", "0.0.0.0"]
+
+# `--target serving` leaves out the libraries that only training needs.
+FROM runtime AS serving
+COPY --from=slim /opt/classmark /opt/classmark
+
+# The default, which does everything.
+FROM runtime AS full
+COPY --from=build /opt/classmark /opt/classmark
