@@ -22,13 +22,16 @@ class MalformedError(errors.InputError):
 class StalledError(errors.InputError):
     """A request that stopped arriving, or comes too slowly."""
 
+    def __init__(self) -> None:
+        super().__init__("The request stopped arriving, or came too slowly.")
+
 
 class LongHeadError(errors.InputError):
     """A request whose line and headers are past their limit."""
 
 
 class LoadError(errors.UnavailableError):
-    """Its cause names files on the server, so that goes to the log and not to callers."""
+    """A model that cannot be loaded. The cause names files, so only the log gets it."""
 
     def __init__(self, what: object) -> None:
         super().__init__(f"{what} cannot be loaded. The service's log says why.")
@@ -63,7 +66,7 @@ _MEANINGS = {
     422: "A field is missing, unknown or wrong.",
     503: "The service is overloaded, or a model, the registry or the store is out of reach.",
 }
-_HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="classmark"'}}
+_HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="classmark"'}, 408: {"Connection": "close"}}
 
 
 class Problem(BaseModel):

@@ -23,13 +23,16 @@ from classmark.registry import Registry
 from classmark.system import cpus
 from classmark_service import logs
 from classmark_service.http.access import serves_only_starters
-from classmark_service.http.uvicorn_protocol import Connection
+from classmark_service.http.request_limits import MAX_HEAD_BYTES, StockProtocol, with_timeouts
 from classmark_service.serving.exposure import ADVICE, own_versions
 from classmark_service.settings import WORKERS_FOLDER, ServiceSettings
 
 # Each worker costs memory, which a big machine without a quota should not spend unasked.
 # On Windows, workers cannot share their metrics.
 _MAX_DEFAULT_WORKERS = 1 if sys.platform == "win32" else 8
+# The short cut builds on uvicorn's internals. Add a release once tests/service passes with it.
+TESTED_UVICORN = ("0.58.0",)
+_SHORT_CUT = "classmark_service.http.uvicorn_protocol:ShortCutProtocol"
 _BACKLOG = 2048
 _CHECK_SECONDS = 3
 
@@ -84,7 +87,7 @@ def _ask_briefly(question: Callable[[], Answer]) -> Answer | None:
 
 
 def _check_models(settings: ServiceSettings) -> None:
-    """Catches a mistyped name."""
+    """Raises if CLASSMARK_MODELS names a model that the registry lacks."""
     registry = Registry(settings)
     if not settings.models or (known := _ask_briefly(registry.names)) is None:
         return
@@ -113,22 +116,27 @@ def _listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen there: {error.strerror}. Check --host.") from error
 
 
-def _app(address: str) -> ASGIApp:
+def _app(address: str, short_cut: bool) -> ASGIApp:
     """Imports the app only in a worker, once the metrics' folder is settled."""
     from classmark_service.app import create_app
 
     logs.capture()
-    return create_app(address)
+    if short_cut:
+        return create_app(address)
+    log.warning("uvicorn %s is untested, so its slower protocol is used.", uvicorn.__version__)
+    return with_timeouts(create_app(address))
 
 
 def _config(workers: int, address: str, settings: ServiceSettings) -> uvicorn.Config:
-    """Workers get the socket's own address as an argument, which no variable can override."""
+    """Configures uvicorn. The bound address is an argument, so no variable can override it."""
+    short_cut = uvicorn.__version__ in TESTED_UVICORN
     return uvicorn.Config(
-        partial(_app, address),
+        partial(_app, address, short_cut),
         backlog=_BACKLOG,
         factory=True,
         workers=workers,
-        http=Connection,
+        http=_SHORT_CUT if short_cut else StockProtocol,
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         ws="none",
         lifespan="on",
         log_config=logs.configuration(settings),

@@ -1,4 +1,4 @@
-"""POST /feedback and DELETE /feedback/{model}/{id}."""
+"""Stores, samples and erases feedback for every route."""
 
 import asyncio
 import logging
@@ -7,17 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import orjson
-from fastapi import APIRouter
 
-from classmark.errors import ClassmarkError, NotFoundError
+from classmark.errors import ClassmarkError
 from classmark.feedback import Entry, Receipt, Submission, open_store
 from classmark.model import Model
 from classmark.settings import Settings
-from classmark_service.errors import documented
 from classmark_service.feedback.sampling import Sampler
 from classmark_service.feedback.writer import Erasure, OnStored, Writer
-from classmark_service.http.fast_path import HotRoute
-from classmark_service.schemas.feedback import FeedbackReceipt, FeedbackRequest
+from classmark_service.schemas.feedback import FeedbackRequest
 from classmark_service.serving.catalogue import Catalogue
 
 _SAMPLE_SECONDS = 1
@@ -37,21 +34,6 @@ class Feedback:
         self._adopted: set[str] = set()
         self._adopting = asyncio.Lock()
         self._withdrawing = threading.Lock()
-        self.route = HotRoute(
-            "feedback",
-            "Stores the right label for each text. The reply comes after the commit.",
-            FeedbackRequest,
-            FeedbackReceipt,
-            self._post,
-            201,
-        )
-        self.router = APIRouter(tags=["texts"])
-        self.router.delete(
-            "/feedback/{model}/{id:path}",
-            name="erase_feedback",
-            status_code=204,
-            responses=documented(404, 422, 503),
-        )(self._delete)
 
     def start(self) -> None:
         if self._sampler:
@@ -101,7 +83,7 @@ class Feedback:
         except ClassmarkError as error:
             log.warning("Cannot withdraw versions of %s until it is retrained: %s", name, error)
 
-    async def _post(self, request: FeedbackRequest) -> bytes:
+    async def post(self, request: FeedbackRequest) -> bytes:
         model = (await self._catalogue.get(request.model)).model
         if model.manifest.task in ("uses", "fields"):  # Checking those means reading each text.
             entries = await asyncio.to_thread(request.entries, model)
@@ -111,11 +93,6 @@ class Feedback:
         return orjson.dumps(
             {"model": model.name, "ids": receipt.ids, "stored": len(receipt.written)}
         )
-
-    async def _delete(self, model: str, id: str, keep_pool: bool = False) -> None:
-        """Erases an item and, unless `keep_pool` is true, its text's copies in the pool."""
-        if not await self.erase(model.partition("@")[0], [id], keep_pool):
-            raise NotFoundError("The model has no feedback with that id.")
 
     async def _adopt(self, name: str) -> None:
         """Pins a starter model. A registry that is read-only or down must not cost a label."""

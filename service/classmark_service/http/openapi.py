@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 
 from classmark_service.errors import documented
-from classmark_service.http.access import KEYLESS, need_of
-from classmark_service.http.fast_path import HotRoute
+from classmark_service.http.access import KEYLESS, requires
+from classmark_service.http.route_lookup import Finder, JsonRoute
 from classmark_service.schemas import Body
 
 _SCHEMES = {
@@ -15,21 +15,24 @@ _SCHEMES = {
 }
 
 
-def describe_route(app: FastAPI, path: str, route: HotRoute, *errors: int) -> None:
-    """Gives a hot route its entry and its 405. `FastPathApp` takes every POST to it."""
+def json_router(*routes: JsonRoute, errors: tuple[int, ...] = ()) -> APIRouter:
+    """Gives each route its OpenAPI entry and its 405. `FastPathApp` answers every POST to it."""
+    router = APIRouter(tags=["texts"])
+    for route in routes:
 
-    async def signature(body: object) -> None: ...
+        async def signature(body: object) -> None: ...
 
-    signature.__annotations__["body"] = route.request
-    app.post(
-        path,
-        name=route.name,
-        description=route.description,
-        response_model=route.reply,
-        status_code=route.status,
-        responses=documented(400, 404, 413, 422, 503, *errors),
-        tags=["texts"],
-    )(signature)
+        signature.__annotations__["body"] = route.request
+        vars(signature)["json_route"] = route
+        router.post(
+            route.path,
+            name=route.path.strip("/"),
+            description=route.description,
+            response_model=route.reply,
+            status_code=route.status,
+            responses=documented(400, 404, 413, 422, 503, *errors),
+        )(requires(route.scope)(signature))
+    return router
 
 
 def describe_access(app: FastAPI, keyed: bool) -> None:
@@ -42,8 +45,8 @@ def describe_access(app: FastAPI, keyed: bool) -> None:
         document["components"]["securitySchemes"] = _SCHEMES
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
-                if (need := need_of(method.upper(), path)) not in KEYLESS:
-                    ways = [{scheme: [need]} for scheme in _SCHEMES]
+                if (scope := Finder(app).find(method.upper(), path).scope) not in KEYLESS:
+                    ways = [{scheme: [scope]} for scheme in _SCHEMES]
                     operation["security"] = ways if keyed else [*ways, {}]
                     operation["responses"] |= refusals
         return document

@@ -1,148 +1,94 @@
-"""Bounds the memory and the time that a connection's unfinished request may take.
+"""Limits on an unfinished request, and their enforcement around uvicorn's stock protocol.
 
-uvicorn bounds neither. A request that arrives in one piece starts no timer here.
+Only asyncio's and ASGI's interfaces are used, so this suits any release of uvicorn.
 """
 
 import asyncio
-from collections.abc import Sized
-from typing import Any
+import time
 
-from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import (
-    STATUS_LINE,
-    HttpToolsProtocol,
-    RequestResponseCycle,
-)
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from classmark.errors import ClassmarkError
-from classmark_service.errors import LongHeadError, StalledError
+from classmark_service.errors import StalledError
 
 MAX_HEAD_BYTES = 64 << 10
-# A request has so long to arrive. Its body earns that time back, at a second for so many bytes.
-PATIENCE_SECONDS, _BYTES_PER_SECOND = 30, 1 << 10
-_TICK_SECONDS = 1
+TIMEOUT_SECONDS = 30
+_BYTES_PER_SECOND = 1 << 10
+_ENDS = ("peername", "sockname")
+# Each connection's timer, by its two addresses. It is None while the app has a request.
+_timers: dict[object, asyncio.TimerHandle | None] = {}
 
 
-class _Flow(FlowControl):
-    """Reads no more while pipelined requests are queued, so that the queue cannot grow for ever."""
-
-    def __init__(self, transport: asyncio.Transport, queue: Sized) -> None:
-        super().__init__(transport)
-        self._queue = queue
-
-    def resume_reading(self) -> None:
-        if self.read_paused and not self._queue:
-            super().resume_reading()
+def extend_timeout(seconds: float, size: int) -> float:
+    """Returns the time left for a body, once `size` more bytes of it have arrived."""
+    return min(TIMEOUT_SECONDS, seconds + size / _BYTES_PER_SECOND)
 
 
-class BoundedProtocol(HttpToolsProtocol):
-    """Enforces the limits. A subclass passes data to `feed`, and reports the parser's progress."""
-
-    # How many more bytes may come before a head ends or a body goes on. It bounds trailers too.
-    room = MAX_HEAD_BYTES
-    _seconds: float = PATIENCE_SECONDS
-    _timer: asyncio.TimerHandle | None = None
-    # This is `self.headers` for as long as nothing has come since a request ended.
-    _ended: object = ()
-    _running: RequestResponseCycle | None = None
-    _refused = False
+class StockProtocol(H11Protocol):
+    """Closes a connection whose request does not reach the app in time. h11 limits its size."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.flow = _Flow(transport, self.pipeline)
-        self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
+        self._close = transport.close
+        self._ends = tuple(
+            transport.get_extra_info(end, ())[:2] for end in ("peername", "sockname")
+        )
+        self._start_timer()
+
+    def data_received(self, data: bytes) -> None:
+        self._start_timer()
+        super().data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if self.pipeline and self._running:  # uvicorn tells only the last request in the queue.
-            self._running.disconnected = True
-            self._running.message_event.set()
+        _stop_timer(self._ends)
         super().connection_lost(exc)
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._running = cycle
-        super()._start_asgi_task(cycle, app)
+    def _start_timer(self) -> None:
+        if self._ends not in _timers:
+            _timers[self._ends] = asyncio.get_running_loop().call_later(
+                TIMEOUT_SECONDS, self._close
+            )
 
-    def feed(self, data: bytes) -> None:
-        """Parses data, but never more of a head than its limit allows."""
-        while len(data) > self.room:
-            if not self.room:
-                self._refuse_head()
-                break
-            part, data = data[: self.room], data[self.room :]
-            self.feed(part)
-            if self.transport.is_closing():
-                return
-        else:
-            self.room -= len(data)
-            self._ended = ()
-            HttpToolsProtocol.data_received(self, data)
-        if self._ended is not self.headers and not self._timer:
-            self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
 
-    def earn_time(self, size: int) -> None:
-        """Extends the wait for a body that is arriving, unless its request has been answered."""
-        if not self.cycle.response_complete:
-            self._seconds = min(PATIENCE_SECONDS, self._seconds + size / _BYTES_PER_SECOND)
+def _stop_timer(ends: object) -> None:
+    if timer := _timers.pop(ends, None):
+        timer.cancel()
 
-    def end_request(self) -> None:
-        """Renews both limits for the next request."""
-        self.room = MAX_HEAD_BYTES
-        self._seconds = PATIENCE_SECONDS
-        self._ended = self.headers
 
-    def await_next_request(self) -> None:
-        """Starts uvicorn's timer for an idle connection."""
-        self._unset_keepalive_if_required()
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
+def with_timeouts(app: ASGIApp) -> ASGIApp:
+    """Wraps the app for `StockProtocol`: stops the timer of a head, and times the body."""
 
-    @property
-    def _serving(self) -> bool:
-        return self.cycle is not None and not self.cycle.response_complete
+    async def timed_app(scope: Scope, receive: Receive, send: Send) -> None:
+        ends: object = (scope.get("client"), scope.get("server"))
+        seconds: float | None = TIMEOUT_SECONDS if scope["type"] == "http" else None
 
-    @property
-    def _in_body(self) -> bool:
-        return self.cycle is not None and self.cycle.scope is self.scope
+        async def timed_receive() -> Message:
+            nonlocal seconds
+            if seconds is None:  # The body is complete.
+                return await receive()
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(seconds):
+                    message = await receive()
+            except TimeoutError:
+                raise StalledError from None
+            left = seconds - (time.monotonic() - began)
+            size = len(message.get("body", b""))
+            seconds = extend_timeout(left, size) if message.get("more_body") else None
+            return message
 
-    def _tick(self) -> None:
-        """Counts the time for which the caller, and not the service, holds a request up."""
-        self._timer = None
-        if self._ended is self.headers or self.transport.is_closing():
-            return
-        held_up_here = self._serving and (
-            self.flow.read_paused or self.cycle.waiting_for_100_continue or not self.cycle.more_body
-        )
-        if not held_up_here:
-            self._seconds -= _TICK_SECONDS
-        if self._seconds > 0:
-            self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
-        else:
-            self._refuse(StalledError("The request stopped arriving, or came too slowly."))
-            self.transport.close()
+        async def watched_send(message: Message) -> None:
+            nonlocal ends
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                _stop_timer(ends)
+                ends = None  # The connection may go on to its next request before this call ends.
+            await send(message)
 
-    def _refuse_head(self) -> None:
-        """Leaves the connection to the timer: closing it on unread data could lose the reply."""
-        advice = f"The request's line and headers are over {MAX_HEAD_BYTES:,} bytes. Send fewer."
-        self._refuse(LongHeadError(advice))
-        if self._serving:
-            self.transport.close()
-        else:
-            self.transport.write_eof()
+        _stop_timer(ends)
+        _timers[ends] = None
+        try:
+            await app(scope, timed_receive, watched_send)
+        finally:
+            _stop_timer(ends)
 
-    def _refuse(self, error: ClassmarkError) -> None:
-        """Writes a last reply, if a request has begun and no other reply is in the way."""
-        if self._in_body:
-            blocked = self.cycle.response_started or bool(self.pipeline)
-        else:
-            blocked = self._serving or self.scope is None
-        if not (blocked or self._refused):
-            app: Any = self.app
-            response = app.refusal(error, counted=self._in_body)
-            headers = [*self.server_state.default_headers, *response.raw_headers]
-            lines = b"".join(b"%b: %b\r\n" % header for header in headers)
-            head = STATUS_LINE[response.status_code] + lines + b"connection: close\r\n\r\n"
-            self.transport.write(head + response.body)
-        self._refused = True
+    return timed_app

@@ -1,20 +1,41 @@
-"""Which of FastAPI's routes a request is for, and the routes that the front calls by itself."""
+"""Finds the route for a request, and defines the two types of route that bypass FastAPI."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute, iter_route_contexts
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
 from classmark.errors import ClassmarkError
 from classmark_service.errors import MEDIA_TYPE, from_error
-from classmark_service.http.access import Need, need_of
+from classmark_service.http.access import Scope, scope_of
+from classmark_service.schemas import Body
 
-CLIENT_LEFT, _LONGEST_PATH = 499, 256
+CLIENT_LEFT = 499
+_MAX_CACHED_PATH = 256
+
+
+@dataclass(frozen=True, slots=True)
+class JsonRoute:
+    """A POST of JSON. `handle` takes the checked request, and returns encoded JSON."""
+
+    path: str
+    description: str
+    request: type[Body]
+    reply: type[BaseModel]
+    handle: Callable[[Any], Awaitable[bytes | AsyncIterator[bytes]]]
+    scope: Scope = "admin"
+    status: int = 200
+    # Sees each accepted request whose texts may be kept.
+    sample: Callable[[Any], None] | None = None
+    # The same reply as `handle`, where that needs no waiting. Otherwise None, with nothing done.
+    at_once: Callable[[Any], bytes | None] | None = None
 
 
 class Route(APIRoute):
@@ -49,27 +70,39 @@ class Route(APIRoute):
 
 class Target(NamedTuple):
     template: str | None
-    need: Need
+    scope: Scope
     parameters: dict[str, str]
-    handle: Callable[[Request], Awaitable[Response]] | None = None  # An adapter's own.
+    handle: Callable[[Request], Awaitable[Response]] | None = None  # For an adapter's POST.
+    json: JsonRoute | None = None
 
 
 class Finder:
     def __init__(self, app: FastAPI) -> None:
-        self._app, self._remembered = app, lru_cache(256)(self._find)
+        self._app = app
+        self._cached = lru_cache(256)(self._find)
+
+    def short_cuts(self) -> dict[bytes, Target]:
+        """Returns the routes that may answer without waiting, by path."""
+        targets = (self._find("POST", r.path or "") for r in iter_route_contexts(self._app.routes))
+        return {t.json.path.encode(): t for t in targets if t.json and t.json.at_once}
 
     def find(self, method: str, path: str) -> Target:
-        return (self._remembered if len(path) < _LONGEST_PATH else self._find)(method, path)
+        return (self._cached if len(path) < _MAX_CACHED_PATH else self._find)(method, path)
 
     def _find(self, method: str, path: str) -> Target:
-        """What FastAPI will run. With no template, it answers 404 or 405."""
+        """Matches as FastAPI does. A target with no template will get 404 or 405."""
         scope = {"type": "http", "method": method, "path": path, "root_path": ""}
         for route in iter_route_contexts(self._app.routes):
             match, found = route.matches(scope)
             if match is Match.FULL:
-                template, own = route.path_format or "other", route.original_route
-                direct = method == "POST" and isinstance(own, Route)
-                handle = cast(Route, own).get_route_handler() if direct else None
-                return Target(template, need_of(method, template), found["path_params"], handle)
+                own = route.original_route
+                handle = own.get_route_handler() if isinstance(own, Route) else None
+                return Target(
+                    route.path_format or "other",
+                    scope_of(route.endpoint),
+                    found["path_params"],
+                    handle if method == "POST" else None,
+                    getattr(route.endpoint, "json_route", None),
+                )
         # FastAPI falls back on the GET route.
         return self._find("GET", path) if method == "HEAD" else Target(None, "no key", {})

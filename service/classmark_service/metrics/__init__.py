@@ -24,6 +24,7 @@ _CONFIDENCES = [tenth / meters.TENTHS for tenth in range(1, meters.TENTHS + 1)]
 _FAMILIES = {
     "requests": ("counter", "Requests answered."),
     "request_duration_seconds": ("histogram", "Time from a request's headers to its reply."),
+    "short_cuts": ("counter", "Requests answered by the short cut past ASGI."),
     "shed": ("counter", "Requests refused because of load."),
     "predictions": ("counter", "Texts scored for callers."),
     "batch_size": ("histogram", "Texts in a request."),
@@ -117,6 +118,7 @@ class Metrics:
             ProcessCollector(registry=self._registry)
         self._board("workers", 1)
         self.add("shed", 0)
+        self.short_cuts = self._board("short_cuts", 1).cells.data  # For the event loop only.
 
     def meter(self, model: Model) -> meters.Meter:
         # A series that starts at 0 shows its first increase.

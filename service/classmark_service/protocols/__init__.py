@@ -12,8 +12,8 @@ PROTOCOLS = {
 }
 
 
-def router(service: Service) -> APIRouter:
+def routes(service: Service) -> APIRouter:
     everything = APIRouter()
-    for prefix, routes in PROTOCOLS.items():
-        everything.include_router(routes(service), prefix=prefix, tags=["other protocols"])
+    for prefix, adapter in PROTOCOLS.items():
+        everything.include_router(adapter(service), prefix=prefix, tags=["other protocols"])
     return everything

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_service.errors import documented
+from classmark_service.http.access import requires
 from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import LenientBody, Name, classifier
-from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
@@ -63,16 +63,16 @@ def routes(service: Service) -> APIRouter:
         responses=documented(400, 404, 413, 422, 503),
         openapi_extra=request_body(Classification),
     )
+    @requires("predict")
     async def hugging_face(model: Name, request: Request) -> Response:
         """Each text's labels, most probable first, as `InferenceClient` reads them."""
-        body = await service.body(request)
-        asked = await service.run(len(body), parse, body, Classification, service.settings)
+        asked = await service.parse(request, Classification)
         texts = [asked.inputs] if isinstance(asked.inputs, str) else asked.inputs
         await classifier(service, model)
         loaded, scores = await service.score(model, texts)
         top_k = asked.parameters.top_k if asked.parameters else None
         size = scores.probabilities.size * _BYTES_PER_SCORE
-        reply = await service.run(size, _encode, loaded, scores, top_k)
+        reply = await service.threads.run_if_large(size, _encode, loaded, scores, top_k)
         return Response(reply, media_type="application/json")
 
     return router

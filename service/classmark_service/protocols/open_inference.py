@@ -15,6 +15,7 @@ from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_service.errors import MalformedError, documented
+from classmark_service.http.access import requires
 from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import LenientBody, Name, as_json, classifier
@@ -165,15 +166,18 @@ def _server_routes(router: APIRouter, service: Service) -> None:
     about = {"name": "classmark", "version": release("classmark")}
 
     @router.get("")
+    @requires("predict")
     async def v2_server() -> Response:
         """The Open Inference Protocol's server metadata."""
         return as_json(about | {"extensions": ["binary_tensor_data"]})
 
     @router.get("/health/live", include_in_schema=False)
+    @requires("nothing")
     async def v2_live() -> Response:
         return as_json({"live": True})
 
     @router.get("/health/ready", include_in_schema=False)
+    @requires("nothing")
     async def v2_ready() -> Response:
         if reason := service.catalogue.unready:
             return as_json({"ready": False, "error": reason}, 503)
@@ -187,7 +191,9 @@ def _reference(request: Request) -> str:
 def routes(service: Service) -> APIRouter:
     router = APIRouter(route_class=Route)
     _server_routes(router, service)
+    run = service.threads.run_if_large
 
+    @requires("predict")
     async def v2_model(model: Name, request: Request) -> Response:
         """A model's tensors. `parameters.labels` names the columns of `probabilities`."""
         loaded = await classifier(service, _reference(request))
@@ -195,6 +201,7 @@ def routes(service: Service) -> APIRouter:
             versions = await asyncio.to_thread(registry.versions, loaded.name)
         return as_json(_metadata(loaded, versions))
 
+    @requires("predict")
     async def v2_model_ready(model: Name, request: Request) -> Response:
         """Succeeds if the model can answer."""
         catalogue = service.catalogue
@@ -203,16 +210,17 @@ def routes(service: Service) -> APIRouter:
         loaded = await classifier(service, _reference(request))
         return as_json({"name": loaded.name, "ready": True})
 
+    @requires("predict")
     async def v2_infer(model: Name, request: Request) -> Response:
         """Labels the texts of one BYTES tensor."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise MalformedError("Send the body without compression.")
         body = await service.body(request)
         header = request.headers.get(HEADER)
-        asked, texts = await service.run(len(body), decode, body, header, service.settings)
+        asked, texts = await run(len(body), decode, body, header, service.settings)
         await classifier(service, _reference(request))
         loaded, scores = await service.score(_reference(request), texts)
-        return await service.run(scores.probabilities.nbytes, _encode, loaded, scores, asked)
+        return await run(scores.probabilities.nbytes, _encode, loaded, scores, asked)
 
     lookup = documented(404, 422, 503)
     inference = documented(400, 413) | lookup

@@ -1,21 +1,16 @@
 """POST /estimate: each label's share of a batch of texts."""
 
-import asyncio
-from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
+from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
 from classmark.encoder import Vectors
 from classmark.shares import Count, Estimate
-from classmark_service.http.fast_path import HotRoute
+from classmark_service.http.openapi import json_router
+from classmark_service.http.route_lookup import JsonRoute
 from classmark_service.schemas import Body, check_texts
-from classmark_service.serving import encoder_batching
-from classmark_service.serving.catalogue import Catalogue
-from classmark_service.serving.predictor import slices
-from classmark_service.serving.served import Served
+from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 
 # The most probabilities in a slice.
@@ -40,40 +35,27 @@ class Proportions(Estimate, frozen=True):
     version: str = Field(examples=["1"])
 
 
-def _add(
-    served: Served, count: Count, texts: list[str], vectors: Vectors | None = None
-) -> memoryview:
-    """A slice adds nothing to the reply, which is written at the end."""
-    count.add(served.model.kind_for(texts, vectors).score(texts), texts)
-    served.count(len(texts))
-    return memoryview(b"")
+def routes(service: Service) -> APIRouter:
+    async def estimate(request: EstimateRequest) -> bytes:
+        served = await service.catalogue.get(request.model)
+        model = served.model
+        count = await service.threads.run(Count.of, model, request.level)
 
+        def add(texts: list[str], _: int, vectors: Vectors | None) -> None:
+            count.add(model.kind_for(texts, vectors).score(texts), texts)
+            served.meter.count(len(texts))
 
-def _encoded(served: Served, count: Count) -> bytes:
-    reply = Proportions(
-        model=served.model.name, version=served.model.version, **dict(count.estimate())
+        def encode() -> bytes:
+            reply = Proportions(model=model.name, version=model.version, **dict(count.estimate()))
+            return reply.model_dump_json().encode()
+
+        if request.texts:
+            size = _CELLS // len(model.label_set)
+            async for _ in service.predictor.in_slices(served, request.texts, size, add):
+                pass
+        return await service.threads.run(encode)
+
+    description = "Each label's share of the texts, corrected for the model's errors."
+    return json_router(
+        JsonRoute("/estimate", description, EstimateRequest, Proportions, estimate, "predict")
     )
-    return reply.model_dump_json().encode()
-
-
-@dataclass(frozen=True, slots=True)
-class Estimator:
-    catalogue: Catalogue
-    pool: Executor
-    batcher: encoder_batching.Batcher
-
-    @property
-    def route(self) -> HotRoute:
-        description = "Each label's share of the texts, corrected for the model's errors."
-        return HotRoute("estimate", description, EstimateRequest, Proportions, self.reply)
-
-    async def reply(self, request: EstimateRequest) -> bytes:
-        """Each slice queues for a thread afresh, so large requests take turns."""
-        served = await self.catalogue.get(request.model)
-        model, run = served.model, partial(asyncio.get_running_loop().run_in_executor, self.pool)
-        count = await asyncio.wrap_future(self.pool.submit(Count.of, model, request.level))
-        size = encoder_batching.TEXTS if model.encoder else _CELLS // len(model.label_set)
-        for texts in slices(request.texts, size) if request.texts else ():
-            add = partial(_add, served, count, texts)
-            await (self.batcher.apart(model.encoder, texts, add) if model.encoder else run(add))
-        return await asyncio.wrap_future(self.pool.submit(_encoded, served, count))

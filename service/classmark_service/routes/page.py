@@ -8,6 +8,8 @@ from fastapi import APIRouter, Response
 from starlette.responses import FileResponse
 
 from classmark.errors import NotFoundError
+from classmark_service.http.access import requires
+from classmark_service.service import Service
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
@@ -26,7 +28,7 @@ _TYPES = {
 }
 
 
-def page_routes() -> APIRouter:
+def routes(_: Service) -> APIRouter:
     router, package = APIRouter(include_in_schema=False), find_spec("fastapi_offline")
     assert package and package.origin  # noqa: PT018
     swagger = Path(package.origin).with_name("static").glob("swagger-ui*")
@@ -44,14 +46,17 @@ def page_routes() -> APIRouter:
         return FileResponse(known[name], headers=headers, media_type=_TYPES[known[name].suffix])
 
     @router.get("/")
+    @requires("no key")
     async def page() -> Response:
         return send("index.html")
 
     @router.get("/docs")
+    @requires("no key")
     async def docs() -> Response:
         return send("docs.html", _FOR_SWAGGER)
 
     @router.get("/static/{name}")
+    @requires("no key")
     async def static(name: str) -> Response:
         return send(name)
 

@@ -18,6 +18,7 @@ from starlette.responses import StreamingResponse
 from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.sheets.formats import format_of
 from classmark_service.errors import documented
+from classmark_service.http.access import requires
 from classmark_service.service import Service
 
 _AT_ONCE, _LONGEST_LINE = 2, 1 << 24
@@ -44,7 +45,7 @@ def _check(line: bytes) -> None:
         )
 
 
-def upload_routes(service: Service) -> APIRouter:
+def routes(service: Service) -> APIRouter:
     router, turns = APIRouter(tags=["sheets"]), asyncio.Semaphore(_AT_ONCE)
     problems = documented(404, 413, 422, 503)
 
@@ -78,6 +79,7 @@ def upload_routes(service: Service) -> APIRouter:
                         process.kill()
 
     @router.post("/sheets/columns", responses=problems, openapi_extra=_FILE)
+    @requires("predict")
     async def sheet_columns(request: Request, name: Name) -> Response:
         """A sheet's `columns`, and its number of `rows`."""
         async with aclosing(job(request, name, None, [])) as lines:
@@ -87,6 +89,7 @@ def upload_routes(service: Service) -> APIRouter:
     @router.post(
         "/sheets/code", responses={200: {"content": {_LINES: {}}}, **problems}, openapi_extra=_FILE
     )
+    @requires("predict")
     async def code_sheet(
         request: Request,
         name: Name,
@@ -103,7 +106,7 @@ def upload_routes(service: Service) -> APIRouter:
                 yield first
                 async for line in lines:
                     if line.startswith(b'{"rows"'):
-                        served.count(orjson.loads(line)["rows"])
+                        served.meter.count(orjson.loads(line)["rows"])
                     yield line
 
         if first.startswith(b'{"error"'):

@@ -1,4 +1,4 @@
-"""From a body to a checked request."""
+"""Parses a JSON body into a checked request."""
 
 from codecs import BOM_UTF8
 from typing import Any, TypeVar
@@ -18,16 +18,16 @@ SMALL_BODY = 1 << 17
 _VALUES_PER_TEXT = 16
 _QUOTE, _BACKSLASH, _COMMA, _BRACKET, _BRACE = b'"\\,[{'
 
-Request = TypeVar("Request", bound=Body)
+Schema = TypeVar("Schema", bound=Body)
 
 
-def parse(body: bytes | bytearray, schema: type[Request], settings: ServiceSettings) -> Request:
+def parse(body: bytes | bytearray, schema: type[Schema], settings: ServiceSettings) -> Schema:
     if body.startswith(BOM_UTF8):
         body = body[len(BOM_UTF8) :]
     try:
         small = len(body) <= SMALL_BODY
         fields = orjson.loads(body) if small else load_in_pieces(body, settings.max_texts)
-        request: Request = schema.__pydantic_validator__.validate_python(fields)
+        request: Schema = schema.__pydantic_validator__.validate_python(fields)
     except orjson.JSONDecodeError as error:
         raise MalformedError(f"The body is not valid JSON in UTF-8: {error.msg}.") from None
     except RecursionError:

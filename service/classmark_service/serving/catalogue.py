@@ -1,12 +1,10 @@
 """The models that a worker has loaded, kept in step with the registry."""
 
-import asyncio
 import gc
 import logging
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import orjson
@@ -20,6 +18,7 @@ from classmark_service.metrics import Metrics
 from classmark_service.serving.rollouts import Rollouts
 from classmark_service.serving.served import Served
 from classmark_service.serving.shared_arrays import shared
+from classmark_service.serving.threads import Threads
 from classmark_service.serving.warmup import compile_elsewhere, warm
 from classmark_service.settings import ServiceSettings
 
@@ -53,7 +52,7 @@ class Catalogue:
         # Versions that callers named. Only the loader changes this.
         self._others: dict[Ref, Served] = {}
         self._used: dict[Ref, float] = {}
-        self._loader = ThreadPoolExecutor(1, "loader")
+        self._loader = Threads(1, "loader")
         self._polled, self._stopped = threading.Event(), threading.Event()
 
     def start(self) -> None:
@@ -75,7 +74,7 @@ class Catalogue:
             return served
         if self._unreachable:
             raise UnavailableError(_UNREADABLE)
-        return await asyncio.wrap_future(self._loader.submit(self._find, reference))
+        return await self._loader.run(self._find, reference)
 
     @contextmanager
     def reading(self) -> Iterator[Registry]:

@@ -3,27 +3,30 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any
 
 from classmark.encoder import Encoder, Vectors
+from classmark_service.serving.threads import Threads
 
 # The most in a shared batch. Larger requests run apart, in slices.
-TEXTS, _CHARACTERS = 32, 1 << 13
+MAX_TEXTS = 32
+_MAX_CHARACTERS = 1 << 13
 
-Finish = Callable[[Vectors], memoryview]
+Work = Callable[[Vectors], Any]
 
 
 @dataclass(frozen=True, slots=True)
 class _Job:
     encoder: Encoder
     texts: list[str]
-    finish: Finish
-    result: Future[memoryview] = field(default_factory=Future)
+    work: Work
+    result: Future[Any] = field(default_factory=Future)
 
 
 def is_small(texts: list[str]) -> bool:
-    return len(texts) <= TEXTS and sum(map(len, texts)) <= _CHARACTERS
+    return len(texts) <= MAX_TEXTS and sum(map(len, texts)) <= _MAX_CHARACTERS
 
 
 def _run(encoder: Encoder, jobs: list[_Job]) -> None:
@@ -34,35 +37,33 @@ def _run(encoder: Encoder, jobs: list[_Job]) -> None:
     for job in jobs:
         try:
             vectors = encoder.embed(distinct, 1) if vectors is None else vectors
-            job.result.set_result(job.finish(vectors[[rows[text] for text in job.texts]]))
+            job.result.set_result(job.work(vectors[[rows[text] for text in job.texts]]))
         except Exception as error:
             job.result.set_exception(error)
 
 
 class Batcher:
-    """Small requests that arrive during one batch share the next. None waits on a timer."""
+    """Small requests that arrive during one batch together the next. None waits on a timer."""
 
     def __init__(self) -> None:
         self._waiting: deque[_Job] = deque()
-        self._shared = ThreadPoolExecutor(1, "batcher")
-        self._apart = ThreadPoolExecutor(2, "encoder")
+        self._shared = Threads(1, "batcher")
+        self._apart = Threads(2, "encoder")
 
     def stop(self) -> None:
-        for pool in (self._shared, self._apart):
-            pool.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._shared, self._apart):
+            threads.shutdown(wait=False, cancel_futures=True)
 
-    async def share(self, encoder: Encoder, texts: list[str], finish: Finish) -> memoryview:
-        """What `finish` makes of the texts' vectors."""
-        job = _Job(encoder, texts, finish)
+    async def together(self, encoder: Encoder, texts: list[str], work: Work) -> Any:
+        """Embeds the texts in the next shared batch, and returns `work(vectors)`."""
+        job = _Job(encoder, texts, work)
         self._waiting.append(job)
         self._shared.submit(self._next_batch)
         return await asyncio.wrap_future(job.result)
 
-    async def apart(self, encoder: Encoder, texts: list[str], finish: Finish) -> memoryview:
-        """The same, for a slice of a large request."""
-        return await asyncio.wrap_future(
-            self._apart.submit(lambda: finish(encoder.embed(texts, 1)))
-        )
+    async def apart(self, encoder: Encoder, texts: list[str], work: Work) -> Any:
+        """Embeds a slice of a large request by itself, and returns `work(vectors)`."""
+        return await self._apart.run(lambda: work(encoder.embed(texts, 1)))
 
     def _next_batch(self) -> None:
         batches: dict[Encoder, list[_Job]] = defaultdict(list)

@@ -1,10 +1,9 @@
 """The one predict call behind every route, and how large batches are cut up for it."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import orjson
@@ -17,20 +16,29 @@ from classmark_service.serving import encoder_batching
 from classmark_service.serving.background_scoring import Comparisons
 from classmark_service.serving.catalogue import Catalogue
 from classmark_service.serving.served import Served
+from classmark_service.serving.threads import Threads
 
 # The event loop takes up to this many characters, and small objects in the reply. A thread's
 # slice may have more characters, since the kernels run without the GIL.
 _CHARACTERS = 1 << 15
 _OBJECTS = 1 << 13
 
+Result = TypeVar("Result")
 
-def predict(
-    served: Served, texts: list[str], options: Options, size: int, vectors: Vectors | None = None
+
+def _predict(
+    served: Served, options: Options, texts: list[str], size: int, vectors: Vectors | None = None
 ) -> memoryview:
-    """A JSON list with a prediction for each text. `size` is as in `Meter.add`."""
+    """Returns a JSON list with a prediction for each text. `size` is as in `Meter.add`."""
     replies, scores = served.model.answer(texts, options, vectors)
     served.meter.add(scores, size)
     return replies
+
+
+def _score(served: Served, texts: list[str], size: int, vectors: Vectors | None = None) -> Scores:
+    scores = served.model.kind_for(texts, vectors).score(texts)
+    served.meter.add(scores, size)
+    return scores
 
 
 def _slice_size(served: Served, options: Options) -> int:
@@ -57,10 +65,10 @@ def _opening(served: Served, options: Options) -> bytes:
 def _small_reply(served: Served, texts: list[str], options: Options) -> bytes | None:
     if not _is_small(served, texts, options):
         return None
-    return b"".join((_opening(served, options), predict(served, texts, options, len(texts)), b"}"))
+    return b"".join((_opening(served, options), _predict(served, options, texts, len(texts)), b"}"))
 
 
-def slices(texts: list[str], size: int) -> Iterator[list[str]]:
+def _slices(texts: list[str], size: int) -> Iterator[list[str]]:
     first = characters = 0
     for at, text in enumerate(texts):
         characters += len(text)
@@ -74,34 +82,40 @@ def slices(texts: list[str], size: int) -> Iterator[list[str]]:
 class Predictor:
     catalogue: Catalogue
     comparisons: Comparisons
-    pool: Executor
+    threads: Threads
     batcher: encoder_batching.Batcher
 
-    async def score(self, reference: str, texts: list[str]) -> tuple[Served, Scores]:
-        """As `reply`, for protocols that write their own: the version, and its scores."""
-        parts: list[Scores] = []
-        served = await self.catalogue.get(reference)
-        served = self._on_trial(reference, served, texts)
+    async def in_slices(
+        self, served: Served, texts: list[str], size: int, work: Callable[..., Result]
+    ) -> AsyncIterator[Result]:
+        """Yields `work(texts, batch size, vectors)` for each slice, run off the event loop.
 
-        def finish(some: list[str], vectors: Vectors | None = None) -> memoryview:
-            scores = served.model.kind_for(some, vectors).score(some)
-            served.meter.add(scores, -1 if parts else len(texts))
-            parts.append(scores)
-            return memoryview(b"")
-
+        Each slice queues for a thread afresh, so large requests take turns. Only the first is told
+        the size of the batch, and the others get -1.
+        """
         encoder = served.model.encoder
         if encoder and encoder_batching.is_small(texts):
-            await self.batcher.share(encoder, texts, partial(finish, texts))
-        elif _is_small(served, texts, Options()):
-            finish(texts)
-        else:
-            size = _slice_size(served, Options())
-            for some in slices(texts, min(size, encoder_batching.TEXTS) if encoder else size):
-                await self._apart(served, some, partial(finish, some))
+            yield await self.batcher.together(encoder, texts, partial(work, texts, len(texts)))
+            return
+        size = min(size, encoder_batching.MAX_TEXTS) if encoder else size
+        for at, some in enumerate(_slices(texts, size)):
+            job = partial(work, some, -1 if at else len(texts))
+            if encoder:
+                yield await self.batcher.apart(encoder, some, job)
+            else:
+                yield await self.threads.run(job, None)
+
+    async def score(self, reference: str, texts: list[str]) -> tuple[Served, Scores]:
+        """Returns the version and its scores, for protocols that write their own replies."""
+        served = self._apply_rollouts(reference, await self.catalogue.get(reference), texts)
+        if _is_small(served, texts, Options()):
+            return served, _score(served, texts, len(texts))
+        size = _slice_size(served, Options())
+        parts = [s async for s in self.in_slices(served, texts, size, partial(_score, served))]
         return served, Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _on_trial(self, reference: str, served: Served, texts: list[str]) -> Served:
-        """Trials are listed by name, so a request that names a version meets neither."""
+    def _apply_rollouts(self, reference: str, served: Served, texts: list[str]) -> Served:
+        """Applies the canary and the shadow. A request for an explicit version skips both."""
         rollouts = self.catalogue.rollouts
         if (canary := rollouts.canaries.get(reference)) and texts and canary.takes(texts[0]):
             served = canary.served
@@ -109,46 +123,35 @@ class Predictor:
             self.comparisons.shadow(served, shadow.model, texts)
         return served
 
-    async def _apart(
-        self, served: Served, texts: list[str], finish: Callable[..., memoryview]
-    ) -> memoryview:
-        if encoder := served.model.encoder:
-            return await self.batcher.apart(encoder, texts, finish)
-        return await asyncio.wrap_future(self.pool.submit(finish))
-
     def at_once(self, request: PredictRequest) -> bytes | None:
-        """The reply to a small request for a model in production, unless that is on trial."""
-        served, rollouts = self.catalogue.production.get(request.model), self.catalogue.rollouts
+        """Answers a small request for a production model that has no canary or shadow."""
+        served = self.catalogue.production.get(request.model)
+        rollouts = self.catalogue.rollouts
         if not served or request.model in rollouts.canaries or request.model in rollouts.shadows:
             return None
         return _small_reply(served, request.batch(), request.options())
 
     async def reply(self, request: PredictRequest) -> bytes | AsyncIterator[bytes]:
-        """A small request's reply, or a large one's, in parts. Encoders run off the event loop."""
+        """Returns a small request's reply whole, and a large one's in parts."""
         served = await self.catalogue.get(request.model)
-        texts, options = request.batch(), request.options()
-        served = self._on_trial(request.model, served, texts)
+        texts = request.batch()
+        options = request.options()
+        served = self._apply_rollouts(request.model, served, texts)
         if reply := _small_reply(served, texts, options):
             return reply
         if options.label is not None:
             served.model.label_set.node(options.label)  # Refused before any part is sent.
-        opening, size = _opening(served, options), _slice_size(served, options)
-        if encoder := served.model.encoder:
-            if encoder_batching.is_small(texts):
-                finish = partial(predict, served, texts, options, len(texts))
-                replies = await self.batcher.share(encoder, texts, finish)
-                return b"".join((opening, replies, b"}"))
-            size = min(size, encoder_batching.TEXTS)
-        return self._parts(served, texts, size, options, opening)
+        work = partial(_predict, served, options)
+        lists = self.in_slices(served, texts, _slice_size(served, options), work)
+        parts = _join_lists(_opening(served, options), lists)
+        if served.model.encoder and encoder_batching.is_small(texts):
+            return b"".join([part async for part in parts])
+        return parts
 
-    async def _parts(
-        self, served: Served, texts: list[str], size: int, options: Options, opening: bytes
-    ) -> AsyncIterator[bytes]:
-        """Each slice queues for the pool afresh, so large requests take turns."""
-        before = opening + b"["
-        for at, some in enumerate(slices(texts, size)):
-            finish = partial(predict, served, some, options, -1 if at else len(texts))
-            encoded = await self._apart(served, some, finish)
-            yield before + encoded[1:-1]
-            before = b","
-        yield b"]}"
+
+async def _join_lists(opening: bytes, lists: AsyncIterator[memoryview]) -> AsyncIterator[bytes]:
+    before = opening + b"["
+    async for encoded in lists:
+        yield before + encoded[1:-1]
+        before = b","
+    yield b"]}"

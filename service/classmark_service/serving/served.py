@@ -13,6 +13,3 @@ class Served:
     model: Model
     meter: Meter
     opening: bytes  # A reply, up to its list of predictions.
-
-    def count(self, texts: int) -> None:
-        self.meter.count(texts)

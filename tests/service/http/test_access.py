@@ -5,6 +5,7 @@ import sys
 
 import httpx
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from classmark.errors import InputError
 from classmark.feedback import open_store
@@ -12,7 +13,7 @@ from classmark.registry import Registry
 from classmark.settings import Settings
 from classmark_service.app import create_app
 from classmark_service.errors import ForbiddenError
-from classmark_service.http.access import _NEEDS, Access
+from classmark_service.http.access import Access
 from classmark_service.settings import ServiceSettings
 from tests.service.servers import add_version, environment, problem, serving, until
 
@@ -152,10 +153,33 @@ def only_predicts(server, headers):
             assert "CLASSMARK_FEEDBACK_KEYS" in problem(response, 403)
 
 
+@pytest.fixture(scope="module")
+def declared():
+    """The scope of every route, by its method and path."""
+    app = create_app("127.0.0.1")
+    routes = iter_route_contexts(app._app.routes)
+    pairs = [(method, r.path_format) for r in routes for method in r.methods - {"HEAD"}]
+    return {pair: app._finder.find(*pair).scope for pair in pairs}
+
+
+def test_routes_have_the_documented_scopes(declared):
+    def having(scope):
+        return {path for (_, path), own in declared.items() if own == scope}
+
+    assert having("nothing") == set(PROBES)
+    assert having("no key") == {"/", "/static/{name}", "/metrics", "/docs", "/openapi.json"}
+    assert having("feedback") == {
+        "/feedback",
+        "/feedback/{model}/{id}",
+        "/label-studio/{model}/webhook",
+    }
+    assert having("admin") == {"/review"}
+
+
 @pytest.mark.parametrize("headers", FOREIGN, ids=str)
-def test_with_no_key_a_foreign_request_gets_only_the_probes(server, headers):
+def test_with_no_key_a_foreign_request_gets_only_the_probes(server, declared, headers):
     body = {"model": "joy", "text": "a"}
-    for method, template in [*_NEEDS, ("GET", "/nowhere"), ("GET", "/predict")]:
+    for method, template in [*declared, ("GET", "/nowhere"), ("GET", "/predict")]:
         path = re.sub("{.*?}", "joy", template)
         response = server.client.request(method, path, json=body, headers=headers)
         if path in PROBES:

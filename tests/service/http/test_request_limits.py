@@ -16,9 +16,10 @@ from tests.service.servers import serving
 IMPATIENT = """
 from classmark_cli.main import main
 from classmark_service import server
-from classmark_service.http import request_limits as bounds
-bounds.PATIENCE_SECONDS = bounds.BoundedProtocol._seconds = 1
-bounds._TICK_SECONDS = 0.05
+from classmark_service.http import bounded_protocol, request_limits
+request_limits.TIMEOUT_SECONDS = bounded_protocol.TIMEOUT_SECONDS = 1
+bounded_protocol.BoundedProtocol._seconds = 1
+bounded_protocol._TICK_SECONDS = 0.05
 configure = server._config
 def config(*arguments):
     made = configure(*arguments)
@@ -27,7 +28,7 @@ def config(*arguments):
 server._config = config
 main()
 """
-PATHS = ["/predict", "/feedback", "/hf/joy"]  # The short cut, a hot route and FastAPI's.
+PATHS = ["/predict", "/feedback", "/hf/joy"]  # The short cut, a JSON route and FastAPI's.
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from http.client import HTTPResponse
 
 import pytest
 
+from tests.service.faulty import COMMAND
 from tests.service.servers import serving
 
 BODY = json.dumps({"model": "joy", "text": "What a lovely day"}).encode()
@@ -18,7 +19,7 @@ def request(body=BODY, path="/predict", more=""):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("connection"), models="joy") as server:
+    with serving(tmp_path_factory.mktemp("connection"), command=COMMAND, models="joy") as server:
         yield server
 
 
@@ -48,6 +49,27 @@ def test_a_request_in_one_piece_and_one_in_two_get_the_same_reply(server, link):
     assert (status, body, headers["x-request-id"]) == (200, slow[2], "mine")
     assert headers == slow[1] | {"date": headers["date"]}
     assert server.metric("classmark_predictions_total") == before + 2
+
+
+def test_the_locked_uvicorn_takes_the_short_cut_for_whole_requests(server, link):
+    before = server.metric("classmark_short_cuts_total")
+    for path in ("/predict", "/explain"):
+        link.sendall(request(path=path))
+        assert reply(link)[0] == 200
+    link.sendall(request(more="connection: close\r\n"))
+    assert reply(link)[0] == 200
+    assert server.metric("classmark_short_cuts_total") == before + 2
+
+
+def test_a_failure_in_the_short_cut_is_logged_and_counted(server, link):
+    link.sendall(request(BODY.replace(b"What", b"crash"), more="x-request-id: fails\r\n"))
+    status, headers, _ = reply(link)
+    assert (status, headers["x-request-id"]) == (500, "fails")
+    (entry,) = (line for line in server.log.read_text().splitlines() if '"fails"' in line)
+    assert "in at_once" in entry
+    assert server.metric("classmark_requests_total", status="500") == 1
+    link.sendall(request())
+    assert reply(link)[0] == 200
 
 
 def test_pipelined_requests_are_answered_in_order(link):

@@ -45,8 +45,8 @@ def test_waiting_requests_share_a_batch_and_fail_or_leave_alone(monkeypatch):
         assert released.wait(30), "The event loop was held up."
         return embed(self, texts, threads)
 
-    def send(text, finish=np.ravel):
-        return asyncio.create_task(batcher.share(encoder, [text], finish))
+    def send(text, work=np.ravel):
+        return asyncio.create_task(batcher.together(encoder, [text], work))
 
     async def requests():
         first = send("exam")

@@ -14,6 +14,7 @@ from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
 from classmark.kinds.multi_label import MultiLabel
 from classmark.model import Model
+from classmark_service.http.access import requires
 from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import LenientBody, as_json, classifier
 from classmark_service.protocols.label_studio.events import ACTIONS, Action, Event, Task, apply
@@ -51,7 +52,7 @@ async def _parse(service: Service, body: bytearray, schema: type[Message]) -> Me
     settings = service.settings
     if len(body) > SMALL_BODY:  # Only a large body's values are counted.
         settings = settings.model_copy(update={"max_texts": settings.max_texts * _TEXTS_PER_TASK})
-    return await service.run(len(body), parse, body, schema, settings)
+    return await service.threads.run_if_large(len(body), parse, body, schema, settings)
 
 
 def _version(model: Model) -> dict[str, str]:
@@ -151,33 +152,38 @@ class Webhook:
 def routes(service: Service) -> APIRouter:
     """Only Label Studio calls these, so OpenAPI leaves them out."""
     events = Webhook(service)
+    run = service.threads.run_if_large
     router = APIRouter(
         prefix="/{model}", route_class=Route, include_in_schema=False, lifespan=events.lifespan
     )
 
     @router.get("/health")
+    @requires("predict")
     async def health(model: str) -> Response:
         return as_json({"status": "UP", **_version(await classifier(service, model))})
 
     @router.post("/setup")
+    @requires("predict")
     async def setup(model: str, request: Request) -> Response:
         body = await service.body(request)
         asked, loaded = await _parse(service, body, Setup), await classifier(service, model)
-        form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+        form = await run(len(body), read_form, asked.label_config, loaded.label_set)
         check_form(form, loaded)
         return as_json(_version(loaded))
 
     @router.post("/predict")
+    @requires("predict")
     async def predict(model: str, request: Request) -> Response:
         body = await service.body(request)
         asked, loaded = await _parse(service, body, Tasks), await classifier(service, model)
-        form = await service.run(len(body), read_form, asked.label_config, loaded.label_set)
+        form = await run(len(body), read_form, asked.label_config, loaded.label_set)
         # The form's nodes belong to this version.
         reference = f"{loaded.name}@{loaded.version}"
         _, scores = await service.score(reference, [form.text(t.data) for t in asked.tasks])
-        return await service.run(len(body), _encode, loaded, scores, form)
+        return await run(len(body), _encode, loaded, scores, form)
 
     @router.post("/webhook")
+    @requires("feedback")
     async def webhook(model: str, request: Request) -> Response:
         return await events.take(model, request)
 

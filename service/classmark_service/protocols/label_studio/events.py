@@ -132,7 +132,7 @@ async def apply(event: Event, reference: str, service: Service) -> None:
         await feedback.erase(model.name, keys)
         return
     size = len(event.project.label_config) * 8 + len(keys) * 1000
-    readings = await service.run(size, _entries, event, model, service.settings)
+    readings = await service.threads.run_if_large(size, _entries, event, model, service.settings)
     writes = (
         _store(reading, key, event.action == _UPDATED, model, feedback)
         for reading, key in zip(readings, keys, strict=True)
