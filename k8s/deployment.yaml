@@ -36,7 +36,7 @@ spec:
       terminationGracePeriodSeconds: 80
       containers:
         - name: classmark
-          image: classmark
+          image: classmark-serving
           args: [serve, --host, 0.0.0.0, --workers, "1"]
           ports:
             - {name: http, containerPort: 8000}

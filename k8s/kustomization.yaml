@@ -20,3 +20,5 @@ configMapGenerator:
 images:
   - name: classmark
     newTag: 0.1.0
+  - name: classmark-serving
+    newTag: 0.1.0

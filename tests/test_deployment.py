@@ -105,6 +105,12 @@ def test_every_pod_needs_shared_state_and_has_a_read_only_root(pods):
         assert folders == {"/tmp", "/var/lib/classmark"}
 
 
+def test_the_service_runs_the_serving_image_and_the_job_the_full_one(pods):
+    service, job = (pod["spec"]["containers"][0]["image"].split(":") for pod in pods)
+    assert (service[0], job[0]) == ("classmark-serving", "classmark")
+    assert service[1] == job[1]
+
+
 def test_the_job_gets_no_traffic_but_is_under_the_network_policy(manifests, pods):
     def chosen(selector):
         return [selector.items() <= pod["metadata"]["labels"].items() for pod in pods]
