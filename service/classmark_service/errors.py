@@ -92,7 +92,7 @@ def from_error(error: Exception) -> Response:
 
 
 def invalid(error: ValidationError, schema: type[BaseModel]) -> errors.InputError:
-    """Pydantic's findings without the values, and without unknown keys: either may be a text."""
+    """Turns Pydantic's error into ours, without values or unknown keys, which may be texts."""
     findings: dict[str, None] = {}
     for found in error.errors(include_url=False, include_input=False):
         if found["type"] == "extra_forbidden":

@@ -25,18 +25,18 @@ log = logging.getLogger(__name__)
 
 
 def new_ids() -> Iterator[bytes]:
-    """Random for each worker, then counting up."""
+    """Yields request ids: a random prefix for the worker, then a counter."""
     return map((token_hex(6).encode() + b"-%x").__mod__, count())
 
 
 def access(route: str, status: int, seconds: float) -> None:
-    """Names the route's pattern, since a path may hold anything."""
+    """Logs a request by its route's pattern, since a path may hold anything."""
     fields = {"route": route, "status": status, "seconds": round(seconds, 6)}
     log.info("%s %d %.6f", route, status, seconds, extra={"fields": fields})
 
 
 def _trace(error: BaseException, seen: set[int]) -> Iterator[str]:
-    """Frames and types. Only our own errors keep their messages: others may quote a text."""
+    """Formats a traceback. Only our errors keep their messages: others may quote a text."""
     seen.add(id(error))
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     for inner in (cause, *(error.exceptions if isinstance(error, BaseExceptionGroup) else ())):
@@ -61,7 +61,8 @@ class Formatter(logging.Formatter):
         message = record.getMessage()
         if record.name == "asyncio":  # It goes on to quote arguments, results and errors.
             message = re.split(r"[\n(<]", message)[0]
-        request, error = request_id.get().decode(), record.exc_info and record.exc_info[1]
+        request = request_id.get().decode()
+        error = record.exc_info and record.exc_info[1]
         trace = "".join(_trace(error, set())).rstrip() if error else ""
         if not self._json:
             source = f"{record.process} {request}".rstrip()

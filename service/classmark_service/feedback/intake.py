@@ -18,16 +18,18 @@ from classmark_service.schemas.feedback import FeedbackRequest
 from classmark_service.serving.catalogue import Catalogue
 
 _SAMPLE_SECONDS = 1
-_REGISTRY_SECONDS, _RETRY_SECONDS = 2, 60
+_REGISTRY_SECONDS = 2
+_RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
 
 class Feedback:
-    """`start` and `stop` run on the event loop. `on_stored` runs on the writer's thread."""
+    """A worker's way to the store. Use it from the event loop. The writer calls `on_stored`."""
 
     def __init__(self, settings: Settings, catalogue: Catalogue, on_stored: OnStored) -> None:
-        self._settings, self._catalogue = settings, catalogue
+        self._settings = settings
+        self._catalogue = catalogue
         self._writer = Writer(settings, on_stored)
         self._sampler = Sampler(settings.pool_sample) if settings.pool_sample else None
         self._timer: asyncio.TimerHandle | None = None
@@ -51,19 +53,19 @@ class Feedback:
             self._sampler.offer(model_name, texts)
 
     def _store_samples(self) -> None:
-        """Nobody waits for these. The writer logs a failure."""
+        """Queues the sampled texts without waiting. The writer logs a failure."""
         for submission in self._sampler.take() if self._sampler else ():
             self._writer.submit(submission)
 
     async def add(self, model: Model, entries: Sequence[Entry]) -> Receipt:
-        """The one feedback call behind every route. It returns after the commit."""
+        """Stores entries, and returns after the commit."""
         if model.name not in self._adopted:
             await self._adopt(model.name)
         submission = Submission(model.name, entries, model.label_set, task=model.manifest.task)
         return await self._writer.add(submission)
 
     async def erase(self, name: str, ids: Sequence[str], keep_pool: bool = False) -> int:
-        """Returns how many of the items were there."""
+        """Erases items, and returns how many of them existed."""
         self._store_samples()  # A copy that was still waiting would bring the text back.
         erasures = (self._writer.erase(Erasure(name, id, keep_pool)) for id in ids)
         count = sum(await asyncio.gather(*erasures))
@@ -95,7 +97,7 @@ class Feedback:
         )
 
     async def _adopt(self, name: str) -> None:
-        """Pins a starter model. A registry that is read-only or down must not cost a label."""
+        """Copies a starter model to the registry. A failure is logged, and loses no label."""
         async with self._adopting:
             if name in self._adopted:
                 return

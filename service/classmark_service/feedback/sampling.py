@@ -1,4 +1,4 @@
-"""Draws a share of the texts that are predicted, for the pool."""
+"""Samples the texts that are predicted, for the pool."""
 
 import random
 import threading
@@ -13,8 +13,8 @@ _MAX_TEXTS, _MAX_CHARACTERS = 2_000, 4 << 20
 class Sampler:
     """Holds texts until they are taken. When it is full, it drops what comes."""
 
-    def __init__(self, share: float) -> None:
-        self._share = share
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
         self._lock = threading.Lock()
         self._held: dict[str, list[Entry]] = {}
         self._texts = self._characters = 0
@@ -25,7 +25,7 @@ class Sampler:
                 if self._texts >= _MAX_TEXTS:
                     return
                 fits = self._characters + len(text) <= _MAX_CHARACTERS
-                if random.random() < self._share and fits and text.strip():
+                if random.random() < self._rate and fits and text.strip():
                     self._held.setdefault(model, []).append(Entry(text, source=SOURCE))
                     self._texts += 1
                     self._characters += len(text)

@@ -56,10 +56,11 @@ def _resolve(jobs: Sequence[_Job], outcomes: Sequence[object]) -> None:
 
 
 class Writer:
-    """Call it from the event loop. The thread starts with the first job."""
+    """Queues feedback from the event loop, for a thread that starts with the first job."""
 
     def __init__(self, settings: Settings, on_stored: OnStored) -> None:
-        self._settings, self._on_stored = settings, on_stored
+        self._settings = settings
+        self._on_stored = on_stored
         self._store: Store | None = None
         self._thread: threading.Thread | None = None
         self._changed = threading.Condition()
@@ -75,7 +76,7 @@ class Writer:
         return receipt
 
     async def erase(self, erasure: Erasure) -> bool:
-        """Whether the item was there."""
+        """Erases an item, and returns whether it existed."""
         return bool(await self._do(erasure))
 
     def stop(self) -> None:
@@ -128,15 +129,15 @@ class Writer:
             asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch)
 
     def _run(self) -> None:
-        while self._take():
+        while self._take_jobs():
             self._commit()
             with self._store.burst() if self._store else nullcontext():
-                while self._take(_BURST_SECONDS):
+                while self._take_jobs(_BURST_SECONDS):
                     self._commit()
         if self._store:
             self._store.close()
 
-    def _take(self, timeout: float | None = None) -> bool:
+    def _take_jobs(self, timeout: float | None = None) -> bool:
         with self._changed:
             self._running = []
             self._changed.wait_for(lambda: self._waiting or self._stopped, timeout)
@@ -149,9 +150,9 @@ class Writer:
             self._running,
             lambda job: isinstance(job.work, Erasure) and (job.work.model, job.work.keep_pool),
         ):
-            self._finish(list(run), self._erase if erases else self._add)
+            self._run_jobs(list(run), self._erase if erases else self._add)
 
-    def _finish(self, jobs: list[_Job], do: Callable[[list[Any]], Sequence[object]]) -> None:
+    def _run_jobs(self, jobs: list[_Job], do: Callable[[list[Any]], Sequence[object]]) -> None:
         try:
             outcomes = do([job.work for job in jobs])
             if self._fault:
@@ -190,7 +191,8 @@ class Writer:
         return outcomes
 
     def _erase(self, erasures: list[Erasure]) -> Sequence[object]:
-        ids, first = [erasure.id for erasure in erasures], erasures[0]
+        ids = [erasure.id for erasure in erasures]
+        first = erasures[0]
         found = set(self._opened(_SLOW_SECONDS).erase(first.model, ids, first.keep_pool))
         return [key in found for key in ids]
 

@@ -50,7 +50,7 @@ def _is_loopback(address: str | None) -> bool:
 
 
 def serves_only_starters(settings: ServiceSettings, address: str | None) -> bool:
-    """Whether anyone could call the service, although its owner has not chosen that."""
+    """Whether the service is beyond loopback, with neither a key nor PREDICT_WITHOUT_KEY."""
     return not (settings.keyed or settings.predict_without_key or _is_loopback(address))
 
 
@@ -71,7 +71,7 @@ def _is_local(scope: Scope, headers: Headers) -> bool:
 
 
 def _token(authorization: bytes) -> bytes:
-    """A bearer token, or a password: Label Studio can send nothing but Basic."""
+    """Returns the bearer token, or the Basic password, which is all that Label Studio sends."""
     scheme, _, token = authorization.partition(b" ")
     if scheme.lower() == b"basic":
         with suppress(ValueError):

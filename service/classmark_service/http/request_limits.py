@@ -30,9 +30,7 @@ class StockProtocol(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._close = transport.close
-        self._ends = tuple(
-            transport.get_extra_info(end, ())[:2] for end in ("peername", "sockname")
-        )
+        self._ends = tuple((transport.get_extra_info(end) or ())[:2] for end in _ENDS)
         self._start_timer()
 
     def data_received(self, data: bytes) -> None:
@@ -45,9 +43,8 @@ class StockProtocol(H11Protocol):
 
     def _start_timer(self) -> None:
         if self._ends not in _timers:
-            _timers[self._ends] = asyncio.get_running_loop().call_later(
-                TIMEOUT_SECONDS, self._close
-            )
+            loop = asyncio.get_running_loop()
+            _timers[self._ends] = loop.call_later(TIMEOUT_SECONDS, self._close)
 
 
 def _stop_timer(ends: object) -> None:

@@ -73,7 +73,8 @@ def _histogram(
 
 
 def _version_samples(total: Total) -> Iterator[Sample]:
-    (_, labels, shares), cells = total.heading, total.cells
+    _, labels, shares = total.key
+    cells = total.cells
     yield "version_loaded", "", labels, total.holders
     for family, cell in _VERSION_CELLS.items():
         yield family, "_total", labels, cells[cell]
@@ -88,7 +89,8 @@ def _version_samples(total: Total) -> Iterator[Sample]:
 
 
 def _samples(total: Total) -> Iterator[Sample]:
-    (kind, labels, _), cells = total.heading, total.cells
+    kind, labels, _ = total.key
+    cells = total.cells
     if kind == "version":
         yield from _version_samples(total)
     elif kind == "shadow":
@@ -110,42 +112,45 @@ class Metrics:
         self.registry_up = False
         self.retrained: Mapping[str, float] = {}
         folder = os.environ.get(WORKERS_FOLDER)
-        self._boards, self._registry = CounterFolder(folder), CollectorRegistry()
+        self._folder = CounterFolder(folder)
+        self._registry = CollectorRegistry()
         self._held: dict[tuple[str, ...], SharedCounters] = {}
         self._requests: dict[tuple[str, int], memoryview] = {}
         self._registry.register(self)
         if not folder:
             ProcessCollector(registry=self._registry)
-        self._board("workers", 1)
+        self._counters("workers", 1)
         self.add("shed", 0)
-        self.short_cuts = self._board("short_cuts", 1).cells.data  # For the event loop only.
+        self.short_cuts = self._counters("short_cuts", 1).cells.data  # For the event loop only.
 
     def meter(self, model: Model) -> meters.Meter:
         # A series that starts at 0 shows its first increase.
         for family in ("feedback", "load_failures"):
             self.add(family, 0, model=model.name)
-        return meters.Meter(model, self._boards)
+        return meters.Meter(model, self._folder)
 
     def request(self, route: str, status: int, seconds: float) -> None:
-        """From the event loop only."""
+        """Counts a request. Call it from the event loop only."""
         cells = self._requests.get((route, status))
         if cells is None:
-            board = self._board("requests", len(_SECONDS) + 2, route=route, status=str(status))
-            cells = self._requests[route, status] = board.cells.data
+            counters = self._counters(
+                "requests", len(_SECONDS) + 2, route=route, status=str(status)
+            )
+            cells = self._requests[route, status] = counters.cells.data
         cells[bisect_left(_SECONDS, seconds)] += 1
         cells[-1] += seconds  # type: ignore[call-overload]
 
     def add(self, family: str, amount: int, /, **labels: str) -> None:
         """Adds to a counter that belongs to no version, from any thread."""
-        board = self._board(family, 1, **labels)
-        with board.lock:
-            board.cells[0] += amount
+        counters = self._counters(family, 1, **labels)
+        with counters.lock:
+            counters.cells[0] += amount
 
     def scrape(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> list[Metric]:
-        samples = [sample for total in self._boards.totals() for sample in _samples(total)]
+        samples = [sample for total in self._folder.totals() for sample in _samples(total)]
         samples.append(("registry_up", "", {}, self.registry_up))
         for name, time in self.retrained.items():
             samples.append(("last_retraining_timestamp_seconds", "", {"model": name}, time))
@@ -160,8 +165,8 @@ class Metrics:
             families[family].add_sample(f"classmark_{family}{suffix}", dict(pairs), value)
         return list(families.values())
 
-    def _board(self, kind: str, size: int, /, **labels: str) -> SharedCounters:
+    def _counters(self, kind: str, size: int, /, **labels: str) -> SharedCounters:
         key = (kind, *labels.values())
         return self._held.get(key) or self._held.setdefault(
-            key, self._boards.open(SeriesKey(kind, labels), size)
+            key, self._folder.open(SeriesKey(kind, labels), size)
         )

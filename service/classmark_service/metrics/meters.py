@@ -15,12 +15,13 @@ from classmark_service.metrics.shared_counters import CounterFolder, SeriesKey, 
 
 SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 TENTHS = 10
-# A board's cells. A histogram has its buckets, then its sum.
+# The cells of a version's counters. A histogram has its buckets, then its sum.
 TEXTS, REVIEWS, NO_LABEL, ALL_WORDS, UNKNOWN_WORDS, COMPARED, AGREED, SIZE = range(8)
 CONFIDENCE = SIZE + len(SIZES) + 2
 LABELS = CONFIDENCE + TENTHS + 1
 
-_MAX_LABELS, _OTHER = 100, "(other)"
+_MAX_LABELS = 100
+_OTHER = "(other)"
 _MASK, _CELL = range(2)
 _MILLION = 1e6  # Replies round a probability to six places, and then decide.
 
@@ -46,7 +47,7 @@ def _add_text(cells: Any, tallies: Any, text: int, confidence: float, threshold:
 
 @step
 def _best(bits: Any, text: int, table: Any) -> int:
-    """The first of the most probable leaves.
+    """Returns the most probable leaf, or the first of a tie.
 
     Floats of one sign are ordered as their bits are, and these loops over integers are vectorised.
     """
@@ -62,7 +63,7 @@ def _best(bits: Any, text: int, table: Any) -> int:
 
 @kernel
 def add(scores: Any, chosen: Any, table: Any, cells: Any, size: int, threshold: float) -> None:
-    """`chosen` is None, or a multi-label model's texts x labels."""
+    """Counts a batch. `chosen` is None, or a multi-label model's texts x labels."""
     probabilities, tallies = scores
     bits = probabilities.view(np.int32)
     cells[TEXTS] += len(tallies)
@@ -95,14 +96,15 @@ def _top_rows(labels: LabelSet) -> tuple[dict[str, int], list[str]]:
 
 
 class Meter:
-    """A version counts as loaded for as long as its meter lives. Safe to share between threads."""
+    """Counts a version's predictions, from any thread. The version is loaded while it lives."""
 
-    def __init__(self, model: Model, boards: CounterFolder) -> None:
+    def __init__(self, model: Model, folder: CounterFolder) -> None:
         rows, series = _top_rows(model.label_set)
         total = sum(rows.values()) or 1
-        self._labels, self._boards = {"model": model.name, "version": model.version}, boards
-        heading = SeriesKey("version", self._labels, {name: n / total for name, n in rows.items()})
-        self._board = boards.open(heading, LABELS + len(rows))
+        self._labels = {"model": model.name, "version": model.version}
+        self._folder = folder
+        key = SeriesKey("version", self._labels, {name: n / total for name, n in rows.items()})
+        self._counters = folder.open(key, LABELS + len(rows))
         self._shadow: tuple[str, SharedCounters] | None = None
         cells = {name: LABELS + at for at, name in enumerate(rows)}
         self._table = np.zeros((2, len(series)), np.int32)
@@ -114,22 +116,23 @@ class Meter:
 
     def add(self, scores: Scores, size: int = -1) -> None:
         """Counts a batch. `size` is its request's number of texts, given with one slice only."""
-        board, chosen = self._board, self._choose(scores) if self._choose else None
-        with board.lock:
-            self._add.call(scores, chosen, self._table, board.cells, size, USUAL.threshold)
+        counters = self._counters
+        chosen = self._choose(scores) if self._choose else None
+        with counters.lock:
+            self._add.call(scores, chosen, self._table, counters.cells, size, USUAL.threshold)
 
     def count(self, texts: int) -> None:
         """Counts texts that were scored, but not labelled one by one."""
-        with self._board.lock:
-            self._board.cells[TEXTS] += texts
+        with self._counters.lock:
+            self._counters.cells[TEXTS] += texts
 
     def agreement(self, items: int, agreed: int) -> None:
-        with self._board.lock:
-            self._board.cells[[COMPARED, AGREED]] += items, agreed
+        with self._counters.lock:
+            self._counters.cells[[COMPARED, AGREED]] += items, agreed
 
     def shadowed(self, shadow: str, texts: int, differed: int) -> None:
-        """From one thread only."""
+        """Counts a comparison with a shadow. Call it from one thread only."""
         if not self._shadow or self._shadow[0] != shadow:
-            heading = SeriesKey("shadow", {**self._labels, "shadow": shadow})
-            self._shadow = shadow, self._boards.open(heading, 2)
+            key = SeriesKey("shadow", {**self._labels, "shadow": shadow})
+            self._shadow = shadow, self._folder.open(key, 2)
         self._shadow[1].cells += texts, differed

@@ -1,6 +1,7 @@
 """Arrays of counts that a worker adds to in place, and that any worker can sum.
 
-prometheus-client's own shared counters cannot be written by a kernel, and are never removed.
+prometheus-client's own shared counters cannot be written by a kernel, and are never removed, so
+its series would grow with every version. Feeding them in batches would leave scrapes behind.
 """
 
 import mmap
@@ -26,7 +27,7 @@ _RETIRED = 2
 
 
 class SeriesKey(NamedTuple):
-    """What a board counts. One with a `version` label goes some time after its last holder."""
+    """Names an array of counts. One with a `version` label is dropped after it is unloaded."""
 
     kind: str
     labels: dict[str, str]
@@ -34,23 +35,24 @@ class SeriesKey(NamedTuple):
 
 
 class SharedCounters:
-    """It is held for as long as this object lives. Writers on several threads take `lock`."""
+    """One worker's array of counts, held while this object lives. Threads write under `lock`."""
 
     def __init__(self, stored: Cells) -> None:
-        self.cells, self.lock = stored[1:], threading.Lock()
+        self.cells = stored[1:]
+        self.lock = threading.Lock()
         _stamp(stored)
         weakref.finalize(self, _stamp, stored)
 
 
 class Total(NamedTuple):
-    heading: SeriesKey
+    key: SeriesKey
     cells: Cells
     holders: int
 
 
 class _Slot(NamedTuple):
     name: str
-    heading: bytes
+    key: bytes
     stored: Cells  # When it was last taken or let go, then the cells.
     held: bool
 
@@ -60,7 +62,7 @@ def _stamp(stored: Cells) -> None:
 
 
 class _Memory:
-    """The slots of a single worker."""
+    """Keeps the counts in memory, for a single worker."""
 
     def __init__(self) -> None:
         self._slots: dict[str, tuple[bytes, Cells, weakref.ref[SharedCounters]]] = {}
@@ -71,17 +73,17 @@ class _Memory:
         with self._lock:
             yield
 
-    def take(self, name: str, heading: bytes, size: int) -> SharedCounters | None:
-        _, stored, holder = self._slots.get(name, (heading, np.zeros(size), None))
+    def take(self, name: str, key: bytes, size: int) -> SharedCounters | None:
+        _, stored, holder = self._slots.get(name, (key, np.zeros(size), None))
         if holder and holder():
             return None
-        board = SharedCounters(stored)
-        self._slots[name] = heading, stored, weakref.ref(board)
-        return board
+        counters = SharedCounters(stored)
+        self._slots[name] = key, stored, weakref.ref(counters)
+        return counters
 
     def slots(self) -> Iterator[_Slot]:
-        for name, (heading, stored, holder) in self._slots.items():
-            yield _Slot(name, heading, stored.copy(), holder() is not None)
+        for name, (key, stored, holder) in self._slots.items():
+            yield _Slot(name, key, stored.copy(), holder() is not None)
 
     def remove(self, name: str) -> None:
         del self._slots[name]
@@ -98,7 +100,7 @@ def _lock(descriptor: int, wait: bool = False) -> bool:
 
 
 class _Folder:
-    """A file for each slot. Its holder's lock lasts as long as the mapping, or the process."""
+    """Keeps each array in a file, which its worker locks for as long as it maps it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -112,9 +114,9 @@ class _Folder:
         finally:
             os.close(descriptor)
 
-    def take(self, name: str, heading: bytes, size: int) -> SharedCounters | None:
+    def take(self, name: str, key: bytes, size: int) -> SharedCounters | None:
         path = self._path / f"{name}.counts"
-        line = heading + b" " * (7 - len(heading) % 8) + b"\n"
+        line = key + b" " * (7 - len(key) % 8) + b"\n"
         if not path.exists():
             (self._path / "new").write_bytes(line + bytes(8 * size))
             (self._path / "new").replace(path)
@@ -126,9 +128,9 @@ class _Folder:
     def slots(self) -> Iterator[_Slot]:
         for path in self._path.glob("*.counts"):
             with path.open("rb") as file:
-                heading, stored = file.readline(), np.frombuffer(file.read())
+                key, stored = file.readline(), np.frombuffer(file.read())
                 held = not _lock(file.fileno())
-            yield _Slot(path.stem, heading, stored, held)
+            yield _Slot(path.stem, key, stored, held)
 
     def remove(self, name: str) -> None:
         (self._path / f"{name}.counts").unlink()
@@ -138,32 +140,33 @@ class CounterFolder:
     def __init__(self, folder: str | None) -> None:
         self._place = _Folder(Path(folder)) if folder else _Memory()
 
-    def open(self, heading: SeriesKey, size: int) -> SharedCounters:
-        """Carries on from a board that was let go, if there is one: a dead worker's, say."""
-        encoded = orjson.dumps(tuple(heading))
+    def open(self, key: SeriesKey, size: int) -> SharedCounters:
+        """Returns counters for the key. It resumes released ones, such as a dead worker's."""
+        encoded = orjson.dumps(tuple(key))
         name = sha256(encoded).hexdigest()[:32]
         with self._place.locked():
-            boards = (self._place.take(f"{name}-{n}", encoded, 1 + size) for n in count())
-            board = next(filter(None, boards))
-        if "version" in heading.labels:
+            attempts = (self._place.take(f"{name}-{n}", encoded, 1 + size) for n in count())
+            counters = next(filter(None, attempts))
+        if "version" in key.labels:
             self.totals()  # Retires old versions, even if nobody scrapes.
-        return board
+        return counters
 
     def totals(self) -> list[Total]:
-        """Each heading's sum over the workers, living or dead."""
+        """Sums each key's counts over the workers, living or dead."""
         groups: dict[bytes, list[_Slot]] = defaultdict(list)
         retired: dict[tuple[str, str], int] = defaultdict(int)
         totals = []
         with self._place.locked():
             for slot in sorted(self._place.slots(), key=lambda slot: -slot.stored[0]):
-                groups[slot.heading].append(slot)
+                groups[slot.key].append(slot)
             for encoded, slots in groups.items():
-                heading, holders = SeriesKey(*orjson.loads(encoded)), sum(s.held for s in slots)
-                if "version" in heading.labels and not holders:
-                    retired[family := (heading.kind, heading.labels["model"])] += 1
+                key = SeriesKey(*orjson.loads(encoded))
+                holders = sum(s.held for s in slots)
+                if "version" in key.labels and not holders:
+                    retired[family := (key.kind, key.labels["model"])] += 1
                     if retired[family] > _RETIRED:
                         for slot in slots:
                             self._place.remove(slot.name)
                         continue
-                totals.append(Total(heading, np.sum([s.stored[1:] for s in slots], 0), holders))
+                totals.append(Total(key, np.sum([s.stored[1:] for s in slots], 0), holders))
         return totals

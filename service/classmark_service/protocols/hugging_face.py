@@ -41,11 +41,12 @@ class LabelScore(BaseModel):
 
 
 def _encode(model: Model, scores: Scores, top_k: int | None) -> bytes:
-    """A list for each text, even for one. A text with nothing to go on has an empty one."""
+    """Writes a list of scores for each text. A text with no evidence gets an empty list."""
     rows = scores.probabilities.take(model.label_set.leaves, axis=1)
     top = np.argsort(-rows, axis=1, kind="stable")[:, :top_k]
-    shares = np.take_along_axis(rows, top, axis=1).astype(np.float64).round(9).tolist()
-    labels, cells = model.labels, zip(top.tolist(), shares, scores.known.tolist(), strict=True)
+    probabilities = np.take_along_axis(rows, top, axis=1).astype(np.float64).round(9).tolist()
+    labels = model.labels
+    cells = zip(top.tolist(), probabilities, scores.known.tolist(), strict=True)
     lists = (
         [{"label": labels[at], "score": x} for at, x in zip(own, xs, strict=False)] if known else []
         for own, xs, known in cells

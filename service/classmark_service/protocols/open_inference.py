@@ -67,7 +67,7 @@ class Inference(LenientBody):
 
 
 def _unpack(data: memoryview, count: int) -> list[str]:
-    """Exactly `count` strings, each after its length."""
+    """Reads exactly `count` strings, each after its length."""
     texts: list[str] = []
     end = 0
     while len(texts) < count and end + _LENGTH.size <= len(data):
@@ -85,15 +85,17 @@ def _unpack(data: memoryview, count: int) -> list[str]:
 def decode(
     body: bytes | bytearray, header: str | None, settings: ServiceSettings
 ) -> tuple[Inference, list[str]]:
-    """`header` says how many of the body's bytes are JSON."""
+    """Returns the request and its texts. `header` says how many bytes are JSON."""
     if header is not None and not (
         re.fullmatch("[0-9]{1,18}", header) and int(header) <= len(body)
     ):
         raise MalformedError(f"{HEADER} must be a number of bytes within the body.")
     split = len(body) if header is None else int(header)
-    asked, data = parse(body[:split], Inference, settings), memoryview(body)[split:]
+    asked = parse(body[:split], Inference, settings)
+    data = memoryview(body)[split:]
     (tensor,) = asked.inputs
-    count, size = tensor.shape[0], (tensor.parameters or Parameters()).binary_data_size
+    count = tensor.shape[0]
+    size = (tensor.parameters or Parameters()).binary_data_size
     if tensor.shape[1:] not in ([], [1]):
         raise InputError("The input's shape must be [n] or [n, 1].")
     if count > settings.max_texts:
@@ -116,7 +118,7 @@ def _pack(values: Any) -> bytes:
 
 
 def _encode(model: Model, scores: Scores, asked: Inference) -> Response:
-    """A tensor has no null, so a text with nothing to go on has an empty label, and zeros."""
+    """Writes the reply. A tensor has no null, so an unlabelled text gets "" and zeros."""
     rows = scores.probabilities.take(model.label_set.leaves, axis=1)
     rows[~scores.known] = 0
     best = np.where(scores.known, rows.argmax(axis=1), -1).tolist()

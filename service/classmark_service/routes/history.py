@@ -44,7 +44,8 @@ class History(BaseModel):
 
 
 def count_feedback(store: "Store", model: Model) -> FeedbackCounts:
-    tally, latest = store.tally(model.name), store.latest_labelled(model.name, most_scored(model))
+    tally = store.tally(model.name)
+    latest = store.latest_labelled(model.name, most_scored(model))
     try:
         compared, agreed = len(latest), agreements(model, latest)
     except InputError:  # The answers were given for an earlier version, with another task.
@@ -54,7 +55,8 @@ def count_feedback(store: "Store", model: Model) -> FeedbackCounts:
 
 def _version(registry: Registry, ref: Ref) -> Version:
     manifest = registry.manifest(ref)
-    scores, use = manifest.scores, manifest.feedback
+    scores = manifest.scores
+    use = manifest.feedback
     return Version(
         version=ref.version,
         created=manifest.created,
@@ -67,7 +69,8 @@ def _version(registry: Registry, ref: Ref) -> Version:
 
 def read_history(catalogue: Catalogue, name: str, counts: FeedbackCounts | None) -> History:
     with catalogue.reading() as registry:
-        shown, last = registry.versions(name)[-_VERSIONS_SHOWN:], registry.last_outcome(name)
+        shown = registry.versions(name)[-_VERSIONS_SHOWN:]
+        last = registry.last_outcome(name)
         return History(
             versions=[_version(registry, Ref(name, version)) for version in shown],
             promotions=registry.history(name),

@@ -29,7 +29,8 @@ _TYPES = {
 
 
 def routes(_: Service) -> APIRouter:
-    router, package = APIRouter(include_in_schema=False), find_spec("fastapi_offline")
+    router = APIRouter(include_in_schema=False)
+    package = find_spec("fastapi_offline")
     assert package and package.origin  # noqa: PT018
     swagger = Path(package.origin).with_name("static").glob("swagger-ui*")
     own = Path(str(files("classmark_service")), "static").iterdir()

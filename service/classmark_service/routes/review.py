@@ -37,9 +37,9 @@ class Queue(BaseModel):
 
 
 def queue(service: Service, store: "Store", model: Model, asked: ReviewRequest) -> Queue:
-    turn = ReviewCall(asked.coder, asked.count, set(asked.skipped), service.settings.review_overlap)
+    call = ReviewCall(asked.coder, asked.count, set(asked.skipped), service.settings.review_overlap)
     with service.catalogue.reading() as registry:
         last = registry.last_outcome(model.name)
-    handed, waiting = hand_out(store, model, turn, last.ranking if last else ())
+    handed, waiting = hand_out(store, model, call, last.ranking if last else ())
     texts = [PoolText(id=item.id, text=item.text, source=item.source) for item in handed]
     return Queue(texts=texts, waiting=waiting)

@@ -15,7 +15,8 @@ import orjson
 from classmark.errors import ClassmarkError, LimitError
 from classmark.sheets import open_sheet
 
-MAX_ROWS, _MAX_MEMORY = 1_000_000, 3 << 30
+MAX_ROWS = 1_000_000
+_MAX_MEMORY = 3 << 30
 PART_BYTES = 3 << 14
 Line = dict[str, Any]
 

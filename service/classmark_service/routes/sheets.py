@@ -21,7 +21,8 @@ from classmark_service.errors import documented
 from classmark_service.http.access import requires
 from classmark_service.service import Service
 
-_AT_ONCE, _LONGEST_LINE = 2, 1 << 24
+_MAX_JOBS = 2
+_MAX_LINE_BYTES = 1 << 24
 _SUFFIX = re.compile(r"(\.\w{1,8}(\.gz)?)\Z", re.ASCII)
 _LINES = "application/x-ndjson"
 _FILE: Any = {
@@ -46,25 +47,31 @@ def _check(line: bytes) -> None:
 
 
 def routes(service: Service) -> APIRouter:
-    router, turns = APIRouter(tags=["sheets"]), asyncio.Semaphore(_AT_ONCE)
+    router = APIRouter(tags=["sheets"])
+    slots = asyncio.Semaphore(_MAX_JOBS)
     problems = documented(404, 413, 422, 503)
 
     async def job(
         request: Request, name: str, reference: str | None, columns: list[str]
     ) -> AsyncGenerator[bytes]:
-        """The sheet is on disk only for as long as the request lasts."""
+        """Yields the lines of a process that reads the sheet, which is deleted afterwards."""
         suffix = _SUFFIX.search(name.lower())
         file = Path(f"sheet{suffix[1] if suffix else ''}")
         format_of(file)
         body = await service.body(request)
-        async with turns:
+        async with slots:
             with TemporaryDirectory(prefix="classmark-sheet-") as folder:
                 await asyncio.to_thread((folder / file).write_bytes, body)
                 command = sys.executable, "-m", "classmark_service.routes.sheet_job"
                 # The job sees the registry that the service sees, which may be none.
                 env = os.environ | {"CLASSMARK_REGISTRY": service.settings.registry or ""}
                 process = await asyncio.create_subprocess_exec(
-                    *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=_LONGEST_LINE, env=env
+                    *command,
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=DEVNULL,
+                    limit=_MAX_LINE_BYTES,
+                    env=env,
                 )
                 assert process.stdin and process.stdout  # noqa: PT018
                 try:

@@ -21,7 +21,7 @@ _BILL = "To amend the Higher Education Act of 1965 to expand student loan forgiv
 
 
 class Body(BaseModel):
-    """What a hot route takes."""
+    """The base of every JSON request."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
@@ -31,12 +31,12 @@ class Body(BaseModel):
 
 def check_texts(texts: list[str], settings: ServiceSettings) -> None:
     if len(texts) > settings.max_texts:
-        raise LimitError(f"Send at most {settings.max_texts:,} texts in a request.")
-    most = settings.max_text_bytes
+        raise LimitError(f"Send at limit {settings.max_texts:,} texts in a request.")
+    limit = settings.max_text_bytes
     for text in texts:
-        # A code point takes four bytes at most, so short texts need no encoding.
-        if len(text) * 4 > most and len(text.encode()) > most:
-            raise LimitError(f"Text {texts.index(text)} is over {most:,} bytes. Split it.")
+        # A code point takes four bytes at limit, so short texts need no encoding.
+        if len(text) * 4 > limit and len(text.encode()) > limit:
+            raise LimitError(f"Text {texts.index(text)} is over {limit:,} bytes. Split it.")
 
 
 @lru_cache(maxsize=16)

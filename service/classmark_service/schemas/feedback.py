@@ -75,7 +75,8 @@ class FeedbackRequest(_Details):
         check_texts([item.text or "" for item in self._batch()], settings)
 
     def entries(self, model: Model) -> list[Entry]:
-        version, entries = self.version or (model.version if "@" in self.model else None), []
+        version = self.version or (model.version if "@" in self.model else None)
+        entries = []
         for at, item in enumerate(self._batch()):
             text, source = item.text or "", item.source or self.source or ""
             try:

@@ -40,7 +40,8 @@ def agreements(model: Model, items: Sequence[Item]) -> int:
 
 class Comparisons:
     def __init__(self, catalogue: Catalogue, metrics: Metrics) -> None:
-        self._catalogue, self._metrics = catalogue, metrics
+        self._catalogue = catalogue
+        self._metrics = metrics
         self._shadowed = Backlog(self._compare_shadows, _SHADOW_CHARACTERS)
         self._labelled = Backlog(self._compare_feedback, _FEEDBACK_CHARACTERS)
 

@@ -15,13 +15,15 @@ log = logging.getLogger(__name__)
 
 
 class Backlog(Generic[Job]):
-    """Holds about `characters` of text, and at most one job beyond that."""
+    """A queue with its own thread. It holds `characters` of text, and one job beyond that."""
 
     def __init__(self, work: Callable[[list[Job]], None], characters: int) -> None:
-        self._work, self._most = work, characters
+        self._work = work
+        self._max_characters = characters
         self._jobs: list[Job] = []
         self._held = 0
-        self._lock, self._stopped = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="backlog", daemon=True).start()
@@ -30,9 +32,9 @@ class Backlog(Generic[Job]):
         self._stopped.set()
 
     def offer(self, job: Job, texts: list[str]) -> bool:
-        """Returns at once, from any thread, with whether there was room."""
+        """Queues a job from any thread, without waiting. Returns whether there was room."""
         with self._lock:
-            if self._held >= self._most:
+            if self._held >= self._max_characters:
                 return False
             self._held += sum(map(len, texts)) + _OVERHEAD * (len(texts) + 1)
             self._jobs.append(job)

@@ -31,14 +31,15 @@ log = logging.getLogger(__name__)
 
 
 class Catalogue:
-    """Readers take no lock: each table is replaced whole, or changed one key at a time."""
+    """The loaded versions. Readers need no lock, since each table changes in one step."""
 
     def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
         self.registry = Registry(settings)
         self.production: dict[str, Served] = {}
         self.unready: str | None = "The models are loading."
         self.rollouts = Rollouts(settings, self.registry, self._load)
-        self._only, self._poll_seconds = settings.models, settings.poll_seconds
+        self._only = settings.models
+        self._poll_seconds = settings.poll_seconds
         self._metrics = metrics
         self._promotions: dict[str, Promotion] = {}
         self._failures: dict[Ref, float] = {}
@@ -65,11 +66,11 @@ class Catalogue:
         self._loader.shutdown(wait=False, cancel_futures=True)
 
     async def get(self, reference: str) -> Served:
-        """The version for a whole request. While the worker is starting, this waits."""
+        """Returns the version that a reference means. While the worker starts, this waits."""
         if served := self.production.get(reference) or self._aliases.get(reference):
             return served
         aliases = self._aliases
-        if served := self._at_hand(reference):
+        if served := self._cached(reference):
             aliases[reference] = served
             return served
         if self._unreachable:
@@ -78,7 +79,7 @@ class Catalogue:
 
     @contextmanager
     def reading(self) -> Iterator[Registry]:
-        """The registry, for a request. Its faults may name a bucket, so only the log has them."""
+        """Yields the registry. Its errors may name a bucket, so only the log gets them."""
         if self._unreachable:
             raise UnavailableError(_UNREADABLE)
         try:
@@ -89,7 +90,7 @@ class Catalogue:
             raise UnavailableError(_UNREADABLE) from self._report("the registry", error)
 
     def loaded(self, ref: Ref) -> Served | None:
-        """A version, if this worker has it at hand."""
+        """Returns a version if this worker has loaded it."""
         served = self.production.get(ref.name)
         if served and served.model.version == ref.version:
             return served
@@ -98,8 +99,8 @@ class Catalogue:
     def _names(self) -> list[str]:
         return sorted(self._only or {*self.registry.names(), *self.production})
 
-    def _at_hand(self, reference: str) -> Served | None:
-        """Never asks the registry."""
+    def _cached(self, reference: str) -> Served | None:
+        """Returns the version if it is already loaded. Does no I/O."""
         name, at, version = reference.partition("@")
         if not at or version == "production":
             return self.production.get(name)
@@ -110,7 +111,7 @@ class Catalogue:
 
     def _find(self, reference: str) -> Served:
         self._polled.wait()
-        if served := self._at_hand(reference):
+        if served := self._cached(reference):
             return served
         name, _, version = reference.partition("@")
         with self.reading():
@@ -191,14 +192,15 @@ class Catalogue:
             self._stopped.wait(self._poll_seconds)
 
     def _poll(self) -> str | None:
-        """Returns what stands in the way of being ready, if anything."""
+        """Reads the registry once. Returns why the worker is not ready, if it is not."""
         self._aliases = {}
         try:
             obstacle = self._catch_up()
         except Exception as error:
             if not self._unreachable:
                 log.error("Cannot read the registry: %s", error)
-            self._unreachable, obstacle = True, _UNREADABLE
+            self._unreachable = True
+            obstacle = _UNREADABLE
         else:
             if self._unreachable:
                 log.info("The registry is back.")

@@ -30,7 +30,7 @@ def is_small(texts: list[str]) -> bool:
 
 
 def _run(encoder: Encoder, jobs: list[_Job]) -> None:
-    """One call embeds the jobs' distinct texts, on one thread: a worker has one processor."""
+    """Embeds the jobs' distinct texts in one call, on one thread, and then runs each job."""
     distinct = list(dict.fromkeys(text for job in jobs for text in job.texts))
     rows = {text: row for row, text in enumerate(distinct)}
     vectors = None
@@ -43,7 +43,7 @@ def _run(encoder: Encoder, jobs: list[_Job]) -> None:
 
 
 class Batcher:
-    """Small requests that arrive during one batch together the next. None waits on a timer."""
+    """Batches the small requests that arrive while the encoder is busy. It uses no timer."""
 
     def __init__(self) -> None:
         self._waiting: deque[_Job] = deque()

@@ -117,7 +117,7 @@ class Predictor:
     def _apply_rollouts(self, reference: str, served: Served, texts: list[str]) -> Served:
         """Applies the canary and the shadow. A request for an explicit version skips both."""
         rollouts = self.catalogue.rollouts
-        if (canary := rollouts.canaries.get(reference)) and texts and canary.takes(texts[0]):
+        if (canary := rollouts.canaries.get(reference)) and texts and canary.serves_text(texts[0]):
             served = canary.served
         if shadow := rollouts.shadows.get(reference):
             self.comparisons.shadow(served, shadow.model, texts)

@@ -1,4 +1,4 @@
-"""Versions on trial beside production. A canary answers some requests, and a shadow none."""
+"""Canaries, which answer some of production's requests, and shadows, which only compare."""
 
 import logging
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from classmark_service.errors import LoadError
 from classmark_service.serving.served import Served
 from classmark_service.settings import ServiceSettings
 
-# So much of each end of a long text decides its route.
+# Only this many characters from each end of a long text are hashed.
 _END = 1 << 11
 
 log = logging.getLogger(__name__)
@@ -20,33 +20,35 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Canary:
     served: Served
-    share: float
+    fraction: float
 
-    def takes(self, text: str) -> bool:
-        """Depends on the text and the version alone, and a larger share keeps a smaller one's."""
+    def serves_text(self, text: str) -> bool:
+        """Whether a text goes to the canary, by its hash. A larger fraction only adds texts."""
         if len(text) > 2 * _END:
             text = text[:_END] + text[-_END:]
         digest = blake2b(self.served.opening + text.encode(), digest_size=6).digest()
-        return int.from_bytes(digest) < self.share * (1 << 48)
+        return int.from_bytes(digest) < self.fraction * (1 << 48)
 
 
 class Rollouts:
-    """The catalogue's thread replaces each table whole."""
+    """The active canaries and shadows. The catalogue's thread replaces each table whole."""
 
     def __init__(
         self, settings: ServiceSettings, registry: Registry, load: Callable[[Ref], Served]
     ) -> None:
         self.canaries: dict[str, Canary] = {}
         self.shadows: dict[str, Served] = {}
-        self._settings, self._registry, self._load = settings, registry, load
+        self._settings = settings
+        self._registry = registry
+        self._load = load
         self._states: dict[str, str] = {}
 
     def update(self) -> None:
-        """Asks the registry afresh. If it is out of reach, this raises and the trials go on."""
+        """Rereads the registry. If it is out of reach, this raises and nothing changes."""
         states: dict[str, str] = {}
         self.canaries = {
-            ref.name: Canary(served, share)
-            for ref, share in self._settings.canary.items()
+            ref.name: Canary(served, fraction)
+            for ref, fraction in self._settings.canary.items()
             if (served := self._start("Canary", str(ref), states, self._check_canary))
         }
         self.shadows = {
@@ -77,7 +79,8 @@ class Rollouts:
             ref = self._registry.resolve(reference)
             if check:
                 check(ref)
-            served, state = self.loaded(ref) or self._load(ref), f"is on, as {ref}."
+            served = self.loaded(ref) or self._load(ref)
+            state = f"is on, as {ref}."
         except Exception as error:
             if isinstance(error, UnavailableError) and not isinstance(error, LoadError):
                 raise

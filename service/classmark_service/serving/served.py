@@ -8,7 +8,7 @@ from classmark_service.metrics.meters import Meter
 
 @dataclass(frozen=True, slots=True)
 class Served:
-    """A warm version, with what its requests would otherwise each work out."""
+    """A warm model, its meter, and the bytes that every reply starts with."""
 
     model: Model
     meter: Meter

@@ -19,7 +19,7 @@ from classmark.artifacts.artifact import Artifact
 from classmark_service.settings import WORKERS_FOLDER
 
 # A smaller array is not worth the file descriptors.
-_LEAST_BYTES = 1 << 16
+_MIN_BYTES = 1 << 16
 
 
 def shared(artifact: Artifact) -> Artifact:
@@ -29,7 +29,8 @@ def shared(artifact: Artifact) -> Artifact:
         return artifact
     import fcntl
 
-    arrays, links = dict(artifact.arrays), Path(folder, "arrays")
+    arrays = dict(artifact.arrays)
+    links = Path(folder, "arrays")
     # Some builds of Python lack the calls. On any failure, this worker keeps its own copy.
     with suppress(OSError, AttributeError):
         links.mkdir(exist_ok=True)
@@ -37,7 +38,7 @@ def shared(artifact: Artifact) -> Artifact:
             fcntl.flock(lock, fcntl.LOCK_EX)
             for name, array in artifact.arrays.items():
                 checksum = artifact.manifest.checksums.get(f"{name}.npy")
-                if checksum and array.nbytes >= _LEAST_BYTES:
+                if checksum and array.nbytes >= _MIN_BYTES:
                     arrays[name] = _share(array, checksum, links)
     return Artifact(artifact.manifest, arrays)
 

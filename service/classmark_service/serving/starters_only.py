@@ -1,4 +1,4 @@
-"""The catalogue of a service that anyone can call, although its owner has not chosen that."""
+"""Serves only the starter models, for a service that is beyond loopback with no key."""
 
 import logging
 import threading
@@ -20,7 +20,8 @@ class StartersOnly(Catalogue):
 
     def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
         super().__init__(without_registry(settings), metrics)
-        self._full_settings, self._closed = settings, threading.Event()
+        self._full_settings = settings
+        self._closed = threading.Event()
 
     def start(self) -> None:
         super().start()

@@ -82,13 +82,13 @@ def test_the_metrics_are_those_of_the_replies_on_any_worker_and_outlive_one(tmp_
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_loading_a_version_again_and_again_carries_on_its_counts(tmp_path, shared):
-    boards = CounterFolder(str(tmp_path) if shared else None)
-    heading = SeriesKey("version", {"model": "mine", "version": "1"})
-    kept = boards.open(heading, 1)
+    folder = CounterFolder(str(tmp_path) if shared else None)
+    key = SeriesKey("version", {"model": "mine", "version": "1"})
+    kept = folder.open(key, 1)
     kept.cells += 100
     for _ in range(10):
-        boards.open(heading, 1).cells += 1
-    assert [(total.cells[0], total.holders) for total in boards.totals()] == [(110, 1)]
+        folder.open(key, 1).cells += 1
+    assert [(total.cells[0], total.holders) for total in folder.totals()] == [(110, 1)]
     assert len(list(tmp_path.glob("*.counts"))) == 2 * shared
 
 

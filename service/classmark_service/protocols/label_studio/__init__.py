@@ -20,13 +20,15 @@ from classmark_service.protocols.base import LenientBody, as_json, classifier
 from classmark_service.protocols.label_studio.events import ACTIONS, Action, Event, Task, apply
 from classmark_service.protocols.label_studio.form import Form, read_form
 from classmark_service.protocols.label_studio.labels import check_form
-from classmark_service.protocols.label_studio.turns import Turns
+from classmark_service.protocols.label_studio.ordered_queue import OrderedQueue
 from classmark_service.schemas.parsing import SMALL_BODY, parse
 from classmark_service.service import Service
 
 # Label Studio waits a second for its webhook, and never sends an event again. So the work
 # outlasts the request. Other senders may wait longer.
-_ANSWER_SECONDS, _RETRY_SECONDS, _GIVE_UP_SECONDS = 10, 1, 600
+_ANSWER_SECONDS = 10
+_RETRY_SECONDS = 1
+_GIVE_UP_SECONDS = 600
 _STOP_SECONDS = 5
 _MAX_WAITING_BYTES = 64 << 20
 # A task comes with its dates, annotations and predictions: far more JSON values than a text.
@@ -70,9 +72,11 @@ def _chosen(model: Model, scores: Scores) -> list[list[int]]:
 def _encode(model: Model, scores: Scores, form: Form) -> Response:
     """Fills in each control with the predicted label, or the nearest one above it that it has."""
     results: list[dict[str, Any]] = []
-    version, share = _version(model), scores.probabilities.item
+    version = _version(model)
+    probability = scores.probabilities.item
     for text, chosen in enumerate(_chosen(model, scores)):
-        paths, result = [model.label_set.paths[node] for node in chosen], []
+        paths = [model.label_set.paths[node] for node in chosen]
+        result = []
         shown: set[int] = set()
         for control in form.controls:
             offered = ([node for node in path if node in control.choices] for path in paths)
@@ -80,7 +84,7 @@ def _encode(model: Model, scores: Scores, form: Form) -> Response:
             if nodes:
                 result.append(control.result(nodes))
                 shown.update(nodes)
-        score = round(min([share(text, node) for node in shown], default=0), 6)
+        score = round(min([probability(text, node) for node in shown], default=0), 6)
         results.append({"result": result, "score": score, **version})
     return as_json({"results": results})
 
@@ -92,10 +96,12 @@ def _logged(error: ClassmarkError) -> ClassmarkError:
 
 
 class Webhook:
-    """Applies events in the order of their coming. Only a committed event gets 200."""
+    """Applies events in order of arrival. Only a committed event gets 200."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._turns, self._waiting = service, Turns("label-studio"), 0
+        self._service = service
+        self._queue = OrderedQueue("label-studio")
+        self._waiting = 0
         self._unfinished: set[asyncio.Task[ClassmarkError | None]] = set()
 
     @asynccontextmanager
@@ -128,7 +134,7 @@ class Webhook:
     async def _attempt(self, reference: str, body: bytearray) -> ClassmarkError | None:
         deadline = monotonic() + _GIVE_UP_SECONDS
         try:
-            async with self._turns.take():
+            async with self._queue.turn():
                 if (await _parse(self._service, body, Action)).action in ACTIONS:
                     await self._persist(
                         await _parse(self._service, body, Event), reference, deadline
@@ -166,7 +172,8 @@ def routes(service: Service) -> APIRouter:
     @requires("predict")
     async def setup(model: str, request: Request) -> Response:
         body = await service.body(request)
-        asked, loaded = await _parse(service, body, Setup), await classifier(service, model)
+        asked = await _parse(service, body, Setup)
+        loaded = await classifier(service, model)
         form = await run(len(body), read_form, asked.label_config, loaded.label_set)
         check_form(form, loaded)
         return as_json(_version(loaded))
@@ -175,7 +182,8 @@ def routes(service: Service) -> APIRouter:
     @requires("predict")
     async def predict(model: str, request: Request) -> Response:
         body = await service.body(request)
-        asked, loaded = await _parse(service, body, Tasks), await classifier(service, model)
+        asked = await _parse(service, body, Tasks)
+        loaded = await classifier(service, model)
         form = await run(len(body), read_form, asked.label_config, loaded.label_set)
         # The form's nodes belong to this version.
         reference = f"{loaded.name}@{loaded.version}"

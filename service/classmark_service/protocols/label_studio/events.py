@@ -84,7 +84,8 @@ def _entry(
     if not text:
         raise InputError("Its task is missing, or has no text where the form looks for one.")
     model.spell(text, answer.label)  # A sense needs its word in the text.
-    key, source = project.key(annotation), f"{project.name}:user-{annotation.completed_by}"
+    key = project.key(annotation)
+    source = f"{project.name}:user-{annotation.completed_by}"
     return Entry(text, answer.label, key, source, new_label=True, parent=answer.parent)
 
 
@@ -124,7 +125,8 @@ async def _store(
 
 async def apply(event: Event, reference: str, service: Service) -> None:
     """Commits an event, or raises after committing what it can. Doing it twice changes nothing."""
-    model, feedback = await classifier(service, reference), service.feedback
+    model = await classifier(service, reference)
+    feedback = service.feedback
     annotations = event.annotations if event.action == _DELETED else event.annotation
     if not (keys := [event.project.key(each) for each in annotations]):
         raise InputError("The event names no annotation. Have the webhook send its payload.")

@@ -12,7 +12,8 @@ from classmark_service.protocols.label_studio.text import fill, has_variable
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_MAX_CHARACTERS, _DEEPEST = 1 << 20, 32
+_MAX_CHARACTERS = 1 << 20
+_MAX_DEPTH = 32
 _MAX_TO_REMEMBER = 1 << 16
 
 Choice = tuple[str, ...]  # A choice's value, after those of the choices above it.
@@ -76,8 +77,9 @@ def _attributes(element: "Element") -> dict[str, str]:
 
 def _offered(element: "Element", above: Choice, depth: int = 0) -> Iterator[tuple[Choice, str]]:
     """Each choice as a result spells it, which is by its alias if it has one, and as shown."""
-    for child in element if depth < _DEEPEST else ():
-        given, path = _attributes(child), above
+    for child in element if depth < _MAX_DEPTH else ():
+        given = _attributes(child)
+        path = above
         if child.tag == "Choice":
             shown = given.get("value", "")
             path = (*above, given.get("alias") or shown)
@@ -126,7 +128,7 @@ def _conditions(element: "Element", when: str = "", depth: int = 0) -> Iterator[
         when = given.get("whenchoicevalue", "")
     if element.tag in ("Choices", "Taxonomy"):
         yield element, when
-    elif depth < _DEEPEST:
+    elif depth < _MAX_DEPTH:
         for child in element:
             yield from _conditions(child, when, depth + 1)
 
@@ -134,7 +136,8 @@ def _conditions(element: "Element", when: str = "", depth: int = 0) -> Iterator[
 def _controls(root: "Element", labels: LabelSet) -> Iterator[Control]:
     matcher = _Matcher(labels)
     for element, when in _conditions(root):
-        given, tree = _attributes(element), element.tag == "Taxonomy"
+        given = _attributes(element)
+        tree = element.tag == "Taxonomy"
         nested = tree or given.get("allownested") == "true"
         topics = [node for node in matcher.find(when, when, [None]) if node in matcher.parents]
         parent = topics[0] if len(topics) == 1 else None

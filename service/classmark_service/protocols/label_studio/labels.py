@@ -61,7 +61,8 @@ def check_form(form: Form, model: Model) -> None:
 
 def read_answer(results: Sequence[Result], form: Form, model: Model) -> Answer | None:
     """Returns the annotation's answer, or None if the coder chose no label."""
-    picks, labels = list(_picks(results, form)), model.label_set
+    picks = list(_picks(results, form))
+    labels = model.label_set
     if not picks and any(result.from_name in form.rivals for result in results):
         raise InputError("It answers only a control that is not read. Keep one for these labels.")
     if model.manifest.task == "labels":

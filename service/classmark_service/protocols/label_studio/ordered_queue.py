@@ -1,4 +1,4 @@
-"""Runs jobs one at a time, in the order of their coming, whichever worker each came to."""
+"""Runs jobs one at a time, in order of arrival, across all workers."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from classmark_service.settings import WORKERS_FOLDER
 _POLL_SECONDS = 0.01
 
 
-class Turns:
+class OrderedQueue:
     """A queue. Among several workers, a job's place is a file named by its time and process."""
 
     def __init__(self, name: str) -> None:
@@ -21,7 +21,7 @@ class Turns:
         self._lock = asyncio.Lock()
 
     @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
+    async def turn(self) -> AsyncIterator[None]:
         """Waits until every earlier job has ended, or its worker has."""
         ticket = self._ticket()
         try:
