@@ -44,6 +44,8 @@ CMD ["serve", "--host", "0.0.0.0"]
 # `--target serving` leaves out the libraries that only training needs.
 FROM runtime AS serving
 COPY --from=slim /opt/classmark /opt/classmark
+# It holds no bytecode, so a container compiles what it imports, once.
+ENV PYTHONPYCACHEPREFIX=/tmp/bytecode
 
 # The default, which does everything.
 FROM runtime AS full

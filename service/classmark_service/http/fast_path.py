@@ -23,7 +23,7 @@ from classmark_service.http.request_limits import TIMEOUT_SECONDS
 from classmark_service.http.route_lookup import CLIENT_LEFT, Finder, JsonRoute, Target
 from classmark_service.logs import ID_HEADER, is_sane_id, request_id
 from classmark_service.metrics import Metrics
-from classmark_service.schemas.parsing import SMALL_BODY, parse
+from classmark_service.schemas.parsing import parse
 from classmark_service.serving.threads import Threads
 from classmark_service.settings import ServiceSettings
 
@@ -52,7 +52,6 @@ class FastPathApp:
         self._load = Load(settings, metrics)
         self._ids = logs.new_ids()
         self._finder = Finder(app)
-        self._max_short_cut_bytes = min(settings.max_request_bytes, SMALL_BODY)
         self.short_cuts: dict[bytes, Any] = self._finder.short_cuts()
 
     def _admit(self, target: Target, headers: Headers) -> bool:
@@ -66,7 +65,7 @@ class FastPathApp:
         self, url: bytes, pairs: list[tuple[bytes, bytes]], body: bytes
     ) -> tuple[bytes, bytes] | Response | None:
         """Answers a whole request with JSON and its id, or an error. None means it must wait."""
-        if len(body) > self._max_short_cut_bytes:
+        if len(body) > self._load.small_bytes:
             return None
         began = perf_counter()
         headers = dict(pairs)
@@ -151,7 +150,7 @@ class FastPathApp:
                 if target.scope == "feedback" and not target.json and reply.status_code != 500:
                     # A webhook's sender shows nobody the reply.
                     log.error("A request to %s was refused: %s", target.template, error)
-            if not target.json or isinstance(reply, Response):
+            if callable(reply):
                 await reply(scope, receive, respond)
             elif isinstance(reply, bytes):
                 head = [_JSON, (b"content-length", b"%d" % len(reply))]

@@ -22,11 +22,13 @@ class Load:
         self.requests = self.bytes = 0
         self.huge_bodies = asyncio.Semaphore(_MAX_HUGE_BODIES)
         self.settings = settings
+        self.small_bytes = min(settings.max_request_bytes, SMALL_BODY)
+        self._max_requests = settings.max_pending_requests
         self._metrics = metrics
 
     def check(self) -> None:
         """Raises if there is no room for another request."""
-        if self.requests >= self.settings.max_pending_requests:
+        if self.requests >= self._max_requests:
             raise self.refusal()
 
     def refusal(self) -> UnavailableError:
@@ -37,16 +39,15 @@ class Load:
 class Reservation:
     """One request's part of the load, until `release`. It counts the body as that arrives."""
 
-    _arrived = _bytes = _requests = 0
-    _complete = _huge = False
-
     def __init__(self, load: Load, receive: Receive, declared: int) -> None:
         """A body that is too large is refused as it is read, so that its route words the reply."""
         self._load = load
         self._receive = receive
-        self._size = declared
+        self._size = declared  # As declared, or what has arrived if that is more.
+        self._arrived = self._bytes = self._requests = 0
+        self._complete = self._huge = False
         if SMALL_BODY < declared <= load.settings.max_request_bytes:
-            self._reserve_bytes(declared)
+            self._reserve_bytes()
 
     def count_request(self) -> None:
         self._load.check()
@@ -56,13 +57,14 @@ class Reservation:
     async def receive(self) -> Message:
         if self._complete:
             return await self._receive()
-        self._check_size(self._size)
+        if self._size > self._load.small_bytes:
+            self._reserve_bytes()
         message = await self._receive()
         self._arrived += len(message.get("body", b""))
         self._complete = not message.get("more_body")
-        self._check_size(self._arrived)
-        if self._arrived > SMALL_BODY:
-            self._reserve_bytes(self._arrived)
+        if self._arrived > self._size:
+            self._size = self._arrived
+            self._reserve_bytes()
         return message
 
     async def read_body(self) -> bytearray:
@@ -82,15 +84,13 @@ class Reservation:
         if self._huge:
             self._load.huge_bodies.release()
 
-    def _check_size(self, size: int) -> None:
-        if size > (limit := self._load.settings.max_request_bytes):
-            raise LimitError(f"The request is over {limit:,} bytes. Send fewer texts.")
-
-    def _reserve_bytes(self, size: int) -> None:
-        """Raises if the bodies in memory would pass their limit, unless this is the only one."""
+    def _reserve_bytes(self) -> None:
+        """Raises if the body is too large, or if it and others would take too much memory."""
         load = self._load
-        if (more := size - self._bytes) > 0:
+        if self._size > (limit := load.settings.max_request_bytes):
+            raise LimitError(f"The request is over {limit:,} bytes. Send fewer texts.")
+        if self._size > SMALL_BODY and (more := self._size - self._bytes):
             if load.bytes > self._bytes and load.bytes + more > load.settings.max_pending_bytes:
                 raise load.refusal()
             load.bytes += more
-            self._bytes = size
+            self._bytes = self._size

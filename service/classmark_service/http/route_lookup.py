@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
@@ -68,7 +68,8 @@ class Route(APIRoute):
         return guarded
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Target:
     template: str | None
     scope: Scope
     parameters: dict[str, str]
