@@ -31,10 +31,10 @@ class Body(BaseModel):
 
 def check_texts(texts: list[str], settings: ServiceSettings) -> None:
     if len(texts) > settings.max_texts:
-        raise LimitError(f"Send at limit {settings.max_texts:,} texts in a request.")
+        raise LimitError(f"Send at most {settings.max_texts:,} texts in a request.")
     limit = settings.max_text_bytes
     for text in texts:
-        # A code point takes four bytes at limit, so short texts need no encoding.
+        # A code point takes four bytes at most, so short texts need no encoding.
         if len(text) * 4 > limit and len(text.encode()) > limit:
             raise LimitError(f"Text {texts.index(text)} is over {limit:,} bytes. Split it.")
 

@@ -46,7 +46,7 @@ def load_in_pieces(body: bytes | bytearray, max_texts: int) -> Any:
     view = memoryview(body).toreadonly()
     spans, fits = _find_strings(np.frombuffer(view, np.uint8), _VALUES_PER_TEXT * (max_texts + 4))
     if not fits:
-        raise LimitError(f"The body holds too many values. Send at limit {max_texts:,} texts.")
+        raise LimitError(f"The body holds too many values. Send at most {max_texts:,} texts.")
     strings: list[str] = []
     outline, last = bytearray(), 0
     for start, end in spans:
@@ -70,7 +70,7 @@ def _fill(value: Any, strings: list[str]) -> Any:
 
 @kernel
 def _find_strings(data: Any, limit: int) -> Any:
-    """Where each string starts and ends, and whether strings and values are at limit `limit`."""
+    """Where each string starts and ends, and whether strings and values are at most `limit`."""
     spans = np.empty((min(limit, len(data)), 2), np.int64)
     at = strings = values = 0
     while at < len(data):
