@@ -150,7 +150,7 @@ class FastPathApp:
                 if target.scope == "feedback" and not target.json and reply.status_code != 500:
                     # A webhook's sender shows nobody the reply.
                     log.error("A request to %s was refused: %s", target.template, error)
-            if callable(reply):
+            if not target.json or callable(reply):
                 await reply(scope, receive, respond)
             elif isinstance(reply, bytes):
                 head = [_JSON, (b"content-length", b"%d" % len(reply))]
