@@ -15,6 +15,7 @@ from classmark_training import learners
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row, read_rows
 from classmark_training.fitting.cross_validation import CrossValidation
+from classmark_training.learners import dispatch
 from classmark_training.learners.linear import Tuning
 from classmark_training.learners.projections.classifier import learn
 from classmark_training.metrics.calibration import usual
@@ -46,9 +47,9 @@ def _measure(rows: list[Row], test: list[Row], options: TrainOptions) -> tuple[f
     examples = replace(examples, pool=np.setdiff1d(examples.pool, tested))
     plain = not learners.learner_of(options) or options.projection == "topics"
     fitted = None if plain else learn(examples, options)
-    arrays = fitted.arrays() if fitted else learners.fit(examples, Tuning(), options)
+    arrays = fitted.arrays() if fitted else dispatch.fit(examples, Tuning(), options)
     arrays.setdefault("calibration", usual(dataset.labels))
-    kind = kind_class(learners.kind_of(options))(arrays, dataset.labels)
+    kind = kind_class(dispatch.kind_of(options))(arrays, dataset.labels)
     margins = kind.margins(texts)
     began = time.process_time()
     kind.margins(texts)

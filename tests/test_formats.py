@@ -9,15 +9,18 @@ from contextlib import closing
 
 import orjson
 import pytest
+from pydantic import ValidationError
 
 import classmark
-from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION
+from classmark.artifacts.artifact import parse_manifest
+from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
 from classmark.feedback import Entry, Submission, open_store
 from classmark.feedback.review import ReviewSlot
 from classmark.feedback.store.tables import REVISION, VERSION_TABLE
 from classmark.kinds import KINDS
 from classmark.registry import Ref, Registry
 from classmark.settings import Settings
+from tests import models
 from tests.fixtures.make import HERE
 
 SETS = sorted(HERE.glob("format-*"))
@@ -41,6 +44,20 @@ def assert_holds(found, kept, where="replies"):
             assert_holds(found[at], value, f"{where}[{at}]")
     else:
         assert found == (pytest.approx(kept, abs=1e-4) if type(kept) is float else kept), where
+
+
+def test_settings_are_written_back_as_they_were_stored():
+    for file in HERE.glob("format-*/registry/*/versions/*/manifest.json"):
+        stored = orjson.loads(file.read_bytes())["settings"]
+        written = parse_manifest(file.read_bytes(), file).model_dump(mode="json")["settings"]
+        assert orjson.dumps(written) == orjson.dumps(stored), file
+
+
+@pytest.mark.parametrize("settings", [{"text_columns": "body"}, {"keep_rows": "no"}, []])
+def test_settings_of_the_wrong_type_are_refused(settings):
+    fields = models.flat().manifest.model_dump(mode="json")
+    with pytest.raises(ValidationError, match="settings"):
+        Manifest.model_validate(fields | {"settings": settings})
 
 
 def revision(file):

@@ -2,32 +2,33 @@
 
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import orjson
 
 from classmark.sheets.cells import as_code, as_texts
 
+Shape = TypeVar("Shape")
+
 
 def encode(labels: Iterable[str]) -> str:
-    """The one spelling of a set, so that equal sets are equal strings."""
+    """Returns a set as a sorted JSON list, so that equal sets are equal strings."""
     return orjson.dumps(sorted(set(labels))).decode()
 
 
-def as_list(cell: str) -> list[str] | None:
-    """The labels of a JSON list, which is also how a sheet gives a cell that holds a list."""
-    if cell.startswith("["):
-        with suppress(orjson.JSONDecodeError):
-            return [label.strip() for label in as_texts(orjson.loads(cell)) if label.strip()]
+def parse_json(text: str, shape: type[Shape]) -> Shape | None:
+    """Returns the JSON list or object that a text holds, or None if it holds no such thing."""
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(found := orjson.loads(text), shape):
+            return found
     return None
 
 
-def members(label: str, known: Container[str]) -> list[str]:
-    """The labels that a stored answer names: itself, a JSON list's items or an object's keys."""
-    if label.startswith("{") and label not in known:
-        with suppress(orjson.JSONDecodeError):
-            return list(orjson.loads(label))
-    listed = None if label in known else as_list(label)
-    return [label] if listed is None else listed
+def as_list(cell: str) -> list[str] | None:
+    """Returns the labels of a JSON list, which is how a sheet gives a cell that holds a list."""
+    if (listed := parse_json(cell, list)) is None:
+        return None
+    return [label.strip() for label in as_texts(listed) if label.strip()]
 
 
 def split_cells(cells: Sequence[str], known: Container[str] = ()) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -14,23 +14,22 @@ from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
 from classmark.interop.columns import as_text_list
 from classmark.interop.results import PredictionList
-from classmark.kinds import load_kind
-from classmark.kinds.base import Kind, Scores
-from classmark.kinds.reader import Reader, Reading
+from classmark.kinds import kind_class
+from classmark.kinds.base import Kind, Reading, Scores
 from classmark.labels import LabelSet
 from classmark.promise import Promises
 from classmark.replies import USUAL, Explained, Replies, ReviewRule
+from classmark.tasks import TASKS
 
 if TYPE_CHECKING:
-    from classmark.encoder import Encoder, Vectors
-    from classmark.kinds.accurate import Accurate
+    from classmark.encoder import Vectors
 
 Texts = str | Iterable[str]
 MAX_CONTRIBUTIONS = 10_000
 
 
 class Options(NamedTuple):
-    """What a caller may ask of a reply."""
+    """The options of one call to `Model.answer`."""
 
     top_k: int = 3
     explain: bool = False
@@ -44,18 +43,22 @@ def _as_list(texts: Texts) -> Sequence[str]:
 
 
 class Model:
-    """Immutable, and safe to share between threads."""
+    """Scores and explains texts. It is immutable, and safe to share between threads."""
 
     def __init__(self, artifact: Artifact) -> None:
         self.manifest, self.arrays = artifact.manifest, artifact.arrays
         self.name, self.version = self.manifest.name, self.manifest.version
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
-        self.kind = load_kind(artifact, self.label_set)
-        self.reader = self.kind if isinstance(self.kind, Reader) else None
+        serving = kind_class(self.manifest.kind, self.manifest.task)
+        self.kind: Kind = serving.load(artifact, self.label_set)
+        self.reader = self.kind
+        self.task = TASKS[self.manifest.task]
         # `promise(0.95)` says what a target precision would mean for this version.
         self.promise = lru_cache(16)(Promises(artifact).at)
-        self.encoder: Encoder | None = getattr(self.kind, "encoder", None)
+        self.encoder = self.kind.encoder
+        # A `Reading` that adds nothing costs time, so `answer` does without it where it can.
+        self._needs_reading = serving.read is not Kind.read or self.encoder is not None
         self.replies = Replies(self.label_set)
 
     def __repr__(self) -> str:
@@ -84,23 +87,27 @@ class Model:
         return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
     def kind_for(self, texts: Sequence[str], vectors: "Vectors | None") -> Kind:
-        """What scores these texts. `vectors` are their embeddings, if the caller has them."""
-        return cast("Accurate", self.kind).for_batch(texts, vectors) if self.encoder else self.kind
+        """Returns what scores these texts. `vectors` are their embeddings, if those are known."""
+        return self.kind.for_batch(texts, vectors) if self.encoder else self.kind
+
+    def read(self, texts: Sequence[str], vectors: "Vectors | None" = None) -> Reading:
+        return self.kind_for(texts, vectors).read(texts)
 
     def answer(
         self, texts: Sequence[str], options: Options, vectors: "Vectors | None" = None
     ) -> tuple[memoryview, Scores]:
-        """The one call behind every interface: the replies as JSON, and the arrays behind them."""
+        """Returns the replies as JSON, and their scores. Every interface calls this."""
         if options.top_k < 1 or not 1 <= options.max_contributions <= MAX_CONTRIBUTIONS:
             raise InputError(
                 f"top_k must be at least 1, and max_contributions from 1 to {MAX_CONTRIBUTIONS:,}."
             )
         target = options.target_precision
         rule = USUAL if target is None else self.promise(target).rule
-        if self.reader:
-            return self._answer_in_full(self.reader.read(texts), texts, options, rule)
-        kind = self.kind_for(texts, vectors) if self.encoder else self.kind
-        scores, explained = kind.score(texts), None
+        if self._needs_reading:
+            return self._answer_in_full(self.read(texts, vectors), texts, options, rule)
+        kind = self.kind
+        scores = kind.score(texts)
+        explained = None
         if options.explain:
             nodes = self._to_explain(scores, options, rule)
             found = kind.attribute(texts, nodes, options.max_contributions)
@@ -115,7 +122,9 @@ class Model:
     def _answer_in_full(
         self, reading: Reading, texts: Sequence[str], options: Options, rule: ReviewRule
     ) -> tuple[memoryview, Scores]:
-        scores, extras, explained, details = reading.scores, reading.extras(), None, None
+        scores = reading.scores
+        extras = reading.extras()
+        explained = details = None
         if options.explain:
             nodes = self._to_explain(scores, options, rule)
             explained = Explained(texts, nodes, reading.attribute(nodes, options.max_contributions))
@@ -125,7 +134,7 @@ class Model:
             return written, scores
         replies = orjson.loads(written)
         for reply, extra in zip(replies, extras or (), strict=False):
-            # A kind's own doubts add to those of a promise, and never lift them.
+            # A kind may send more texts to review than a promise does, but never fewer.
             doubted = options.target_precision is not None and reply["review"]
             reply |= extra | ({"review": True} if doubted else {})
         for reply, detail in zip(replies, details or (), strict=False):
@@ -134,17 +143,17 @@ class Model:
         return memoryview(orjson.dumps(replies)), scores
 
     def spell(self, text: str, answer: Any) -> str:
-        """An answer that feedback gives, checked, and spelt as it is stored."""
-        return self.reader.spell(text, answer) if self.reader else str(answer)
+        """Checks an answer that feedback gives, and returns its stored form."""
+        return self.kind.spell(text, answer)
 
     def agrees(
         self, texts: Sequence[str], answers: Sequence[str], vectors: "Vectors | None" = None
     ) -> NDArray[np.bool_]:
-        """Whether each text gets a stored answer. For a label: whether its path holds it."""
-        reading = self.reader.read(texts) if self.reader else None
-        if reading and (found := reading.agrees(answers)) is not None:
+        """Returns whether each text gets its stored answer. A label's descendants count as it."""
+        reading = self.read(texts, vectors)
+        if (found := reading.agrees(answers)) is not None:
             return found
-        scores = reading.scores if reading else self.kind_for(texts, vectors).score(texts)
+        scores = reading.scores
         wanted = np.array([self.label_set.index.get(answer, -2) for answer in answers], np.int64)
         paths = self.label_set.path_table[self.replies.decide(scores).nodes]
         return np.asarray((paths == wanted[:, None]).any(axis=1) & scores.known)

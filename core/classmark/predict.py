@@ -13,8 +13,7 @@ import numpy as np
 
 from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
-from classmark.kinds.base import Scores
-from classmark.kinds.reader import Columns
+from classmark.kinds.base import Columns, Scores
 from classmark.model import Model
 from classmark.replies import USUAL, ReviewRule
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
@@ -38,11 +37,12 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 def coded_columns(
     model: Model, texts: Sequence[str], rule: ReviewRule = USUAL, watch: Watch | None = None
 ) -> Columns:
-    reading = model.reader.read(texts) if model.reader else None
-    labels, scores = model.label_set, reading.scores if reading else model.kind.score(texts)
+    reading = model.read(texts)
+    scores = reading.scores
+    labels = model.label_set
     if watch:
         watch(scores, texts)
-    nodes, shares, review = model.replies.decide(scores, rule)
+    nodes, probabilities, review = model.replies.decide(scores, rule)
 
     def if_known(values: Any) -> Any:
         return np.where(scores.known, np.asarray(values, object), np.array(None)).tolist()
@@ -52,23 +52,23 @@ def coded_columns(
     columns: Columns = {
         "predicted_label": if_known(ids[nodes]),
         "predicted_name": if_known(names[nodes]),
-        "probability": if_known(shares),
+        "probability": if_known(probabilities),
         "review": (~scores.known | review).tolist(),
     }
     for depth in range(labels.depth if labels.depth > 1 else 0):
         columns[f"predicted_level_{depth + 1}"] = if_known(ids[labels.path_table[nodes, depth]])
-    if model.manifest.task == "distribution":
+    if model.task.share_columns:
         rounded = scores.probabilities.astype(np.float64).round(6)
         columns |= {
             f"share_{label}": if_known(rounded[:, at]) for at, label in enumerate(labels.ids)
         }
-    if reading:
-        columns = reading.columns(columns)
-    return {**columns, "model_version": [model.version] * len(texts)}
+    return {**reading.columns(columns), "model_version": [model.version] * len(texts)}
 
 
 @dataclass(frozen=True)
 class Coder:
+    """Writes a copy of a sheet, or of a folder of them, with predictions added."""
+
     artifact: Artifact
     rule: ReviewRule = USUAL
     text_columns: Sequence[str] = ()
@@ -96,10 +96,8 @@ class Coder:
         self, files: Sequence[Path], target: Path, inputs: Sequence[Path]
     ) -> Iterator[Columns]:
         with self._open(files[0]) as sheet:
-            columns, indices = (
-                sheet.columns,
-                text_indices(sheet, self.text_columns, self.artifact.manifest),
-            )
+            columns = sheet.columns
+            indices = text_indices(sheet, self.text_columns, self.artifact.manifest)
         added = free_names(list(self.cluster.call(_code, self._shared, [""], self.rule)), columns)
         waiting: deque[Batch] = deque()
 

@@ -34,7 +34,7 @@ class Promise:
 
 
 def _widened(table: NDArray[np.float64], moved: float) -> NDArray[np.float64]:
-    """Raises each threshold's log odds, so that it decides texts that the measured one did too."""
+    """Raises each threshold's log odds by `moved`, to allow for the model's drift."""
     old = table[:, THRESHOLD].clip(0, 1)
     new = old / (old + (1 - old) * np.exp(-moved))
     coverage = np.interp(new, old, table[:, COVERAGE], right=0) if len(table) else old
@@ -42,7 +42,7 @@ def _widened(table: NDArray[np.float64], moved: float) -> NDArray[np.float64]:
 
 
 class Promises:
-    """What a version can promise."""
+    """Finds the threshold at which a version reaches a target precision."""
 
     def __init__(self, artifact: Artifact) -> None:
         self._why_not = artifact.manifest.no_promise or f"It has no held-out rows. {CALIBRATE}"
@@ -56,7 +56,7 @@ class Promises:
                 self._table = _widened(self._table, moved)
 
     def at(self, target: float) -> Promise:
-        """By the lowest threshold whose lower confidence bound on precision reaches the target."""
+        """Picks the lowest threshold whose lower bound on precision reaches the target."""
         if not 0 < target < 1:
             raise InputError("The target precision must lie between 0 and 1, such as 0.95.")
         if not len(self._table):

@@ -17,7 +17,7 @@ from classmark.labels import LabelSet
 
 
 class ReviewRule(NamedTuple):
-    """When an answer goes to review."""
+    """The probability below which an answer goes to review."""
 
     threshold: float
     depth: int = 0  # Above 0, the deepest level to answer at, and a doubtful answer may back off.

@@ -1,9 +1,10 @@
-"""What a version says about itself."""
+"""The manifest: a version's labels, settings, data and scores."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WrapValidator, with_config
+from typing_extensions import TypedDict
 
 from classmark.labels import Label
 
@@ -16,7 +17,7 @@ def now() -> datetime:
 
 
 class DataSummary(BaseModel, frozen=True):
-    """What training read."""
+    """Counts of the rows that training read."""
 
     rows: int
     labelled: int
@@ -42,7 +43,7 @@ class LevelScores(BaseModel, frozen=True):
 
 
 class Delivered(BaseModel, frozen=True):
-    """What a promise gave. It is an average, so some labels fall below it."""
+    """The precision that a promise achieved. It is an average, so some labels fall below it."""
 
     decided: int
     coverage: float
@@ -51,7 +52,7 @@ class Delivered(BaseModel, frozen=True):
 
 
 class Evaluation(BaseModel, frozen=True):
-    """A row counts as right when the predicted path holds its label."""
+    """A classifier's scores. A row counts as right when the predicted path holds its label."""
 
     n: int
     accuracy: float
@@ -87,7 +88,7 @@ class RegressionScores(BaseModel, frozen=True):
 
 
 class About(BaseModel, frozen=True):
-    """What only a model's maker can say. It goes on the card."""
+    """The maker's description of a model, for its card."""
 
     description: str = ""
     credit: str = ""
@@ -104,6 +105,30 @@ class FeedbackUse(BaseModel, frozen=True):
     stores: list[str] = Field([], description="The identities of the store that it came from.")
 
 
+@with_config(extra="allow", strict=True)
+class RecordedOptions(TypedDict, total=False):
+    """The options that training was given. Those that nothing reads by name are kept too."""
+
+    text_columns: list[str]
+    label_columns: list[str]
+    share_columns: list[str]
+    value_column: str | None
+    learner: str
+    lexicon: list[Any]
+    words: list[str]
+    projection: str | None
+    encoder: str
+    keep_rows: bool
+    fields: list[str]  # An extractor's, as is `variant`.
+    variant: str
+    cues: list[list[str]]  # For a model of senses: pairs of a sense and a word.
+
+
+def _in_stored_order(given: Any, validate: Any) -> Any:
+    validate(given)  # Its result has the keys in another order.
+    return dict(given)
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT_VERSION
     featuriser: int = FEATURISER_VERSION
@@ -118,7 +143,7 @@ class Manifest(BaseModel, frozen=True):
     task: str
     about: About = About()
     labels: list[Label]
-    settings: dict[str, Any] = Field(description="The options that training was given.")
+    settings: Annotated[RecordedOptions, WrapValidator(_in_stored_order)]
     chosen: dict[str, Any] = Field({}, description="The settings that training chose itself.")
     methods: dict[str, float] = Field({}, description="Held-out accuracy of each method tried.")
     seed: int

@@ -57,7 +57,7 @@ def read_submission(path: Path, model: Model, layout: Layout) -> tuple[Submissio
         columns["text"] = read_texts(batch, texts)
     cells_as_read = columns["label"]
     revisions, provenance = read_states(manifest.name, columns.pop("state", ()), cells_as_read)
-    if manifest.task == "labels":
+    if model.task.multi_label:
         given_labels = [cell.strip() for cell in columns["label"]]
         sets = zip(given_labels, split_cells(given_labels, labels.index), strict=True)
         columns["label"] = [cell and encode(own) for cell, own in sets]
@@ -91,7 +91,7 @@ def _entry(cells: dict[str, str], row: int) -> Entry:
 def _as_stored(entry: Entry, model: Model, row: int) -> Entry:
     if entry.label and not entry.new_label:
         entry = replace(entry, label=spelt(entry.label, model.label_set.index) or None)
-    if entry.label is None or model.manifest.task == "labels":
+    if entry.label is None or model.task.multi_label:
         return entry
     try:
         return replace(entry, label=model.spell(entry.text, entry.label))

@@ -10,7 +10,6 @@ from classmark.labels import LabelSet
 # Of an id, label, source or version. At four bytes each, this fits in a PostgreSQL index.
 MAX_CHARACTERS = 500
 MAX_IN_ANSWER = 10_000
-# The tasks whose feedback has a field of their own name.
 ANSWERED = ("labels", "uses", "fields", "value")
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
@@ -68,7 +67,7 @@ class Submission:
     entries: Sequence[Entry]
     labels: LabelSet | None = None
     rows: Sequence[int] | None = None  # Where the entries stand in a file, for messages.
-    task: str = "label"  # A task of `ANSWERED` stores more than one label: see `Reader.spell`.
+    task: str = "label"  # Its line of `TASKS` says how an answer is stored.
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,7 @@ def hand_out(
 
 def most_scored(model: Model) -> int:
     """How many stored texts a request may score. Embedding one, or parsing a page, is slow."""
-    return 200 if model.encoder or model.manifest.task == "fields" else 5000
+    return 200 if model.kind.slow else 5000
 
 
 def _openings(items: Sequence[Item], turn: ReviewCall) -> list[ReviewSlot]:

@@ -3,10 +3,8 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from classmark.artifacts.artifact import Artifact
 from classmark.errors import ArtifactError
-from classmark.kinds.base import Kind
-from classmark.labels import LabelSet
+from classmark.tasks import TASKS
 
 KINDS = {
     "linear": "classmark.kinds.linear:Linear",
@@ -18,19 +16,10 @@ KINDS = {
     "autoencoder": "classmark.kinds.autoencoder:Autoencoder",
     "topics": "classmark.kinds.topics:Topics",
 }
-# Tasks that a kind serves with another class.
-_BY_TASK = {
-    ("linear", "labels"): "classmark.kinds.multi_label:MultiLabel",
-    ("kernel", "value"): "classmark.kinds.kernel_machine:Regression",
-}
 
 
 def kind_class(name: str, task: str = "label") -> Any:
-    if name not in KINDS:
-        raise ArtifactError(f"This release has no {name} models. Upgrade it.")
-    return resolve_name(_BY_TASK.get((name, task), KINDS[name]))
-
-
-def load_kind(artifact: Artifact, labels: LabelSet) -> Kind:
-    kind: Kind = kind_class(artifact.manifest.kind, artifact.manifest.task).load(artifact, labels)
-    return kind
+    """Imports the class that serves a kind for a task."""
+    if name not in KINDS or task not in TASKS:
+        raise ArtifactError(f"This release has no {name} models of the task {task}. Upgrade it.")
+    return resolve_name(TASKS[task].kinds.get(name, KINDS[name]))

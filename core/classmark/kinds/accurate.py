@@ -16,21 +16,24 @@ from classmark.errors import ArtifactError, ClassmarkError
 from classmark.kernels.characters import pack
 from classmark.kernels.linear import EVIDENCE, WORDS
 from classmark.kernels.tree import calibrate
-from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.base import Attributions, Kind, Scores
 from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 
 Embed = Callable[[Sequence[str]], NDArray[Any]]
 
 
-class Accurate:
+class Accurate(Kind):
     """With an `encoder`, a word of its vocabulary is evidence even if the n-grams lack it."""
+
+    slow = True
 
     def __init__(
         self, arrays: Arrays, labels: LabelSet, embed: Embed, encoder: Encoder | None = None
     ) -> None:
         self.encoder, self._embed = encoder, embed
-        self._linear, self._paths = Linear(arrays, labels), labels.path_table
+        self._linear = Linear(arrays, labels)
+        self._paths = labels.path_table
         shape = encoder.dimensions if encoder else None, len(labels)
         self._weights = checked(arrays, "encoder_weights", np.float32, *shape).astype(np.float64)
 
@@ -47,20 +50,20 @@ class Accurate:
 
     def for_batch(self, texts: Sequence[str], vectors: Vectors | None) -> Self:
         """A copy for these texts alone, which embeds them at most once."""
-        pack(texts)  # Names any that is not a string.
-        found, fixed = self._embed(texts) if vectors is None else vectors, copy(self)
+        pack(texts)  # Raises if a text is not a string.
+        found = self._embed(texts) if vectors is None else vectors
+        fixed = copy(self)
         fixed._embed = lambda _: found
         return fixed
 
-    def _shares(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        """Row by row: a product of matrices would round by the size of the batch."""
+    def _encoder_margins(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """Multiplies row by row, since a matrix product's rounding depends on the batch's size."""
         vectors = np.asarray(self._embed(texts), np.float64).reshape(len(texts), len(self._weights))
-        shares: NDArray[np.float64] = np.vecmat(vectors, self._weights)
-        return shares
+        return np.asarray(np.vecmat(vectors, self._weights))
 
     def margins(self, texts: Sequence[str]) -> Scores:
         margins, tallies = self._linear.margins(texts)
-        margins += self._shares(texts)
+        margins += self._encoder_margins(texts)
         if self.encoder:
             unknown = (tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)
             for row in np.flatnonzero(unknown).tolist():
@@ -71,11 +74,10 @@ class Accurate:
         found = self.margins(texts)
         return Scores(calibrate(found.probabilities, found.known, self._linear.tree), found.tallies)
 
-    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.score(texts).probabilities
-
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
-        found, paths = self._linear.attribute(texts, nodes, most), self._paths[nodes]
-        held = np.take_along_axis(self._shares(texts), paths, axis=1).sum(axis=1, where=paths >= 0)
+        found = self._linear.attribute(texts, nodes, most)
+        paths = self._paths[nodes]
+        steps = np.take_along_axis(self._encoder_margins(texts), paths, axis=1)
+        held = steps.sum(axis=1, where=paths >= 0)
         bias, rest = found.totals.T
         return found._replace(totals=np.column_stack((bias, rest + held, held)))

@@ -1,25 +1,33 @@
-"""What every model kind provides."""
+"""The interface of every model kind."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from operator import eq
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, Artifact, checked
 from classmark.kernels.tree import Tree
 from classmark.labels import LabelSet
 
+if TYPE_CHECKING:
+    from classmark.encoder import Encoder, Vectors
+
+Columns = dict[str, Sequence[Any]]
+Additions = list[dict[str, Any]]
+
 
 class Scores(NamedTuple):
-    """Kernels read these unchecked: keep to the types, in C order."""
+    """A batch's scores. Kernels read them unchecked, so keep to these types, in C order."""
 
     probabilities: NDArray[np.float32]  # texts x nodes
     tallies: NDArray[np.int32]  # texts x (words, unknown words, words to go on)
 
     @property
     def known(self) -> NDArray[np.bool_]:
-        """Which texts have anything to go on."""
+        """Whether the model knows any word of each text."""
         return self.tallies[:, 2] > 0
 
     def take(self, rows: NDArray[np.int64]) -> "Scores":
@@ -33,23 +41,92 @@ class Attributions(NamedTuple):
     totals: NDArray[np.float64]  # texts x (bias, rest), then an encoder's part of rest, if any
 
 
-class Kind(Protocol):
-    def score(self, texts: Sequence[str]) -> Scores: ...
+class Reading(ABC):
+    """A scored batch, with whatever else its kind adds to replies and sheets."""
 
-    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Those of `score`, alone."""
+    scores: Scores
 
+    @abstractmethod
+    def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
+        """As `Kind.attribute`."""
+
+    def extras(self) -> Additions | None:
+        """Returns more fields for each prediction. They may replace the usual ones."""
+        return None
+
+    def details(self, nodes: NDArray[np.int64]) -> Additions | None:
+        """Returns more fields for each explanation."""
+        return None
+
+    def columns(self, usual: Columns) -> Columns:
+        """Returns the columns to add to a sheet. Their names must not depend on the texts."""
+        return usual
+
+    def answers(self) -> list[str] | None:
+        """Returns each text's answer as feedback would store it, or None if that is its label."""
+        return None
+
+    def agrees(self, answers: Sequence[str]) -> NDArray[np.bool_] | None:
+        """Returns whether each text gets its stored answer, or None if those are labels."""
+        own = self.answers()
+        return None if own is None else np.array(list(map(eq, own, answers)), np.bool_)
+
+
+class Kind(ABC):
+    """Scores and explains texts. A subclass is constructed from `(arrays, labels)`."""
+
+    encoder: "Encoder | None" = None
+    slow = False  # Whether a text takes milliseconds to score.
+
+    @classmethod
+    def load(cls: Any, artifact: Artifact, labels: LabelSet) -> "Kind":
+        """Opens an artifact. Override it if the kind needs more than arrays and labels."""
+        made: Kind = cls(artifact.arrays, labels)
+        return made
+
+    @abstractmethod
+    def score(self, texts: Sequence[str]) -> Scores:
+        """Returns calibrated probabilities."""
+
+    @abstractmethod
+    def margins(self, texts: Sequence[str]) -> Scores:
+        """Returns the scores before calibration, or those of `score` if the kind has none."""
+
+    @abstractmethod
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
         """Splits each text's score for its node among at most `most` spans, strongest first."""
 
+    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self.score(texts).probabilities
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        return _PlainReading(self, texts)
+
+    def for_batch(self, texts: Sequence[str], vectors: "Vectors | None") -> Self:
+        """Returns the kind to use for these texts, given their embeddings if those are known."""
+        return self
+
+    def spell(self, text: str, answer: Any) -> str:
+        """Checks a label, a sheet's cell or a request's answer, and returns its stored form."""
+        return str(answer)
+
+
+class _PlainReading(Reading):
+    def __init__(self, kind: Kind, texts: Sequence[str]) -> None:
+        self._kind, self._texts = kind, texts
+        self.scores = kind.score(texts)
+
+    def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
+        return self._kind.attribute(self._texts, nodes, most)
+
 
 def lead(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
-    """How far each row's best label is ahead of its second, or of nothing."""
+    """Returns each row's highest probability less its second highest, or less 0."""
     best_two = np.partition(np.pad(probabilities, ((0, 0), (1, 0))), -2, axis=1)[:, -2:]
     return np.asarray(best_two[:, 1] - best_two[:, 0])
 
 
 def tree_of(arrays: Arrays, labels: LabelSet) -> Tree:
-    """What turns a model's scores into probabilities."""
+    """Returns the label tree and calibration that turn margins into probabilities."""
     calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
     return Tree(labels.groups, labels.leaves, calibration)

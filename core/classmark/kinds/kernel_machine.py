@@ -19,13 +19,13 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
 from classmark.kernels.tree import calibrate
-from classmark.kinds.base import Attributions, Scores, tree_of
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores, tree_of
 from classmark.kinds.linear import Projector
-from classmark.kinds.reader import Additions, Columns, Reader, Reading
+from classmark.kinds.reader import Reader
 from classmark.labels import LabelSet
+from classmark.tasks import MAX_VALUE
 
 EXPONENTIAL, RECTIFIER = range(2)
-LARGEST_VALUE = 1e9
 _ACTIVATIONS: dict[int, Any] = {EXPONENTIAL: np.exp, RECTIFIER: lambda x: np.maximum(x, 0)}
 
 
@@ -38,7 +38,8 @@ class Kernel(Reader):
         activation = checked(arrays, "activation", np.int64, 1).item()
         if activation not in _ACTIVATIONS:
             raise ArtifactError("activation.npy is damaged: it names no function.")
-        self.activate, self.labels = _ACTIVATIONS[activation], labels
+        self.activate = _ACTIVATIONS[activation]
+        self.labels = labels
         self.projector = Projector(arrays, len(labels) + inputs)
         self.tree = tree_of(arrays, labels)
 
@@ -50,7 +51,7 @@ class Kernel(Reader):
 
 
 class _Pass(Reading):
-    """Row by row throughout: a product of matrices would round by the size of the batch."""
+    """Multiplies row by row, since a matrix product's rounding depends on the batch's size."""
 
     def __init__(self, model: Kernel, texts: Sequence[str]) -> None:
         self._model, self._texts = model, texts
@@ -80,13 +81,13 @@ def number(cell: object) -> float | None:
     """A value that a model can learn, or None."""
     with suppress(ValueError, TypeError):
         value = float(str(cell).replace("\N{MINUS SIGN}", "-"))
-        if math.isfinite(value) and abs(value) <= LARGEST_VALUE:
+        if math.isfinite(value) and abs(value) <= MAX_VALUE:
             return value
     return None
 
 
 class Regression(Kernel):
-    """Its one score is the value. Feedback stores {the value's name: a number}."""
+    """Predicts a number: its only margin. Feedback stores {the value's name: a number}."""
 
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         super().__init__(arrays, labels)
@@ -100,7 +101,7 @@ class Regression(Kernel):
         with suppress(orjson.JSONDecodeError, TypeError, KeyError):
             answer = orjson.loads(answer)[name]
         if (value := number(answer)) is None:
-            raise InputError(f"The value must be a number within {LARGEST_VALUE:,.0f} of 0.")
+            raise InputError(f"The value must be a number within {MAX_VALUE:,.0f} of 0.")
         return orjson.dumps({name: value}).decode()
 
 
@@ -122,7 +123,7 @@ class _Values(_Pass):
         return list(map(str, self._values()))
 
     def agrees(self, answers: Sequence[str]) -> NDArray[np.bool_]:
-        """To within the model's held-out error."""
+        """A value agrees if it is within the model's held-out error."""
         given = [orjson.loads(self._model.spell("", answer)).popitem()[1] for answer in answers]
         near = np.abs(self.margins.probabilities[:, 0] - given) <= self._model.error
         return np.asarray(near & self.scores.known)

@@ -25,8 +25,8 @@ from classmark.kernels.lexicon import (
     search,
 )
 from classmark.kernels.linear import index_keys
-from classmark.kinds.base import Attributions, Scores
-from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
+from classmark.kinds.reader import Reader, strongest
 from classmark.labels import LabelSet
 
 _BIAS = -0.5
@@ -34,7 +34,8 @@ _BIAS = -0.5
 
 class Lexicon(Reader):
     def __init__(self, artifact: Artifact, labels: LabelSet) -> None:
-        chosen, keys = artifact.manifest.chosen, checked(artifact.arrays, "keys", np.uint64, None)
+        chosen = artifact.manifest.chosen
+        keys = checked(artifact.arrays, "keys", np.uint64, None)
         if not len(keys):
             raise ArtifactError("keys.npy is damaged: it is empty.")
         self._entries = Entries(index_keys(keys), keys)
@@ -57,6 +58,9 @@ class Lexicon(Reader):
 
     def read(self, texts: Sequence[str]) -> Reading:
         return _Matches(self, *search(*pack(texts), self._entries, SINGLES | PHRASES | LITERAL))
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        return self.score(texts)
 
 
 class _Matches(Reading):

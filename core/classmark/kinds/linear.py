@@ -1,12 +1,12 @@
 """The linear model over n-grams."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, Artifact, checked
+from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError
 from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle
@@ -14,7 +14,7 @@ from classmark.kernels.characters import pack
 from classmark.kernels.compiler import UncheckedCall
 from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
-from classmark.kinds.base import Attributions, Scores, tree_of
+from classmark.kinds.base import Attributions, Kind, Scores, tree_of
 from classmark.labels import Label, LabelSet
 
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
@@ -32,25 +32,20 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
         checked(arrays, "factors", np.float32, len(keys), 2),
         checked(arrays, "weights", np.float32 if fine else np.int8, len(keys), padded(width)),
         checked(arrays, "bias", np.float32, width),
-        # No feature has a key this small: a row with one says what to search for.
+        # Keys this small belong to no feature. They mark which lexicon searches to run.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
     )
 
 
-class Linear:
+class Linear(Kind):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         self.table = _table(arrays, len(labels))
-        self._paths, self._width = labels.path_table, len(labels)
+        self._paths = labels.path_table
+        self._width = len(labels)
         self.tree = tree_of(arrays, labels)
         self._model = bundle((self.table, self.tree))
-        self._score, self._attribute = (
-            UncheckedCall(linear.score),
-            UncheckedCall(attribution.attribute),
-        )
-
-    @classmethod
-    def load(cls, artifact: Artifact, labels: LabelSet) -> Self:
-        return cls(artifact.arrays, labels)
+        self._score = UncheckedCall(linear.score)
+        self._attribute = UncheckedCall(attribution.attribute)
 
     def probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
         data, sizes = pack(texts)
@@ -60,10 +55,8 @@ class Linear:
 
     def score(self, texts: Sequence[str], calibrated: bool = True) -> Scores:
         data, sizes = pack(texts)
-        found, tallies = (
-            np.empty((len(texts), self._width), _FLOAT),
-            np.empty((len(texts), 3), _INT),
-        )
+        found = np.empty((len(texts), self._width), _FLOAT)
+        tallies = np.empty((len(texts), 3), _INT)
         self._score.call(data, sizes, self._model, calibrated, found, tallies)
         return Scores(found, tallies)
 
@@ -74,12 +67,12 @@ class Linear:
         return self.split(texts, self._paths.take(nodes, axis=0), most)
 
     def split(self, texts: Sequence[str], paths: NDArray[Any], most: int) -> Attributions:
-        """The first call fixes the type of `paths`."""
+        """Splits the scores along `paths`, whose type must be that of the first call."""
         return Attributions._make(self._attribute.call(*pack(texts), self._model, paths, most))
 
 
 class Projector:
-    """The same sums as coordinates, for a kind that makes more of them."""
+    """Uses the linear model to map texts to coordinates, for a nonlinear kind."""
 
     def __init__(self, arrays: Arrays, width: int) -> None:
         labels = LabelSet([Label(label=str(column), name="") for column in range(width)])

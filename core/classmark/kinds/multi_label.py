@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked
-from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.linear import Linear
-from classmark.kinds.reader import Additions, Columns, Reader, Reading
+from classmark.kinds.reader import Reader
 from classmark.label_sets import encode
 from classmark.labels import LabelSet
 from classmark.replies import USUAL
@@ -41,11 +41,15 @@ class SigmoidCalibration:
 
 class MultiLabel(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
-        self.linear, self.ids = Linear(arrays, labels), labels.ids
-        self.links, self.margins = SigmoidCalibration(arrays, len(labels)), self.linear.margins
+        self.linear = Linear(arrays, labels)
+        self.ids = labels.ids
+        self.links = SigmoidCalibration(arrays, len(labels))
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        return self.linear.margins(texts)
 
     def read(self, texts: Sequence[str]) -> Reading:
-        return _Sets(self, texts, self.links.calibrated(self.margins(texts)))
+        return _Sets(self, texts, self.links.calibrated(self.linear.margins(texts)))
 
     def spell(self, text: str, answer: Any) -> str:
         return encode([answer] if isinstance(answer, str) else answer)

@@ -20,6 +20,8 @@ from classmark.kernels.features import (
 )
 from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
 
+WORD_WIDTH = 32  # The numbers in a word's vector, as `--vectors` stores it.
+
 
 class Tokens(NamedTuple):
     """A batch's tokens, end to end. Plain punctuation is no token."""

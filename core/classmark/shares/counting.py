@@ -41,7 +41,7 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Count:
-    """All that is kept of a set of texts."""
+    """Running totals for a set of texts, from which shares are estimated."""
 
     def __init__(self, labels: LabelSet, arrays: Arrays, level: int) -> None:
         self.labels, self.level, self.nodes = labels, level, nodes_at(labels, level)
@@ -53,7 +53,7 @@ class Count:
 
     @classmethod
     def of(cls, model: Model, level: int = 1) -> Self:
-        if model.manifest.task != "label":
+        if not model.task.one_label:
             raise InputError(
                 f"{model.name} does not give one label a text, so its labels have no shares that "
                 "sum to 1. Run `classmark predict`, and average its columns."
@@ -84,7 +84,7 @@ class Count:
 
     @property
     def repeats(self) -> Floats:
-        """Copies err together. The sketch's squares sum to theirs (Alon, Matias & Szegedy 1996)."""
+        """Allows for copies of a text, which err together, by a sketch (Alon et al. 1996)."""
         squares = (self._sketch.astype(np.float64) ** 2).sum(axis=1)
         return np.asarray(np.maximum(squares / np.maximum(self.winners, 1), 1))
 

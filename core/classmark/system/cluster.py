@@ -24,10 +24,10 @@ def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
 
 
 class Cluster:
-    """This process. Functions and their arguments must also suit a cluster, and so pickle."""
+    """Runs work in this process. Functions and arguments must pickle, as on a real cluster."""
 
     def share(self, value: Item) -> Item:
-        """Something to pass as an argument to many calls, which is then sent only once."""
+        """Returns a handle to pass to many calls, so that the value is sent only once."""
         return value
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:

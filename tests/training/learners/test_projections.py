@@ -7,9 +7,9 @@ import pytest
 
 from classmark.errors import InputError
 from classmark.kinds import kind_class
-from classmark_cli.options import PROJECTIONS as OFFERED
 from classmark_training.fitting.cross_validation import CrossValidation
-from classmark_training.learners import PROJECTIONS, kind_of
+from classmark_training.learners import PROJECTIONS
+from classmark_training.learners.dispatch import kind_of
 from classmark_training.learners.projections import corpus_map
 from classmark_training.learners.projections.classifier import learn
 from classmark_training.metrics.calibration import usual
@@ -22,10 +22,6 @@ from tests.service.servers import problem, serving
 DENSE = [name for name in PROJECTIONS if name != "topics"]
 CHOICES = [{"learner": "kernel"}, *({"projection": name, "dimensions": 12} for name in DENSE)]
 MOODS = {"superb": 4, "good": 2, "fine": 1, "poor": -2, "awful": -4}
-
-
-def test_the_command_offers_every_projection():
-    assert set(OFFERED) == set(PROJECTIONS)
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=lambda choice: next(iter(choice.values())))

@@ -13,9 +13,10 @@ from classmark.kinds.linear import Linear
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.fitting.cross_validation import CrossValidation
+from classmark_training.fitting.model_selection import choose
 from classmark_training.learners.linear import Tuning, fit
 from classmark_training.options import TrainOptions
-from classmark_training.teachers import TEACHERS
+from classmark_training.teachers import TEACHERS, Teacher
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.co_training import applies
 from classmark_training.teachers.views import Views
@@ -149,3 +150,17 @@ def test_the_student_keeps_the_teacher_s_doubts(monkeypatch):
     sure, torn = student.margins(dataset.texts[-2:]).probabilities
     assert sure.argmax() == torn.argmax() == 0
     assert torn[0] - torn[1] < 0.3 * (sure[0] - sure[1])
+
+
+@pytest.mark.parametrize(
+    ("needs", "tried"),
+    [({}, True), ({"needs_encoder": True}, False), ({"min_text_columns": 2}, False)],
+)
+def test_auto_tries_a_new_line_of_the_table_if_it_has_what_it_needs(monkeypatch, needs, tried):
+    for name in list(TEACHERS):
+        monkeypatch.delitem(TEACHERS, name)
+    monkeypatch.setitem(TEACHERS, "new", Teacher("ridge:ngram_ridge", **needs))
+    rows = models.rows(topic_rows(90))
+    dataset = assemble([*rows[:45], *(replace(row, path=()) for row in rows[45:])])
+    _, methods = choose(CrossValidation(dataset, TrainOptions(encoder="none")), Tuning())
+    assert ("new" in methods) == tried

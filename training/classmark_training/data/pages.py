@@ -4,13 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from classmark.artifacts.manifest import Manifest
 from classmark.errors import InputError
 from classmark.kinds.extractor.pages.answers import encode
 from classmark.label_sets import as_list
 from classmark.sheets import Sheet, open_sheet
 from classmark_training.data.rows import Row, strings_or_blank
+from classmark_training.data.targets import Targets
 
 _ID, _USUAL = "id", ("html", "text")
+
+
+class Fields(Targets):
+    def for_model(self, manifest: Manifest) -> list[Row]:
+        return self.with_pages(manifest, None)
+
+    def with_pages(self, manifest: Manifest, pages: Path | None) -> list[Row]:
+        if self.label_columns or len(self.text_columns) > 1:
+            raise InputError("An extractor takes one --text-column, and no --label-column.")
+        column = (self.text_columns or manifest.settings["text_columns"])[0]
+        named = read_pages(pages, column if self.text_columns else None)[0] if pages else None
+        return read_answers(self.file, manifest.settings["fields"], column, named)
 
 
 def _page_column(sheet: Sheet, names: Sequence[str]) -> int | None:

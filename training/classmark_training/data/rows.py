@@ -15,7 +15,7 @@ from classmark.texts import text_indices, text_names
 
 log = logging.getLogger(__name__)
 
-LONGEST_LABEL = 500
+MAX_LABEL_CHARACTERS = 500
 # What R, Excel, Python and SQL write for a blank. NA is also North America, so none is dropped.
 _MISSING = frozenset({"NA", "#N/A", "NaN", "nan", "NULL"})
 # The columns by which a coder's sheet says which row it means, and how that row was chosen.
@@ -104,7 +104,7 @@ def read_rows(
 
 
 def read_unlabelled(file: Path, text_columns: Sequence[str]) -> list[Row]:
-    """Texts alone, whatever else the file holds."""
+    """Reads only the texts, even if the file has labels."""
     with open_sheet(file, expect=text_names(text_columns)) as sheet:
         texts, batch = text_indices(sheet, text_columns), sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)
@@ -133,7 +133,7 @@ def read_paths(batch: Batch, indices: Sequence[int | None]) -> list[tuple[str, .
 
 
 def fingerprint(text: str) -> str:
-    """Blind to what a spreadsheet may change: line ends, spacing and the form of accents."""
+    """Hashes a text, ignoring what a spreadsheet may change: line ends, spacing, accents' form."""
     plain = unicodedata.normalize("NFC", " ".join(text.split()))
     return hashlib.blake2b(plain.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
@@ -169,9 +169,9 @@ def _path(cells: tuple[str, ...], file: Path, number: int) -> tuple[str, ...]:
             f"{file}, row {number}: a lower level is labelled, but not the one above it. Fill that "
             "in, and give the --label-column options top level first."
         )
-    if any(len(label) > LONGEST_LABEL for label in path):
+    if any(len(label) > MAX_LABEL_CHARACTERS for label in path):
         raise InputError(
-            f"{file}, row {number}: a label has over {LONGEST_LABEL} characters. "
+            f"{file}, row {number}: a label has over {MAX_LABEL_CHARACTERS} characters. "
             "Check that --label-column does not name a column of texts."
         )
     return tuple(path)

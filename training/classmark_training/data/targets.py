@@ -2,42 +2,106 @@
 
 import math
 from collections.abc import Container, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
+
+import orjson
 
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import InputError
-from classmark.kinds.kernel_machine import LARGEST_VALUE
 from classmark.label_sets import as_list, split_cells
 from classmark.sheets import open_sheet
 from classmark.sheets.numbers import NumberError, read_numbers
+from classmark.tasks import MAX_VALUE, TASKS
 from classmark.texts import text_indices, text_names
 from classmark_training.data.coder_sheets import read_master
-from classmark_training.data.pages import read_answers, read_pages
 from classmark_training.data.rows import Row, read_rows
 from classmark_training.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Reads a file's rows, with one label a text. Other tasks override these methods."""
+
+    file: Path
+    text_columns: Sequence[str]
+    label_columns: Sequence[str]
+    sheets: Sequence[Path] = ()
+    need_labels: bool = True
+
+    def for_training(self, options: TrainOptions) -> list[Row]:
+        return read_master(self.file, self.sheets, options, self.need_labels).rows
+
+    def for_model(self, manifest: Manifest) -> list[Row]:
+        return read_rows(self.file, self.text_columns, self.label_columns, manifest)
+
+    def with_pages(self, manifest: Manifest, pages: Path) -> list[Row]:
+        raise InputError("--pages goes with an extractor alone.")
+
+    @staticmethod
+    def from_feedback(row: Row, known: Container[str]) -> Row:
+        """Converts a row whose label is a stored answer."""
+        return row
+
+
+class LabelSets(Targets):
+    def for_training(self, options: TrainOptions) -> list[Row]:
+        return _training_sets(super().for_training(options), options)
+
+    def for_model(self, manifest: Manifest) -> list[Row]:
+        return _as_sets(super().for_model(manifest), {label.label for label in manifest.labels})
+
+    @staticmethod
+    def from_feedback(row: Row, known: Container[str]) -> Row:
+        return with_set(row, TASKS["labels"].labels_in(row.path[0], known))
+
+
+class Votes(Targets):
+    def for_training(self, options: TrainOptions) -> list[Row]:
+        return _read_votes(self.file, self.text_columns, options.share_columns)
+
+    def for_model(self, manifest: Manifest) -> list[Row]:
+        if self.label_columns or not (names := manifest.settings["share_columns"]):
+            return super().for_model(manifest)
+        return _read_votes(self.file, self.text_columns, names, manifest)
+
+
+class Values(Targets):
+    def for_training(self, options: TrainOptions) -> list[Row]:
+        column = options.value_column or self.label_columns[0]
+        return _read_values(self.file, self.text_columns, column)
+
+    def for_model(self, manifest: Manifest) -> list[Row]:
+        column = (*self.label_columns, manifest.settings["value_column"] or "label")[0]
+        return _read_values(self.file, self.text_columns, column, manifest)
+
+    @staticmethod
+    def from_feedback(row: Row, known: Container[str]) -> Row:
+        return with_value(row, *orjson.loads(row.path[0]).popitem())
+
+
+def targets_for(task: str) -> type[Targets]:
+    targets: type[Targets] = resolve_name(TASKS[task].targets)
+    return targets
 
 
 def read_training(
     file: Path, sheets: Sequence[Path], options: TrainOptions, need_labels: bool
 ) -> tuple[list[Row], TrainOptions]:
-    """A label column that holds nothing but lists makes the task multi-label."""
-    if options.value_column:
-        if sheets or options.share_columns or options.task != "value":
-            raise InputError("--value-column takes no --labels, --multi-label or --share-column.")
-        return _read_values(file, options.text_columns, options.value_column), options
-    if options.share_columns:
-        if sheets or options.task != "distribution":
-            raise InputError("--share-column goes with neither --labels nor --multi-label.")
-        return _read_shares(file, options.text_columns, options.share_columns), options
-    rows = read_master(file, sheets, options, need_labels).rows
+    """Reads rows to train on. A label column of nothing but lists makes the task multi-label."""
+    task = TASKS[options.task]
+    if options.value_column and (sheets or options.share_columns or task.gives_labels):
+        raise InputError("--value-column takes no --labels, --multi-label or --share-column.")
+    if options.share_columns and (sheets or not task.share_columns):
+        raise InputError("--share-column goes with neither --labels nor --multi-label.")
+    columns = options.text_columns, options.label_columns
+    rows = targets_for(options.task)(file, *columns, sheets, need_labels).for_training(options)
     cells = [row.path[-1] for row in rows if row.path]
-    if options.task == "label" and not (cells and all(as_list(cell) is not None for cell in cells)):
-        return rows, options
-    if len(options.label_columns) > 1:
-        raise InputError("Several labels a text go in one --label-column, as in a;b.")
-    return _as_sets(rows), options.model_copy(update={"task": "labels"})
+    if task.one_label and cells and all(as_list(cell) is not None for cell in cells):
+        return _training_sets(rows, options), options.model_copy(update={"task": "labels"})
+    return rows, options
 
 
 def read_for(
@@ -47,23 +111,15 @@ def read_for(
     label_columns: Sequence[str] = (),
     pages: Path | None = None,
 ) -> list[Row]:
-    """Rows to check a model against. For an extractor, they may name `pages` by id."""
-    if manifest.task == "fields":
-        if label_columns or len(text_columns) > 1:
-            raise InputError("An extractor takes one --text-column, and no --label-column.")
-        column = (text_columns or manifest.settings["text_columns"])[0]
-        named = read_pages(pages, column if text_columns else None)[0] if pages else None
-        return read_answers(file, manifest.settings["fields"], column, named)
-    if pages:
-        raise InputError("--pages goes with an extractor alone.")
-    if manifest.task == "value":
-        column = (*label_columns, manifest.settings["value_column"])[0]
-        return _read_values(file, text_columns, column, manifest)
-    if manifest.task == "distribution" and manifest.settings["share_columns"] and not label_columns:
-        return _read_shares(file, text_columns, manifest.settings["share_columns"], manifest)
-    rows = read_rows(file, text_columns, label_columns, manifest)
-    known = {label.label for label in manifest.labels}
-    return _as_sets(rows, known) if manifest.task == "labels" else rows
+    """Reads rows to check a model against. For an extractor, they may name `pages` by id."""
+    targets = targets_for(manifest.task)(file, text_columns, label_columns)
+    return targets.with_pages(manifest, pages) if pages else targets.for_model(manifest)
+
+
+def _training_sets(rows: Sequence[Row], options: TrainOptions) -> list[Row]:
+    if len(options.label_columns) > 1:
+        raise InputError("Several labels a text go in one --label-column, as in a;b.")
+    return _as_sets(rows)
 
 
 def with_set(row: Row, labels: Sequence[str]) -> Row:
@@ -113,9 +169,9 @@ def _read_values(
     for at, value in enumerate(_numbers(cells, rows, [column])):
         if value is None:
             continue
-        if not abs(value) <= LARGEST_VALUE:
+        if not abs(value) <= MAX_VALUE:
             raise InputError(
-                f"{rows[at].where}: {column} must be a number within {LARGEST_VALUE:,.0f} of 0. "
+                f"{rows[at].where}: {column} must be a number within {MAX_VALUE:,.0f} of 0. "
                 "Use a larger unit, or leave it blank if it is not known."
             )
         rows[at] = with_value(rows[at], name, value)
@@ -124,7 +180,7 @@ def _read_values(
     return rows
 
 
-def _read_shares(
+def _read_votes(
     file: Path, text_columns: Sequence[str], names: Sequence[str], manifest: Manifest | None = None
 ) -> list[Row]:
     """A row with no votes at all is unlabelled."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.errors import InputError
-from classmark.kinds.autoencoder.phrases import WIDTH
+from classmark.kinds.tokens import WORD_WIDTH as WIDTH
 from classmark.kinds.tokens import tokenise
 from classmark.sheets.streams import open_lines
 

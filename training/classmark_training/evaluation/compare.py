@@ -22,8 +22,8 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """With its 95% interval."""
+class Interval:
+    """An estimate with its 95% interval."""
 
     estimate: float
     low: float
@@ -33,9 +33,9 @@ class Estimate:
 @dataclass(frozen=True)
 class Comparison:
     n: int
-    accuracy_a: Estimate
-    accuracy_b: Estimate
-    difference: Estimate  # B's accuracy less A's.
+    accuracy_a: Interval
+    accuracy_b: Interval
+    difference: Interval  # B's accuracy less A's.
     p_value: float
     both_right: int
     only_a_right: int
@@ -49,7 +49,7 @@ def mcnemar(gains: int, losses: int) -> float:
 
 
 def _lower_limit(gains: int, losses: int, n: int) -> float:
-    """Of the score interval for a paired difference (Tango, 1998)."""
+    """The lower end of the score interval for a paired difference (Tango, 1998)."""
 
     def excess(difference: float) -> float:
         # The likeliest share of losses, given the difference, is a root of 2n q^2 + b q + c.
@@ -64,12 +64,12 @@ def _lower_limit(gains: int, losses: int, n: int) -> float:
 
 
 def paired(a: NDArray[np.bool_], b: NDArray[np.bool_]) -> Comparison:
-    """From whether each model got each row right."""
+    """Compares two models, given whether each got each row right."""
     neither, gains, losses, both = np.bincount(2 * a + b, minlength=4).tolist()
     n = len(a)
-    first, second = (Estimate(x, *wilson(x, n)) for x in (float(a.mean()), float(b.mean())))
+    first, second = (Interval(x, *wilson(x, n)) for x in (float(a.mean()), float(b.mean())))
     limits = _lower_limit(gains, losses, n), -_lower_limit(losses, gains, n)
-    difference = Estimate((gains - losses) / n, *limits)
+    difference = Interval((gains - losses) / n, *limits)
     p_value = mcnemar(gains, losses)
     return Comparison(n, first, second, difference, p_value, both, losses, gains, neither)
 
@@ -86,7 +86,7 @@ def compare(
 ) -> Comparison:
     """Each model reads the text columns that it was trained on, unless others are named."""
     for model in (a, b):
-        if model.manifest.task != "label":
+        if not model.task.one_label:
             raise InputError(
                 f"{model.name} does not give one label a text, which a paired comparison needs. "
                 "Run classmark evaluate on each model instead."

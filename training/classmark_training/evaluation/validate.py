@@ -27,7 +27,7 @@ from classmark_training.features.near_duplicates import FOLDS
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
 from classmark_training.fitting.train import check_options, fit_and_calibrate
-from classmark_training.learners import fit
+from classmark_training.learners.dispatch import fit
 from classmark_training.learners.linear import Examples
 from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions

@@ -15,12 +15,12 @@ from classmark.kinds.base import Scores
 from classmark.system.cluster import LOCAL, Cluster
 from classmark_training.data.dataset import Dataset
 from classmark_training.features.near_duplicates import held_out_folds
-from classmark_training.learners import fit, kind_of, learner_of
+from classmark_training.learners.dispatch import fit, kind_of, learner_of
 from classmark_training.learners.linear import Examples, Tuning
 from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions
-from classmark_training.tasks import TASKS
-from classmark_training.tasks.base import Task
+from classmark_training.tasks import trainer_for
+from classmark_training.tasks.base import Trainer
 from classmark_training.teachers.distillation import SUPERVISED, examples_for, lesson_for
 from classmark_training.teachers.embedding import Embedder
 from classmark_training.teachers.views import Views
@@ -31,7 +31,7 @@ ROWS_TO_TUNE, ROWS_TO_SCORE = 6000, 50_000
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that training chooses for itself."""
+    """The method and tuning that cross-validation chose."""
 
     method: str = SUPERVISED
     tuning: Tuning = Tuning()  # noqa: RUF009
@@ -71,12 +71,12 @@ class CrossValidation:
         return self.embedder or Embedder(self.options.encoder, self.cluster)
 
     def of(self, dataset: Dataset) -> Self:
-        """The same, for other rows."""
+        """Returns a copy for another dataset."""
         return replace(self, dataset=dataset, _examples={}, _margins={})
 
     @property
-    def task(self) -> Task:
-        return TASKS[self.options.task]
+    def trainer(self) -> Trainer:
+        return trainer_for(self.options.task)
 
     @property
     def encoder(self) -> str | None:
@@ -96,7 +96,7 @@ class CrossValidation:
         unseen = self.dataset.corpus.groups[held_out]
         lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
         embeddings = self.views.embeddings if self.options.tier == "accurate" else None
-        problem = self.task.problem(self.dataset.at(lesson.labelled), lesson.labels)
+        problem = self.trainer.problem(self.dataset.at(lesson.labelled), lesson.labels)
         examples = examples_for(method, self.dataset, lesson)
         return replace(examples, embeddings=embeddings, problem=problem)
 
@@ -120,7 +120,7 @@ class CrossValidation:
 
     def soft_accuracy(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
         held = self.run(recipe, enough)
-        return self.task.soft_accuracy(
+        return self.trainer.soft_accuracy(
             held.margins, self.dataset.at(held.rows), self.dataset.labels
         )
 

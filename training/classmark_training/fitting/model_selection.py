@@ -7,11 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from classmark.tasks import TASKS
 from classmark_training.fitting.cross_validation import ROWS_TO_TUNE, CrossValidation, Recipe
-from classmark_training.learners import learner_of
+from classmark_training.learners.dispatch import learner_of
 from classmark_training.learners.linear import Tuning
 from classmark_training.metrics.calibration import calibrated, usual
 from classmark_training.metrics.classification import agreement
+from classmark_training.teachers import TEACHERS
 from classmark_training.teachers.distillation import SUPERVISED
 from classmark_training.teachers.embedding import NO_ENCODER
 
@@ -26,7 +28,7 @@ _ALTERNATIVES: dict[str, tuple[float, ...]] = {
     "pairs": (0.7, 1.6),
 }
 # A pool smaller than this share of the labelled rows cannot repay a teacher's time.
-_SMALLEST_POOL = 0.1
+_MIN_POOL = 0.1
 
 
 def _merit(validation: CrossValidation, tuning: Tuning) -> float:
@@ -63,17 +65,19 @@ def tune(validation: CrossValidation) -> Tuning:
 
 
 def _teachers(validation: CrossValidation) -> list[str]:
-    """Those to try, the usual winner first."""
+    """Returns the teachers to try, the usual winner first."""
     options, dataset = validation.options, validation.dataset
     if options.method != "auto":
         return [options.method] if options.method != SUPERVISED else []
-    if learner_of(options):
+    small_pool = len(dataset.pool) <= _MIN_POOL * len(dataset.trusted)
+    if small_pool or learner_of(options) or not TASKS[options.task].one_label:
         return []
-    if options.task != "label" or len(dataset.pool) <= _SMALLEST_POOL * len(dataset.trusted):
-        return []
-    encoded = ["kernel-ridge"] if options.encoder != NO_ENCODER else []
-    two_views = ["co-training"] if len(options.text_columns) > 1 else []
-    return [*encoded, "ngram-ridge", "sgt", *two_views, "self-training"]
+    return [
+        name
+        for name, teacher in TEACHERS.items()
+        if len(options.text_columns) >= teacher.min_text_columns
+        and not (teacher.needs_encoder and options.encoder == NO_ENCODER)
+    ]
 
 
 def choose(
@@ -85,7 +89,7 @@ def choose(
         return Recipe(teachers[0], _STUDENT) if teachers else Recipe(), {}
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))
-    # What suits a few labelled rows says little about a student of many taught ones.
+    # A tuning for a few labelled rows does not suit a student of a larger pool.
     student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else _STUDENT
     taught = [Recipe(method, student) for method in teachers]
     if not taught:

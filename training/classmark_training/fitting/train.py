@@ -9,10 +9,11 @@ from classmark.artifacts.manifest import About, Evaluation, Manifest, Regression
 from classmark.errors import InputError
 from classmark.promise import CALIBRATE
 from classmark.system.cluster import LOCAL, Cluster
+from classmark.tasks import TASKS
 from classmark_training.data.dataset import Dataset
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
-from classmark_training.learners import check, fit, kind_of, learner_of
+from classmark_training.learners.dispatch import check, fit, kind_of, learner_of
 from classmark_training.metrics.assurances import fit_assurances
 from classmark_training.metrics.classification import without_untested
 from classmark_training.options import TrainOptions
@@ -39,17 +40,19 @@ def check_options(options: TrainOptions, dataset: Dataset) -> None:
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
     if options.lexicon and not options.keep_rows:
         raise InputError("A model with a --lexicon needs its rows to retrain. Drop --no-rows.")
+    if TASKS[options.task].one_label:
+        return
     plain = options.tier == "fast" and options.loss == "svm" and options.keep_rows
-    if options.task != "label" and not (plain and options.method in ("auto", SUPERVISED)):
+    if not (plain and options.method in ("auto", SUPERVISED)):
         raise InputError(
             "Several labels, shares or values take no --method, --tier, --loss or --no-rows."
         )
-    if options.task != "label" and dataset.labels.depth > 1:
+    if dataset.labels.depth > 1:
         raise InputError("Several labels or shares cannot form a hierarchy. Drop the parents.")
 
 
 def _why_no_promise(options: TrainOptions, sample: int) -> str | None:
-    if options.task != "label":
+    if not TASKS[options.task].one_label:
         return "Only a model of one label a text can."
     if options.skewed or not sample:
         return f"It was not trained on a random sample. {CALIBRATE}"
@@ -62,17 +65,19 @@ def fit_and_calibrate(
     """The model is fitted on every row. Its scores and calibration come from cross-validation."""
     dataset, options, labels = validation.dataset, validation.options, validation.dataset.labels
     log.info("Scoring held-out rows, and calibrating")
-    held, task = validation.run(recipe), validation.task
+    held = validation.run(recipe)
+    trainer = validation.trainer
     sample = held.among(dataset.sample)
     basis = sample if len(sample.rows) >= _MIN_TO_CALIBRATE else held
-    fitted, scores = task.calibration(basis.margins, dataset.at(basis.rows), labels), None
+    fitted = trainer.calibration(basis.margins, dataset.at(basis.rows), labels)
+    scores = None
     no_promise = _why_no_promise(options, len(sample.rows))
     if rows := dataset.at(sample.rows):
-        found = task.calibrated(sample.margins, fitted, labels)
-        scores = task.evaluate(found, rows, fitted, labels)
+        found = trainer.calibrated(sample.margins, fitted, labels)
+        scores = trainer.evaluate(found, rows, fitted, labels)
         if isinstance(scores, Evaluation):
             scores = without_untested(scores)
-        if options.task == "label":
+        if TASKS[options.task].one_label:
             fitted |= fit_assurances(found, nodes_of(rows, labels), labels, promise=not no_promise)
     log.info("Fitting on every row")
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)

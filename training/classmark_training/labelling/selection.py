@@ -23,7 +23,7 @@ from classmark_training.numerics.neighbours import nearest
 from classmark_training.options import TrainOptions
 from classmark_training.teachers.distillation import from_the_top, lesson_for
 from classmark_training.teachers.embedding import Embedder
-from classmark_training.teachers.neighbour_graph import landscape
+from classmark_training.teachers.neighbour_graph import build_graph
 from classmark_training.teachers.ridge import kernel_ridge
 from classmark_training.teachers.views import Views
 
@@ -90,7 +90,7 @@ def _cover(
     views: Views, doubts: NDArray[np.float64], done: NDArray[np.int64], first: int, seed: int
 ) -> Iterator[int]:
     """Yields the rows from `first` on by greatest gain. Gains only fall, so are updated lazily."""
-    land = landscape(views, seed)
+    land = build_graph(views, seed)
     both = np.hstack([land.meaning, 0.5 * unit(land.wording + land.graph @ land.wording)])
     near, cosines = nearest(unit(leading_directions(both, _DIMENSIONS, seed)), _NEIGHBOURS, seed)
     near = np.column_stack([np.arange(len(near)), near])

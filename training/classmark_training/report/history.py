@@ -1,4 +1,4 @@
-"""What the rows kept beside a version show: its learning curve, and overlap with the data."""
+"""Computes a version's learning curve, and its training rows' overlap with the test rows."""
 
 import logging
 import time
@@ -17,7 +17,7 @@ from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import has_rows, restore
 from classmark_training.features.corpus import featurise
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
-from classmark_training.learners import fit
+from classmark_training.learners.dispatch import fit
 from classmark_training.metrics.classification import outcomes
 from classmark_training.options import TrainOptions
 from classmark_training.report.scored import Rate, Scored, rate
@@ -52,7 +52,7 @@ def _overlap(trained: Sequence[Row], texts: Sequence[str]) -> int:
 
 
 def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model]]:
-    """Each on more labelled rows than the last, near-duplicates together, with the whole pool."""
+    """Refits on ever more labelled rows, with the whole pool. Near-duplicates stay together."""
     options, recipe = TrainOptions(**base.settings), Recipe.restore(base.chosen)
     dataset = assemble(trained, {label.label: label for label in base.labels})
     validation = CrossValidation(dataset, options, Embedder(base.encoder or options.encoder))

@@ -1,14 +1,11 @@
-"""What a model is asked for: one label, several, a distribution of votes, or a value."""
+"""How each task of `classmark.tasks` is fitted and scored."""
 
-from classmark_training.tasks.base import Task
-from classmark_training.tasks.distribution import Distribution
-from classmark_training.tasks.label import OneLabel
-from classmark_training.tasks.multi_label import MultiLabelTask
-from classmark_training.tasks.value import Value
+from pkgutil import resolve_name
 
-TASKS: dict[str, Task] = {
-    "label": OneLabel(),
-    "labels": MultiLabelTask(),
-    "distribution": Distribution(),
-    "value": Value(),
-}
+from classmark.tasks import TASKS
+from classmark_training.tasks.base import Trainer
+
+
+def trainer_for(task: str) -> Trainer:
+    trainer: Trainer = resolve_name(TASKS[task].trainer)()
+    return trainer

@@ -1,4 +1,4 @@
-"""What differs between tasks."""
+"""The interface of a task's trainer."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -16,14 +16,14 @@ from classmark_training.numerics.solver import Problem
 Rows = Sequence[Row]
 
 
-class Task(Protocol):
-    """`margins` are scores before calibration, and `scores` after it."""
+class Trainer(Protocol):
+    """Fits and scores one task. `margins` are scores before calibration, and `scores` after it."""
 
     def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
-        """What the solver fits, if not each row's one label."""
+        """Returns the solver's targets, or None to fit each row's one label."""
 
     def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
-        """How well each row is predicted, from 0 to 1, and smoothly, which cuts the noise."""
+        """Scores each row from 0 to 1. It is smooth, and so less noisy than accuracy."""
 
     def calibration(
         self, margins: Scores, rows: Rows, labels: LabelSet
@@ -42,10 +42,8 @@ def nodes_of(rows: Rows, labels: LabelSet) -> NDArray[np.int64]:
 
 def targets_of(rows: Rows, ids: Sequence[str]) -> NDArray[np.float32]:
     """Rows x labels. A label outside `ids` is left out."""
-    index, targets = (
-        {label: at for at, label in enumerate(ids)},
-        np.zeros((len(rows), len(ids)), np.float32),
-    )
+    index = {label: at for at, label in enumerate(ids)}
+    targets = np.zeros((len(rows), len(ids)), np.float32)
     for at, row in enumerate(rows):
         for label, share in row.targets:
             if label in index:

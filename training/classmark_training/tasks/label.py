@@ -19,9 +19,7 @@ from classmark_training.tasks.base import Rows, nodes_of
 
 @dataclass(frozen=True)
 class OneLabel:
-    narrow: float = (
-        0.2  # The lead that `soft_accuracy` counts as narrow, as a part of the mean lead.
-    )
+    narrow: float = 0.2  # A lead below this part of the mean lead counts as narrow.
 
     def problem(self, rows: Rows, labels: LabelSet) -> Problem | None:
         return None

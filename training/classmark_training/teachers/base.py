@@ -1,6 +1,5 @@
-"""What every teacher takes and gives."""
+"""The input of every teacher: the labelled rows, the pool, and their features."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +30,3 @@ class Lesson:
         """Each leaf's share of the labelled rows, smoothed."""
         counts = self.targets().sum(axis=0, dtype=np.float64) + 0.5
         return np.asarray(counts / counts.sum())
-
-
-# Gives unlabelled rows x leaves: a distribution for each row, or zeros to leave the row out.
-Teacher = Callable[[Lesson], NDArray[np.float32]]

@@ -1,4 +1,4 @@
-"""What the served model learns from: people's labels, and a teacher's labels for the pool."""
+"""Builds the served model's examples from people's labels and a teacher's labels for the pool."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ _TAUGHT_WEIGHT, _MAX_LEAD = 0.8, 4.0
 
 
 def lesson_for(dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed: int) -> Lesson:
-    """No text of the `unseen` groups is labelled or taught.
+    """Builds a teacher's input, without any text of the `unseen` groups.
 
     A row with a parent's label is among the unlabelled too: its leaf is not known.
     """
@@ -87,10 +87,8 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         confidence = taught[kept, np.searchsorted(labels.leaves, leaves)]
         goals = np.vstack([np.ones((len(rows), len(labels))), _goals(taught[kept], leaves, labels)])
         lead = np.clip(len(kept) / weights.sum(), 1, _MAX_LEAD)
-        rows, nodes = (
-            np.concatenate([rows, lesson.unlabelled[kept]]),
-            np.concatenate([nodes, leaves]),
-        )
+        rows = np.concatenate([rows, lesson.unlabelled[kept]])
+        nodes = np.concatenate([nodes, leaves])
         weights = np.concatenate([lead * weights, _TAUGHT_WEIGHT * confidence])
         exempt = np.concatenate([exempt, np.zeros(len(kept), np.bool_)])
     examples = Examples(dataset.corpus, labels, rows, nodes, weights, exempt, goals=goals)

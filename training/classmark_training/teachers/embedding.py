@@ -1,4 +1,4 @@
-"""The encoder as training uses it."""
+"""Embeds texts for training, with a cache."""
 
 import logging
 from collections.abc import Sequence

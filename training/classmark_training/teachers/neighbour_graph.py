@@ -1,4 +1,4 @@
-"""Where texts lie among each other: dense coordinates, and a graph of neighbours."""
+"""Builds the nearest-neighbour graph of the texts, and their dense coordinates."""
 
 from dataclasses import dataclass
 
@@ -27,10 +27,10 @@ class NeighbourGraph:
         return spread
 
 
-def landscape(views: Views, seed: int, encoded: bool = True) -> NeighbourGraph:
+def build_graph(views: Views, seed: int, encoded: bool = True) -> NeighbourGraph:
     embeddings = views.embeddings if encoded else None
 
-    def survey() -> NeighbourGraph:
+    def build() -> NeighbourGraph:
         reduced = views.shared(
             "directions", lambda: leading_directions(views.ngrams, _DIMENSIONS, seed)
         )
@@ -45,4 +45,4 @@ def landscape(views: Views, seed: int, encoded: bool = True) -> NeighbourGraph:
         graph = csr_array(diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links)
         return NeighbourGraph(views.ngrams, unit(meaning + graph @ meaning), wording, graph)
 
-    return views.shared(("landscape", embeddings is None), survey)
+    return views.shared(("graph", embeddings is None), build)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from classmark_training.numerics.linalg import Dense
 from classmark_training.teachers.base import Lesson
-from classmark_training.teachers.neighbour_graph import NeighbourGraph, landscape
+from classmark_training.teachers.neighbour_graph import NeighbourGraph, build_graph
 
 _NGRAM_WEIGHT, _RIDGE, _TEMPERATURE = 0.5, 0.25, 0.115
 # How hard soft labels are pulled toward the labelled shares, if those are a sample's and if not.
@@ -19,9 +19,10 @@ _PULL, _WEAK_PULL = 0.7, 0.2
 
 
 def kernel_ridge(lesson: Lesson, encoded: bool = True) -> NDArray[np.float32]:
-    land, labels = landscape(lesson.views, lesson.seed, encoded), lesson.labels
-    probabilities = np.zeros((len(land.meaning), len(labels)), np.float32)
-    in_play = np.zeros(len(land.meaning), np.float32)
+    graph = build_graph(lesson.views, lesson.seed, encoded)
+    labels = lesson.labels
+    probabilities = np.zeros((len(graph.meaning), len(labels)), np.float32)
+    in_play = np.zeros(len(graph.meaning), np.float32)
     in_play[lesson.labelled] = in_play[lesson.unlabelled] = 1
     for parent, first, end, depth in labels.groups:
         above = in_play if parent < 0 else probabilities[:, parent]
@@ -29,7 +30,7 @@ def kernel_ridge(lesson: Lesson, encoded: bool = True) -> NDArray[np.float32]:
         own = (first <= steps) & (steps < end)
         if end - first > 1 and own.any():
             known = np.eye(end - first, dtype=np.float32)[steps[own] - first]
-            found = _siblings(land, lesson, own, known, above)
+            found = _siblings(graph, lesson, own, known, above)
         else:
             found = np.full((len(above), end - first), 1 / (end - first), np.float32)
         probabilities[:, first:end] = found * above[:, None]
@@ -42,7 +43,7 @@ def ngram_ridge(lesson: Lesson) -> NDArray[np.float32]:
 
 
 def _siblings(
-    land: NeighbourGraph, lesson: Lesson, own: NDArray[np.bool_], known: Dense, above: Dense
+    graph: NeighbourGraph, lesson: Lesson, own: NDArray[np.bool_], known: Dense, above: Dense
 ) -> Dense:
     """Every text's probabilities, given their parent. `above` is the parent's probability."""
     rows, weights = lesson.labelled[own], lesson.weights[own].astype(np.float32)
@@ -50,20 +51,20 @@ def _siblings(
     shares /= shares.sum()
     pull = _PULL if lesson.representative else _WEAK_PULL
     # A rare label's targets are raised, or the ridge would shrink it out of sight.
-    first = land.smooth(_ridge(land, rows, known / np.sqrt(shares * len(shares)), weights))
+    first = graph.smooth(_ridge(graph, rows, known / np.sqrt(shares * len(shares)), weights))
     soft = _balanced(first, shares, above, pull)
     soft[rows] = known
     members, heft = np.flatnonzero(above > 0.05), 0.5 * above
     heft[rows] = 1
-    second = land.smooth(_dense_ridge(land, members, soft[members], heft[members]))
+    second = graph.smooth(_dense_ridge(graph, members, soft[members], heft[members]))
     soft = _balanced(_standard(first, above) + _standard(second, above), shares, above, pull)
     soft[rows] = known
     return soft
 
 
-def _ridge(land: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
+def _ridge(graph: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense) -> Dense:
     """Solved in the dual by conjugate gradients, for all labels at once."""
-    dense, sparse = land.meaning[rows], land.ngrams[rows]
+    dense, sparse = graph.meaning[rows], graph.ngrams[rows]
     mean = np.average(targets, axis=0, weights=weights)
     duals, residual = np.zeros_like(targets), targets - mean
     direction, size = residual.copy(), (residual**2).sum(axis=0)
@@ -78,14 +79,14 @@ def _ridge(land: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weight
         if size.sum() <= enough:
             break
         direction = residual + size / (before + 1e-20) * direction
-    scores = land.meaning @ (dense.T @ duals) + _NGRAM_WEIGHT * (land.ngrams @ (sparse.T @ duals))
+    scores = graph.meaning @ (dense.T @ duals) + _NGRAM_WEIGHT * (graph.ngrams @ (sparse.T @ duals))
     return np.asarray(scores + mean, np.float32)
 
 
 def _dense_ridge(
-    land: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense
+    graph: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense
 ) -> Dense:
-    features = np.hstack([land.meaning, 0.7 * land.wording])
+    features = np.hstack([graph.meaning, 0.7 * graph.wording])
     mean, weighted = np.average(targets, axis=0, weights=weights), features[rows].T * weights
     gram = weighted @ features[rows] + np.eye(features.shape[1], dtype=np.float32)
     return np.asarray(features @ np.linalg.solve(gram, weighted @ (targets - mean)) + mean)

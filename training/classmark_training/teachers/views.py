@@ -1,4 +1,4 @@
-"""Ways to see every text, labelled or not, as a row of numbers. None looks at a label."""
+"""Feature matrices with a row for every text, labelled or not. None uses the labels."""
 
 from collections.abc import Callable, Hashable, Sequence
 from threading import RLock
@@ -30,7 +30,7 @@ def ngram_matrix(corpus: Corpus) -> csr_array:
 
 
 class Views:
-    """Each is worked out on first use, and shared by every fold and teacher."""
+    """Computes each matrix on first use, and shares it among all folds and teachers."""
 
     def __init__(self, dataset: Dataset, embed: Embed | None = None) -> None:
         self._dataset, self._embed = dataset, embed

@@ -20,7 +20,7 @@ from classmark_training.data.stored_rows import SAMPLE, restore, snapshot
 from classmark_training.features.corpus import featurise
 from classmark_training.metrics.assurances import fit_assurances, without_assurances
 from classmark_training.metrics.classification import without_untested
-from classmark_training.tasks import TASKS
+from classmark_training.tasks import trainer_for
 from classmark_training.tasks.base import nodes_of
 from classmark_training.versions.card import card
 
@@ -38,7 +38,7 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
     """Adds a version with the same weights, calibrated on the rows."""
     artifact = registry.artifact(ref)
     manifest, model = artifact.manifest, Model(artifact)
-    if manifest.task != "label" or not hasattr(model.kind, "margins"):
+    if not model.task.one_label or "calibration" not in artifact.arrays:
         raise InputError(
             f"{ref} cannot be calibrated: that takes a trained model of one label a text."
         )
@@ -59,13 +59,14 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
 
 def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) -> Artifact:
     """Refits a version's calibration, promise and scores to a sample's `margins`."""
-    task, labels = TASKS["label"], LabelSet(artifact.manifest.labels)
-    arrays = without_assurances(artifact.arrays) | task.calibration(margins, sample, labels)
-    scores = task.calibrated(margins, arrays, labels)
+    trainer = trainer_for(artifact.manifest.task)
+    labels = LabelSet(artifact.manifest.labels)
+    arrays = without_assurances(artifact.arrays) | trainer.calibration(margins, sample, labels)
+    scores = trainer.calibrated(margins, arrays, labels)
     return replace(
         artifact, arrays=arrays | fit_assurances(scores, nodes_of(sample, labels), labels)
     ).amended(
-        scores=without_untested(cast(Evaluation, task.evaluate(scores, sample, arrays, labels))),
+        scores=without_untested(cast(Evaluation, trainer.evaluate(scores, sample, arrays, labels))),
         no_promise=None,
         calibrated=True,
         drift=0.0,

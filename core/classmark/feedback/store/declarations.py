@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from classmark.errors import ConflictError, InputError, LimitError
 from classmark.feedback.items import Entry
 from classmark.feedback.store.tables import DECLARED, items
-from classmark.label_sets import members
 from classmark.labels import MAX_LABELS, LabelSet, nearest
+from classmark.tasks import labels_in_any
 from classmark.texts import plain
 
 _ALL = sa.select(items.c.label, items.c.parent).where(
@@ -100,4 +100,4 @@ class Declarations:
     def _stored(self) -> dict[str, str | None]:
         """Each stored declaration's parent."""
         rows = self._connection.execute(_ALL.distinct(), {"name": self._model})
-        return {label: row.parent for row in rows for label in members(row.label, ())}
+        return {label: row.parent for row in rows for label in labels_in_any(row.label)}

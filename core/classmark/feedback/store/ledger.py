@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from classmark.errors import ConflictError, InputError
 from classmark.feedback.items import (
-    ANSWERED,
     MAX_CHARACTERS,
     MAX_IN_ANSWER,
     Entry,
@@ -29,7 +28,7 @@ from classmark.feedback.store.tables import (
     models,
     select_items,
 )
-from classmark.label_sets import members
+from classmark.tasks import TASKS
 
 _MODEL = items.c.model == sa.bindparam("name")
 _IDS = items.c.id.in_(sa.bindparam("ids", expanding=True))
@@ -57,7 +56,7 @@ def _check(entry: Entry, task: str) -> None:
     if entry.parent is not None and not entry.new_label:
         raise InputError("parent goes only with new_label.")
     for name in ("id", "label", "source", "version", "parent"):
-        roomy = name == "label" and task in ANSWERED
+        roomy = name == "label" and TASKS[task].stored_as is not str
         if len(getattr(entry, name) or "") > (most := MAX_IN_ANSWER if roomy else MAX_CHARACTERS):
             raise InputError(f"The {name} is over {most:,} characters. Shorten it.")
 
@@ -177,9 +176,8 @@ class Ledger:
         """Checks an entry's labels, and says whether any of them was declared new."""
         if entry.label is None:
             return False
-        labels, named = submission.labels, [entry.label]
-        if submission.task in ANSWERED:
-            named = members(entry.label, labels.index if labels else ())
+        labels = submission.labels
+        named = TASKS[submission.task].labels_in(entry.label, labels.index if labels else ())
         declared = [self._declarations.admit(label, entry, labels) for label in named]
         if any(declared) and len(entry.label) > MAX_CHARACTERS:  # It goes into an index.
             raise InputError(f"With a new label, an answer takes {MAX_CHARACTERS} characters.")

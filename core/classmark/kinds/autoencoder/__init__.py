@@ -17,8 +17,8 @@ from classmark.kinds.autoencoder.phrases import (
     weigh,
     words_of,
 )
-from classmark.kinds.base import Attributions, Scores, tree_of
-from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores, tree_of
+from classmark.kinds.reader import Reader, strongest
 from classmark.kinds.tokens import Index, tokenise
 from classmark.labels import LabelSet
 
@@ -33,7 +33,8 @@ _BLOCK = 1 << 12  # Phrases whose probabilities are held at once.
 class Autoencoder(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         keys = checked(arrays, "keys", np.uint64, None)
-        self.index, self.labels = Index(keys), labels.ids
+        self.index = Index(keys)
+        self.labels = labels.ids
         self.pieces = checked(arrays, "pieces", np.float32, len(keys), WIDTH)
         self.encoder_weights = checked(arrays, "encoder", np.float32, PAIR + 1, WIDTH)
         self.decoder_weights = checked(arrays, "decoder", np.float32, WIDTH + 1, PAIR)
@@ -44,7 +45,6 @@ class Autoencoder(Reader):
         return Parse(self, texts)
 
     def margins(self, texts: Sequence[str]) -> Scores:
-        """Scores before calibration."""
         return self.read(texts).margins
 
 

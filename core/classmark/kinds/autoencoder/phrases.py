@@ -20,9 +20,9 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark.kernels.lanes import add_rows
-from classmark.kinds.tokens import Tokens
+from classmark.kinds.tokens import WORD_WIDTH, Tokens
 
-WIDTH = 32  # Of every vector. As a constant, it lets loops unroll into whole registers.
+WIDTH = WORD_WIDTH  # Of every vector. As a constant, it lets loops unroll into whole registers.
 PAIR = 2 * WIDTH
 EVERY_ROW = np.arange(PAIR, dtype=np.int32)
 

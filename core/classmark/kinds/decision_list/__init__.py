@@ -4,7 +4,6 @@ score for a label = that rule's log-likelihood ratio of the label against the ot
 """
 
 from collections.abc import Container, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +14,11 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
 from classmark.kernels.tree import calibrate
-from classmark.kinds.base import Attributions, Scores, tree_of
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores, tree_of
 from classmark.kinds.decision_list.collocations import FROM, PLACE, TEXT, TO, find_contexts, fire
-from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
+from classmark.kinds.reader import Reader, strongest
 from classmark.kinds.tokens import Index, tokenise
+from classmark.label_sets import parse_json
 from classmark.labels import LabelSet
 
 # Before calibration is fitted, this makes a rule's probability of two labels its own estimate.
@@ -27,12 +27,10 @@ MAX_USES = 10_000  # That a text's reply lists. Each takes about a kilobyte to m
 
 
 def senses_of(answer: str, known: Container[str]) -> list[str | None]:
-    """A stored answer, use by use. A plain label is the first use's sense."""
-    if answer.startswith("[") and answer not in known:
-        with suppress(orjson.JSONDecodeError):
-            listed: list[Any] = orjson.loads(answer)
-            if all(sense is None or isinstance(sense, str) for sense in listed):
-                return listed
+    """Returns the sense of each use in a stored answer. A plain label is the first use's."""
+    listed = None if answer in known else parse_json(answer, list)
+    if listed is not None and all(isinstance(sense, str | None) for sense in listed):
+        return listed
     return [answer]
 
 
@@ -40,7 +38,8 @@ class DecisionList(Reader):
     """The rules are in order of strength. The last is the default, and has no key."""
 
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
-        self.labels, self.forms = labels, checked(arrays, "forms", np.uint64, None)
+        self.labels = labels
+        self.forms = checked(arrays, "forms", np.uint64, None)
         keys = checked(arrays, "keys", np.uint64, None)
         self.index = Index(keys)
         self.ratios = checked(arrays, "ratios", np.float32, len(keys) + 1, len(labels))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
 from classmark.kernels.characters import pack
-from classmark.kinds.base import Attributions, Scores
+from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.extractor.pages import answers
 from classmark.kinds.extractor.pages.choice import LONGEST_VALUE, Choice, Stage, extract
 from classmark.kinds.extractor.pages.features import tabulate
@@ -17,7 +17,7 @@ from classmark.kinds.extractor.pages.kernels import SLOTS
 from classmark.kinds.extractor.pages.markup import MAX_CHARACTERS
 from classmark.kinds.extractor.pages.page import read_page
 from classmark.kinds.extractor.pages.view import AFTER, BEFORE, BIAS, EASIER, TAG
-from classmark.kinds.reader import Additions, Columns, Reader, Reading, strongest
+from classmark.kinds.reader import Reader, strongest
 from classmark.labels import LabelSet
 from classmark.replies import USUAL
 
@@ -33,13 +33,13 @@ def to_arrays(stages: Sequence[Stage]) -> Arrays:
 
 
 class _Field(NamedTuple):
-    """What is kept of a choice, so that a batch holds one parsed page at a time."""
+    """A field's chosen value, without its parsed page, which is too large to keep for a batch."""
 
     value: str | None
     span: tuple[int, int]
     confidence: float
     bias: float
-    credits: dict[tuple[int, int], float]
+    weights: dict[tuple[int, int], float]
 
     @property
     def doubtful(self) -> bool:
@@ -64,17 +64,19 @@ def _summary(choice: Choice, stage: Stage) -> _Field:
         places[EASIER + field] = in_html(*spans[distances.argmin()])
     own = choice.features.only(choice.features.owners == choice.best)
     sums = np.bincount(own.parts, stage.weights[own.slots]).tolist()
-    credits: dict[tuple[int, int], float] = {}
+    weights: dict[tuple[int, int], float] = {}
     for part in range(BIAS + 1, len(sums)):
         place = places.get(part, value)
-        credits[place] = credits.get(place, 0.0) + sums[part]
-    return _Field(choice.value, value, choice.confidence, sums[BIAS], credits)
+        weights[place] = weights.get(place, 0.0) + sums[part]
+    return _Field(choice.value, value, choice.confidence, sums[BIAS], weights)
 
 
 _NOTHING = _Field(None, (0, 0), 0.0, 0.0, {})
 
 
 class Extractor(Reader):
+    slow = True
+
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         turns = checked(arrays, "stages", np.int64, None, 3)
         slots = checked(arrays, "slots", np.int64, None)
@@ -95,7 +97,7 @@ class Extractor(Reader):
         self.nodes = {labels.ids[field]: field for field in self._last}
 
     def read(self, texts: Sequence[str]) -> "Extraction":
-        pack(texts)  # It names a value that is not text.
+        pack(texts)  # Raises if a text is not a string.
         pages, sizes, partial = [], [], []
         for text in texts:
             page = read_page(text)
@@ -105,6 +107,9 @@ class Extractor(Reader):
             sizes.append(len(page))
             partial.append(len(page.text) > MAX_CHARACTERS)
         return Extraction(self.nodes, pages, sizes, partial)
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        return self.score(texts)
 
     def spell(self, text: str, answer: Any) -> str:
         given, page = answers.decode(answer), read_page(text)
@@ -181,9 +186,9 @@ class Extraction(Reading):
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         fields = [page[node] for page, node in zip(self._pages, nodes.tolist(), strict=True)]
         return strongest(
-            np.repeat(np.arange(len(fields)), [len(field.credits) for field in fields] or 0),
-            np.array([span for field in fields for span in field.credits], np.int64).reshape(-1, 2),
-            np.array([weight for field in fields for weight in field.credits.values()]),
+            np.repeat(np.arange(len(fields)), [len(field.weights) for field in fields] or 0),
+            np.array([span for field in fields for span in field.weights], np.int64).reshape(-1, 2),
+            np.array([weight for field in fields for weight in field.weights.values()]),
             np.array([field.bias for field in fields]),
             most,
         )

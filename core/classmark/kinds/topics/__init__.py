@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError
 from classmark.kernels.tree import calibrate
-from classmark.kinds.base import Attributions, Scores, tree_of
-from classmark.kinds.reader import Reader, Reading, strongest
+from classmark.kinds.base import Attributions, Reading, Scores, tree_of
+from classmark.kinds.reader import Reader, strongest
 from classmark.kinds.tokens import Index
 from classmark.kinds.topics.mixtures import LEAST_PRIOR, combine, credit, infer
 from classmark.kinds.topics.terms import terms_of
@@ -19,7 +19,8 @@ from classmark.labels import LabelSet
 class Topics(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         keys = checked(arrays, "keys", np.uint64, None)
-        self.index, self.tree = Index(keys), None
+        self.index = Index(keys)
+        self.tree = None
         width = None if "head" in arrays else len(labels)
         self.topics = checked(arrays, "topics", np.float32, len(keys), width)
         self.prior = checked(arrays, "prior", np.float64, 1).item()

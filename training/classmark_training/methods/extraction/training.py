@@ -56,7 +56,7 @@ class Parsed:
 
 
 def sample(rows: Iterable[Row]) -> list[Parsed]:
-    """As many distinct pages as EM has use for. Their order in the file makes no difference."""
+    """Samples distinct pages for EM. Their order in the file makes no difference."""
     distinct = sorted({row.text: row for row in rows}.values(), key=lambda row: row.text)
     random.Random(0).shuffle(distinct)
     pages: list[Parsed] = []

@@ -1,4 +1,4 @@
-"""A version of a model of senses, and what tagged rows say of it."""
+"""Builds a model of a word's senses, and scores it on tagged rows."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from classmark.artifacts.manifest import DataSummary, Manifest
 from classmark.errors import InputError
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
-from classmark_training.data.rows import LONGEST_LABEL, Row, open_table, read_rows
+from classmark_training.data.rows import MAX_LABEL_CHARACTERS, Row, open_table, read_rows
 from classmark_training.learners.decision_list.contexts import Contexts, forms_of
 from classmark_training.methods.senses.bootstrap import Bootstrap, SenseOptions
 from classmark_training.metrics.classification import evaluate
@@ -24,7 +24,7 @@ from classmark_training.teachers.embedding import Embedder
 
 @dataclass(frozen=True)
 class Discourse:
-    """One sense per discourse, on tagged rows."""
+    """How well one sense per discourse holds on the tagged rows."""
 
     rows: int
     applicability: float  # The share of rows whose document has another.
@@ -32,12 +32,12 @@ class Discourse:
 
 
 def read_cues(given: Sequence[str], words: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """From SENSE=WORD, or SENSE=WORD,WORD."""
+    """Parses SENSE=WORD, or SENSE=WORD,WORD."""
     cues: dict[int, tuple[str, str]] = {}
     forms = forms_of(words)
     for entry in given:
         sense, _, listed = (part.strip() for part in entry.rpartition("="))
-        if not sense or not listed or len(sense) > LONGEST_LABEL:
+        if not sense or not listed or len(sense) > MAX_LABEL_CHARACTERS:
             raise InputError(f"Write --cue {entry!r} as SENSE=WORD, such as factory=manufacturing.")
         for cue in map(str.strip, listed.split(",")):
             own = forms_of([cue])
@@ -81,7 +81,7 @@ def discourse(rows: Sequence[Row]) -> Discourse | None:
 
 
 def scored(artifact: Artifact, rows: Sequence[Row]) -> Artifact:
-    """With its scores on the tagged rows, if their tags are its senses."""
+    """Adds the model's scores on the tagged rows, if their tags are its senses."""
     model, tagged = Model(artifact), [row for row in rows if row.path]
     if not any(row.path[-1] in model.label_set.index for row in tagged):
         return artifact.amended(scores=None)
@@ -105,7 +105,7 @@ def learnt(base: Manifest, bootstrap: Bootstrap) -> Artifact:
 
 
 def build(name: str, rows: Sequence[Row], read: int, options: SenseOptions) -> Artifact:
-    """`rows` are those that have the word, of the number `read`."""
+    """Makes the artifact. `rows` have the word, and `read` counts all rows that were read."""
     senses = [Label(label=sense, name=sense) for sense in dict(options.cues)]
     tagged = sum(bool(row.path) for row in rows)
     manifest = Manifest(

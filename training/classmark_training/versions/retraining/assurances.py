@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.drift import DRIFT
 from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
-from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.shares.moments import carried
@@ -26,7 +24,7 @@ _ABSENT = -1.0
 
 def margins_for(labels: LabelSet, model: Model, texts: Sequence[str]) -> Scores:
     """A model's scores before calibration, in the columns of another version's labels."""
-    found = cast(Linear, model.kind).margins(texts)
+    found = model.kind.margins(texts)
     padded = np.pad(found.probabilities, [(0, 0), (0, 1)], constant_values=_ABSENT)
     columns = [model.label_set.index.get(label, -1) for label in labels.ids]
     return Scores(padded.take(columns, axis=1), found.tallies)

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
+from classmark.tasks import TASKS
 from classmark_training.data.rows import Row
 from classmark_training.metrics.calibration import best_leaves, calibrated, usual
-from classmark_training.tasks import TASKS
+from classmark_training.tasks import trainer_for
 from classmark_training.tasks.label import OneLabel
 
 Labels = frozenset[str]
@@ -50,11 +51,11 @@ def from_margins(task: str, margins: Scores, rows: Sequence[Row], labels: LabelS
     """Makes results from margins. A row whose one label the version lacks counts as wrong."""
     paths = [frozenset(labels.ids[node] for node in path) for path in labels.paths]
     nothing: Labels = frozenset()
-    if task == "labels":
+    if TASKS[task].multi_label:
         truths = [frozenset(label for label, _ in row.targets) for row in rows]
         given = (np.flatnonzero(own > _GIVEN).tolist() for own in margins.probabilities)
         answers = [frozenset(labels.ids[node] for node in nodes) for nodes in given]
-    elif task == "value":
+    elif not TASKS[task].gives_labels:
         truths = answers = [nothing] * len(rows)
     else:
         nodes = (labels.index.get(row.path[-1]) for row in rows)
@@ -64,15 +65,16 @@ def from_margins(task: str, margins: Scores, rows: Sequence[Row], labels: LabelS
         answers = [paths[leaf] for leaf in best.tolist()]
     answers = [own if known else nothing for own, known in zip(answers, margins.known, strict=True)]
 
+    one_label = TASKS[task].one_label
+    trainer = _ONE_LABEL if one_label else trainer_for(task)
+
     def soft_accuracy(hidden: Labels) -> NDArray[np.float64]:
         found = np.array([np.nan if truth & hidden else 0.0 for truth in truths])
-        scored = [task != "label" or row.path[-1] in labels.index for row in rows]
+        scored = [not one_label or row.path[-1] in labels.index for row in rows]
         kept = np.flatnonzero(np.array(scored, np.bool_) & ~np.isnan(found))
         masked = margins.take(kept)
         masked.probabilities[:, [labels.index[label] for label in hidden]] = _NEVER
-        found[kept] = (_ONE_LABEL if task == "label" else TASKS[task]).soft_accuracy(
-            masked, [rows[at] for at in kept.tolist()], labels
-        )
+        found[kept] = trainer.soft_accuracy(masked, [rows[at] for at in kept.tolist()], labels)
         return found
 
     return Results(rows, frozenset(labels.ids), truths, answers, soft_accuracy)

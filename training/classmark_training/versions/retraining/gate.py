@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import bdtr
 
 from classmark.feedback import Item
-from classmark.label_sets import members
 from classmark.model import Model
 from classmark_training.data.rows import Row
 from classmark_training.versions.retraining.evidence import (
@@ -125,7 +124,7 @@ class Gate:
         nets = _net_gains(comparison)
         if harmful := _harmful(nets, comparison.rows):
             taken = f"and takes {harmful.taken:,} from other labels"
-            blamed = [i for i in new if harmful.label in members(i.label or "", ())]
+            blamed = [item for item in new if self._names(item, harmful.label)]
             reason = f"{scores}, but {_finds(harmful)} {taken}"
             return replace(refusal, reason=reason, blamed=blamed)
         bonus = _bonus(nets, comparison.rows)
@@ -176,14 +175,17 @@ class Gate:
             return Verdict(False, f"{reason}{MAX_LABEL_DRIFT}{cause}; {_ADVICE}", blamed=blamed)
         return Verdict(True, f"{moves}, within the bound of {MAX_DRIFT}")
 
+    def _names(self, item: Item, label: str) -> bool:
+        return label in self.production.task.labels_in(item.label or "")
+
     def _cause(self, label: str, new: Sequence[Item]) -> tuple[str, list[Item]]:
         """Finds the source that most often takes a label away. Returns words, and its items."""
         given = agrees(self.production, [replace(item, label=label) for item in new])
-        if self.production.manifest.task == "labels":
+        if self.production.task.multi_label:
             replies = self.production.predict([item.text for item in new])
             given = np.array([label in reply["labels"] for reply in replies], np.bool_)
         missed = compress(new, given & ~agrees(self.production, new))
-        against = [item for item in missed if label not in members(item.label or "", ())]
+        against = [item for item in missed if not self._names(item, label)]
         if not (counts := Counter((item.source, item.label) for item in against)):
             return "", list(new)
         (source, instead), count = counts.most_common(1)[0]

@@ -9,12 +9,13 @@ from pathlib import Path
 from classmark.artifacts.manifest import FeedbackUse
 from classmark.errors import InputError
 from classmark.feedback import Item, Snapshot, holds
-from classmark.feedback.items import ANSWERED, resolve_votes
+from classmark.feedback.items import resolve_votes
 from classmark.feedback.records import Key, key, read_record
-from classmark.label_sets import as_list, encode, members
+from classmark.label_sets import as_list, encode
 from classmark.labels import MAX_LABELS, Label
 from classmark.model import Model
 from classmark.registry import Ref, Registry
+from classmark.tasks import labels_in_any
 from classmark.texts import plain
 from classmark_training.data.rows import Row
 from classmark_training.versions.retraining.screening import screen
@@ -101,7 +102,7 @@ def extended(
         Label(label=label, name=label, parent=item.parent)
         for item in items
         if item.new_label and item.label
-        for label in members(item.label, codebook)
+        for label in labels_in_any(item.label, codebook)
     )
     # A flat model stays flat, though its name may once have had a hierarchy.
     nested = any(entry.parent for entry in labels)
@@ -115,24 +116,26 @@ def extended(
 
 
 def fits(item: Item, codebook: dict[str, Label]) -> bool:
-    return item.label is None or all(label in codebook for label in members(item.label, codebook))
+    return item.label is None or all(
+        label in codebook for label in labels_in_any(item.label, codebook)
+    )
 
 
 def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | None:
     """Converts an answer that may have been given for another task. None if it cannot be."""
-    task, label = model.manifest.task, item.label
+    task, label = model.task, item.label
     if label is None:
         return item
     listed = [label] if label in codebook else as_list(label)
-    if task == "labels":
+    if task.multi_label:
         return None if listed is None else replace(item, label=encode(listed))
-    if task not in ANSWERED:
+    if task.stored_as is str:
         return replace(item, label=listed[0]) if listed and len(listed) == 1 else None
     try:
         spelt = model.spell(item.text, label)
     except InputError:
         return None
-    return item if task == "fields" else replace(item, label=spelt)
+    return replace(item, label=spelt) if task.respelt else item
 
 
 def still_learnt(registry: Registry, ref: Ref, snapshot: Snapshot) -> list[Item]:

@@ -4,27 +4,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import now
 from classmark.feedback import Item
-from classmark.kinds.linear import Linear
-from classmark.label_sets import members
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
-from classmark_training.data.targets import with_set, with_value
+from classmark_training.data.targets import targets_for
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
 from classmark_training.fitting.train import fit_and_calibrate
 from classmark_training.options import TrainOptions
-from classmark_training.tasks import TASKS
 from classmark_training.teachers.embedding import Embedder
 from classmark_training.versions.builders import builder_of
 from classmark_training.versions.retraining.evidence import Results, from_agreement, from_margins
@@ -55,9 +51,9 @@ class Attempt:
 
     def results_on(self, rows: Sequence[Row]) -> Results:
         model, texts = Model(self.artifact()), [row.text for row in rows]
-        if model.manifest.task not in TASKS:
+        if not model.task.cross_validated:
             return from_agreement(model.agrees(texts, [row.path[-1] for row in rows]), rows)
-        margins = cast(Linear, model.kind).margins(texts)
+        margins = model.kind.margins(texts)
         return from_margins(model.manifest.task, margins, rows, model.label_set)
 
 
@@ -92,9 +88,7 @@ class Refitter(Retrainer):
 
     @cached_property
     def _embedder(self) -> Embedder:
-        return Embedder(
-            self.base.manifest.encoder or TrainOptions(**self.base.manifest.settings).encoder
-        )
+        return Embedder(self.base.manifest.encoder or self.base.manifest.settings["encoder"])
 
     @cached_property
     def _untaught(self) -> Model:
@@ -137,12 +131,8 @@ class Refitter(Retrainer):
             corrections = ~agrees(self._untaught, items)
         rows = zip(rows_of(items, len(options.text_columns)), corrections.tolist(), strict=True)
         added = [replace(row, weight=weight, correction=wrong) for row, wrong in rows]
-        if options.task == "labels":
-            added = [with_set(r, members(r.path[0], self.codebook)) if r.path else r for r in added]
-        if options.task == "value":
-            added = [
-                with_value(r, *orjson.loads(r.path[0]).popitem()) if r.path else r for r in added
-            ]
+        targets = targets_for(options.task)
+        added = [targets.from_feedback(row, self.codebook) if row.path else row for row in added]
         # A label that the rows lack has no other evidence, so its feedback is held out in turn too.
         declared = self.codebook.keys() - self._trained
         added = [

@@ -14,7 +14,6 @@ from classmark.errors import ConflictError, InputError, NotFoundError
 from classmark.feedback import Snapshot
 from classmark.feedback.erasures import follow_erasures, read_feedback, withdraw_erased
 from classmark.feedback.records import read_record, record_in_weights, write_record
-from classmark.label_sets import members
 from classmark.model import Model
 from classmark.promotion import check_store
 from classmark.registry import BLAMED, LEARNT, REFUSED, Outcome, Ref, Registry, check_name
@@ -286,8 +285,9 @@ class _Job:
         if holdout is not None:
             own = [row.text for row in self._rows if row.path]
             seen = [*own, *(item.text for item in self.feedback.active if item.label is not None)]
-            given = (label for row in holdout for label in row.path)
-            if not any(codebook.keys() & members(label, codebook) for label in given):
+            answers = {answer for row in holdout for answer in row.path}
+            labels_in = self.production.task.labels_in
+            if not any(codebook.keys() & labels_in(answer, codebook) for answer in answers):
                 raise InputError("No row of the --holdout file has one of the model's labels.")
             holdout = unseen_rows([row for row in holdout if row.path], seen)
         best = f"version {self._best.version}" + " remade without that" * bool(self._obligation)

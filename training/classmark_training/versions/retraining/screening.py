@@ -52,7 +52,7 @@ class Mix:
 def mix_of(model: Model, items: Sequence[Item]) -> Mix:
     """Fits a mixture of the chain's states by EM, with a slight lean to honest labels."""
     known = [item for item in items if item.label in model.label_set.index]
-    if not known or model.manifest.task != "label":
+    if not known or not model.task.one_label:
         return Mix()
     likelihoods = np.exp(_log_likelihoods(model, known))
     shares = _LEAN / _LEAN.sum()
@@ -76,7 +76,7 @@ class Swap:
 def swaps(model: Model, items: Sequence[Item]) -> list[Swap]:
     """Finds swapped labels from the feedback alone, since a rare label has no other evidence."""
     found = []
-    for source, sent in _by_source(model, items).items() if model.manifest.task == "label" else ():
+    for source, sent in _by_source(model, items).items() if model.task.one_label else ():
         labels, scores = model.label_set, model.kind.score([item.text for item in sent])
         nodes = np.array([labels.index[item.label or ""] for item in sent])
         guesses, right = best_leaves(scores, labels), agreement(scores, nodes, labels)

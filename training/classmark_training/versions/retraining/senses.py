@@ -10,10 +10,10 @@ import numpy as np
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import now
 from classmark.feedback import Item
-from classmark.label_sets import members
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.replies import USUAL
+from classmark.tasks import TASKS
 from classmark_training.data.rows import Row
 from classmark_training.learners.decision_list import rules
 from classmark_training.learners.decision_list.contexts import Contexts
@@ -36,7 +36,8 @@ class SenseLearner(Retrainer):
         return (self.repeat(items, {_PINNED: pinned}) for pinned in (False, True))
 
     def repeat(self, items: Sequence[Item], chosen: dict[str, Any]) -> Attempt:
-        named = {name for item in items for name in members(item.label or "", self.codebook)}
+        task = TASKS[self.base.manifest.task]
+        named = {name for item in items for name in task.labels_in(item.label or "", self.codebook)}
         used = named | set(self._model.labels)
         labels = LabelSet([entry for label, entry in self.codebook.items() if label in used])
         make = self._pinned if chosen.get(_PINNED) or not items else self._taught

@@ -40,7 +40,7 @@ class Found(NamedTuple):
 
 
 class View:
-    """A page as one field sees it: with the span that was found for each other field."""
+    """A page, with the spans found for the other fields, from which to extract one field."""
 
     def __init__(self, table: Table, others: Mapping[int, Ints]) -> None:
         self.table, self.mentions, self._near = table, {}, {}
@@ -63,7 +63,7 @@ class View:
         return np.asarray(best_spans(starts, ends, insides, joints, lengths, _SHORTLIST))
 
     def values(self, spans: Ints) -> NDArray[np.uint64]:
-        """Equal for mentions of one value."""
+        """Returns keys that are equal for mentions of the same value."""
         return hashes(self.table.spelling, spans[:, 0], spans[:, 1])
 
     def features(self, spans: Ints) -> Found:
