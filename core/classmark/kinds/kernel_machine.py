@@ -68,7 +68,8 @@ class _Pass(Reading):
         model = self._model
         paths = model.labels.path_table[nodes]
         along = (paths[:, :, None] == np.arange(len(model.labels))).any(axis=1).astype(np.float64)
-        heads, empty = np.vecmat(along, model.head), model.activate(model.layer_bias)
+        heads = np.vecmat(along, model.head)
+        empty = model.activate(model.layer_bias)
         rises = self._outputs - empty
         slopes = np.divide(rises, self._inputs, out=np.zeros_like(rises), where=self._inputs != 0)
         pulls = np.matvec(model.layer, (heads * slopes).astype(np.float32)) / self._lengths

@@ -82,14 +82,16 @@ class _Matches(Reading):
         pairs, inverse = np.unique(
             found[:, TEXT] * len(members) + found[:, ROW], return_inverse=True
         )
-        (texts, rows), words = np.divmod(pairs, len(members)), np.bincount(inverse, found[:, WORDS])
+        texts, rows = np.divmod(pairs, len(members))
+        words = np.bincount(inverse, found[:, WORDS])
         matches, categories = np.nonzero(members[rows])
         counts = np.zeros((len(self._words), members.shape[1]))
         np.add.at(counts, (texts[matches], categories), words[matches])
         return np.asarray((counts / self._words.clip(1)[:, None]).round(6))
 
     def extras(self) -> Additions:
-        rows, names = self._shares().tolist(), self._kind.names
+        rows = self._shares().tolist()
+        names = self._kind.names
         return [{"categories": dict(zip(names, row, strict=True))} for row in rows]
 
     def columns(self, usual: Columns) -> Columns:
@@ -97,6 +99,7 @@ class _Matches(Reading):
         return usual | {f"share_{name}": shares for name, shares in columns}
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
-        found, signs = self._positive, np.where(nodes == self._kind.node, 1.0, -1.0)
+        found = self._positive
+        signs = np.where(nodes == self._kind.node, 1.0, -1.0)
         weights = signs[found[:, TEXT]] * found[:, WORDS]
         return strongest(found[:, TEXT], found[:, START : STOP + 1], weights, _BIAS * signs, most)

@@ -44,7 +44,9 @@ class Count:
     """Running totals for a set of texts, from which shares are estimated."""
 
     def __init__(self, labels: LabelSet, arrays: Arrays, level: int) -> None:
-        self.labels, self.level, self.nodes = labels, level, nodes_at(labels, level)
+        self.labels = labels
+        self.level = level
+        self.nodes = nodes_at(labels, level)
         self._arrays = arrays
         self.moments = stored(arrays, level, len(self.nodes))
         self.texts = self.blank = 0

@@ -52,7 +52,8 @@ def read_answers(
 ) -> list[Row]:
     """Labelled rows. One with no page of its own names one of `pages` by its id."""
     with open_sheet(file, expect=[_ID, column, *fields]) as sheet:
-        own, ids = _page_column(sheet, [column, _USUAL[0]]), sheet.find(_ID)
+        own = _page_column(sheet, [column, _USUAL[0]])
+        ids = sheet.find(_ID)
         if own is None and (ids is None or pages is None):
             other = (
                 "(`evaluate` can also find them by id, with --pages)"

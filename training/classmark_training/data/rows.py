@@ -106,7 +106,8 @@ def read_rows(
 def read_unlabelled(file: Path, text_columns: Sequence[str]) -> list[Row]:
     """Reads only the texts, even if the file has labels."""
     with open_sheet(file, expect=text_names(text_columns)) as sheet:
-        texts, batch = text_indices(sheet, text_columns), sheet.read()
+        texts = text_indices(sheet, text_columns)
+        batch = sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)
     return [Row(view, (), file, number) for view, number in zip(views, batch.rows, strict=True)]
 

@@ -143,7 +143,8 @@ def _read_cells(
     """The rows, as yet unlabelled, and the cells of the named columns, row after row."""
     with open_sheet(file, expect=[*text_names(columns, manifest), *names]) as sheet:
         texts = text_indices(sheet, columns, manifest)
-        named, batch = [sheet.column(name, option) for name in names], sheet.read()
+        named = [sheet.column(name, option) for name in names]
+        batch = sheet.read()
     views = zip(*map(batch.strings, texts), strict=True)
     rows = [Row(view, (), file, place) for view, place in zip(views, batch.rows, strict=True)]
     return rows, [cell for own in zip(*map(batch.cells, named), strict=True) for cell in own]

@@ -140,7 +140,8 @@ def _fit_and_score(
     encoder: str | None,
 ) -> Scores:
     """Scores come from the exported arrays and the serving kernel, not from the fit."""
-    arrays, vectors = fit(examples, tuning, options), examples.embeddings
+    arrays = fit(examples, tuning, options)
+    vectors = examples.embeddings
     texts = [examples.corpus.texts[row] for row in held.tolist()]
     if vectors is None:
         found: Scores = kind_class(kind_of(options))(arrays, examples.labels).margins(texts)

@@ -54,7 +54,8 @@ def tune(validation: CrossValidation) -> Tuning:
         some = np.random.default_rng(validation.options.seed).permutation(len(dataset.labelled))
         sample = replace(dataset, labelled=dataset.at(np.sort(some[:_SAMPLE])), pool=())
         return _walk_cost(validation, tune(validation.of(sample)), [1 / _COST_STEP])
-    best, alternatives = Tuning(), _ALTERNATIVES
+    best = Tuning()
+    alternatives = _ALTERNATIVES
     if validation.options.tier == "accurate":
         alternatives = {"embedding": (0.6, 1.6, 2.5), **alternatives}
     best = _walk_cost(validation, best, [_COST_STEP, 1 / _COST_STEP])
@@ -84,7 +85,8 @@ def choose(
     validation: CrossValidation, tuning: Tuning | None = None
 ) -> tuple[Recipe, dict[str, float]]:
     """The recipe, and each method's held-out accuracy. A `tuning` that is given is kept."""
-    teachers, dataset = _teachers(validation), validation.dataset
+    teachers = _teachers(validation)
+    dataset = validation.dataset
     if not validation.folds or learner_of(validation.options):
         return Recipe(teachers[0], _STUDENT) if teachers else Recipe(), {}
     log.info("Choosing settings by cross-validation")
@@ -117,6 +119,7 @@ def _lead(validation: CrossValidation, recipe: Recipe, other: Recipe) -> float:
 
 
 def _accuracy(validation: CrossValidation, recipe: Recipe) -> float:
-    held, dataset = validation.run(recipe, ROWS_TO_TUNE), validation.dataset
+    held = validation.run(recipe, ROWS_TO_TUNE)
+    dataset = validation.dataset
     scores = calibrated(held.margins, dataset.labels, usual(dataset.labels))
     return float(agreement(scores, dataset.nodes[held.rows], dataset.labels).mean())

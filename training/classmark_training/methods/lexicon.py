@@ -64,7 +64,8 @@ def build(
     category, label = _choose_rule(lexicon, positive)
     labelled = [row for row in rows if row.path and row.text.strip()]
     truth, negative = _two_sides(labelled, label)
-    counts, (spellings, members) = Counter(truth), tabulate(lexicon, literal=True)
+    counts = Counter(truth)
+    spellings, members = tabulate(lexicon, literal=True)
     fixed = {"learner": "lexicon", "lexicon": (), "keep_rows": False, "encoder": "none"}
     manifest = Manifest(
         name=name,

@@ -53,7 +53,8 @@ def _overlap(trained: Sequence[Row], texts: Sequence[str]) -> int:
 
 def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model]]:
     """Refits on ever more labelled rows, with the whole pool. Near-duplicates stay together."""
-    options, recipe = TrainOptions(**base.settings), Recipe.restore(base.chosen)
+    options = TrainOptions(**base.settings)
+    recipe = Recipe.restore(base.chosen)
     dataset = assemble(trained, {label.label: label for label in base.labels})
     validation = CrossValidation(dataset, options, Embedder(base.encoder or options.encoder))
     manifest = base.model_copy(update={"labels": dataset.labels.nodes})
@@ -68,7 +69,9 @@ def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model
 
 def _curve(base: Manifest, trained: Sequence[Row], scored: Scored) -> tuple[list[Point], str]:
     log.info("Working out the learning curve")
-    points, note, deadline = [], "", time.monotonic() + SECONDS
+    points = []
+    note = ""
+    deadline = time.monotonic() + SECONDS
     for labelled, model in _refits(base, trained):
         kind, texts = scored.batch(np.arange(len(scored.rows)), model)
         found = outcomes(kind.score(texts), scored.paths, model.label_set)
@@ -85,7 +88,8 @@ def history(registry: Registry, ref: Ref, scored: Scored) -> History:
     base = Ref(ref.name, scored.model.manifest.base or ref.version)
     if not has_rows(registry, base):
         return History(note="There is no learning curve: this version keeps no training rows.")
-    trained, manifest = restore(registry, base), registry.manifest(base)
+    trained = restore(registry, base)
+    manifest = registry.manifest(base)
     overlap = _overlap(trained, scored.texts)
     if overlap:
         log.warning(

@@ -29,7 +29,8 @@ class MultiLabelTask:
 
     def soft_accuracy(self, margins: Scores, rows: Rows, labels: LabelSet) -> NDArray[np.float64]:
         """The F1 of each row's set of labels."""
-        chosen, targets = expit(10 * margins.probabilities + 2), targets_of(rows, labels.ids)
+        chosen = expit(10 * margins.probabilities + 2)
+        targets = targets_of(rows, labels.ids)
         shared, both = (chosen * targets).sum(axis=1), (chosen + targets).sum(axis=1)
         return np.asarray((2 * shared + 0.1) / (both + 0.1) * margins.known, np.float64)
 

@@ -70,7 +70,8 @@ def _pool_shares(joint: NDArray[np.float32], lesson: Lesson) -> NDArray[np.float
     They are the sizes of k-means clusters of the scores. Counting predictions would only feed a
     classifier's bias back to it.
     """
-    scores, one_hot = joint - joint.mean(axis=1, keepdims=True), np.eye(joint.shape[1])
+    scores = joint - joint.mean(axis=1, keepdims=True)
+    one_hot = np.eye(joint.shape[1])
     members = one_hot[scores.argmax(axis=1)]
     for _ in range(3):
         sizes = members.sum(axis=0)
@@ -83,7 +84,8 @@ def _pool_shares(joint: NDArray[np.float32], lesson: Lesson) -> NDArray[np.float
 
 def co_training(lesson: Lesson) -> NDArray[np.float32]:
     """The product of the views' probabilities, once they no longer change each other's answers."""
-    matrices, shares = _matrices(lesson.views), lesson.shares()
+    matrices = _matrices(lesson.views)
+    shares = lesson.shares()
     if not len(lesson.unlabelled):
         return np.zeros((0, len(shares)), np.float32)
     opinions = np.array([_opinion(view, lesson, shares, None) for view in matrices])
@@ -91,7 +93,8 @@ def co_training(lesson: Lesson) -> NDArray[np.float32]:
     for part in _SCHEDULE:
         if part > _SCHEDULE[2]:  # The first rounds' scores are too rough to cluster.
             shares = _pool_shares(opinions.sum(axis=0), lesson)
-        before, others = opinions, softmax(opinions.sum(axis=0) - opinions, axis=2)
+        before = opinions
+        others = softmax(opinions.sum(axis=0) - opinions, axis=2)
         opinions = np.array(
             [
                 _opinion(view, lesson, shares, surest(said, shares, part * scale))

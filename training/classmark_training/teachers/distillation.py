@@ -23,7 +23,8 @@ def lesson_for(dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed:
 
     A row with a parent's label is among the unlabelled too: its leaf is not known.
     """
-    groups, count = dataset.corpus.groups, len(dataset.labelled)
+    groups = dataset.corpus.groups
+    count = len(dataset.labelled)
     allowed = ~np.isin(groups, unseen)
     allowed[:count] |= dataset.origins == "description"
     rows = np.flatnonzero(allowed[:count])
@@ -47,7 +48,8 @@ def lesson_for(dataset: Dataset, views: Views, unseen: NDArray[np.uint64], seed:
 
 def from_the_top(distributions: NDArray[np.float32], labels: LabelSet) -> NDArray[np.int64]:
     """The leaf that each row reaches by taking the most probable child at each level."""
-    totals, nodes = distributions @ labels.leaves_under.T, np.full(len(distributions), -1)
+    totals = distributions @ labels.leaves_under.T
+    nodes = np.full(len(distributions), -1)
     for parent, first, end, _ in labels.groups:
         rows = nodes == parent
         nodes[rows] = first + totals[rows, first:end].argmax(axis=1)

@@ -54,7 +54,8 @@ def _siblings(
     first = graph.smooth(_ridge(graph, rows, known / np.sqrt(shares * len(shares)), weights))
     soft = _balanced(first, shares, above, pull)
     soft[rows] = known
-    members, heft = np.flatnonzero(above > 0.05), 0.5 * above
+    members = np.flatnonzero(above > 0.05)
+    heft = 0.5 * above
     heft[rows] = 1
     second = graph.smooth(_dense_ridge(graph, members, soft[members], heft[members]))
     soft = _balanced(_standard(first, above) + _standard(second, above), shares, above, pull)
@@ -66,8 +67,10 @@ def _ridge(graph: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weigh
     """Solved in the dual by conjugate gradients, for all labels at once."""
     dense, sparse = graph.meaning[rows], graph.ngrams[rows]
     mean = np.average(targets, axis=0, weights=weights)
-    duals, residual = np.zeros_like(targets), targets - mean
-    direction, size = residual.copy(), (residual**2).sum(axis=0)
+    duals = np.zeros_like(targets)
+    residual = targets - mean
+    direction = residual.copy()
+    size = (residual**2).sum(axis=0)
     enough = 1e-4 * size.sum()
     for _ in range(100):
         image = dense @ (dense.T @ direction) + _NGRAM_WEIGHT * (sparse @ (sparse.T @ direction))
@@ -87,7 +90,8 @@ def _dense_ridge(
     graph: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weights: Dense
 ) -> Dense:
     features = np.hstack([graph.meaning, 0.7 * graph.wording])
-    mean, weighted = np.average(targets, axis=0, weights=weights), features[rows].T * weights
+    mean = np.average(targets, axis=0, weights=weights)
+    weighted = features[rows].T * weights
     gram = weighted @ features[rows] + np.eye(features.shape[1], dtype=np.float32)
     return np.asarray(features @ np.linalg.solve(gram, weighted @ (targets - mean)) + mean)
 

@@ -43,7 +43,8 @@ def surest(
 ) -> NDArray[np.float32]:
     """Keeps up to `part` of the rows, the surest of each label in proportion to its share."""
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    odds, best = first / np.maximum(second, 1e-9), probabilities.argmax(axis=1)
+    odds = first / np.maximum(second, 1e-9)
+    best = probabilities.argmax(axis=1)
     taught = np.zeros_like(probabilities)
     for leaf, share in enumerate(shares):
         rows = np.flatnonzero((best == leaf) & (odds >= _LEAST_ODDS))
@@ -59,7 +60,9 @@ def self_training(lesson: Lesson) -> NDArray[np.float32]:
 
     Each fold runs its own rounds, so that no held-out label reaches its check through the pool.
     """
-    view, shares, targets = lesson.views.ngrams, lesson.shares(), lesson.targets()
+    view = lesson.views.ngrams
+    shares = lesson.shares()
+    targets = lesson.targets()
     folds = fold_of(lesson.groups[lesson.labelled] >> np.uint64(8)) % _CHECK_FOLDS
     checks = [folds == fold for fold in np.unique(folds)] if len(np.unique(folds)) > 1 else []
     chains = [lesson] + [

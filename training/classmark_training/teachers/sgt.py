@@ -9,7 +9,8 @@ from classmark_training.teachers.base import Lesson
 
 
 def sgt(lesson: Lesson) -> NDArray[np.float32]:
-    views, targets = lesson.views, lesson.targets()
+    views = lesson.views
+    targets = lesson.targets()
 
     def make() -> Spectra:
         matrices: list[Matrix] = [*views.columns]

@@ -50,10 +50,12 @@ class Autoencoder(Reader):
 
 class Parse(Reading):
     def __init__(self, model: Autoencoder, texts: Sequence[str]) -> None:
-        self._model, tokens = model, tokenise(texts)
+        self._model = model
+        tokens = tokenise(texts)
         words = words_of(texts, tokens)
         vectors, found = embed(model.pieces, model.index.rows(words.pieces), words.starts)
-        self._sizes, ids = np.diff(tokens.starts), words.ids
+        self._sizes = np.diff(tokens.starts)
+        ids = words.ids
         if len(ids) > MAX_TOKENS:
             kept = tokens.within(MAX_TOKENS)
             tokens, ids = tokens.only(kept), ids[kept]
@@ -84,7 +86,8 @@ class Parse(Reading):
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         """The score is linear in the root and in the sum of the nodes, so each has its part."""
-        forest, own = self._forest, self._model.classifier[nodes].astype(np.float64)
+        forest = self._forest
+        own = self._model.classifier[nodes].astype(np.float64)
         owners, roots = forest.owners, forest.roots[forest.roots >= 0]
         counts = np.bincount(owners, minlength=len(nodes))
         weights = weigh(forest, np.ascontiguousarray(own[:, WIDTH:PAIR])) / np.sqrt(counts[owners])
@@ -99,7 +102,8 @@ class Parse(Reading):
         self, phrases: NDArray[np.int64], explained: NDArray[np.int64]
     ) -> Iterator[tuple[str, dict[str, float]]]:
         """Each phrase's best label and its likeliest. The explained label is always among them."""
-        model, features = self._model, describe(self._forest, phrases)
+        model = self._model
+        features = describe(self._forest, phrases)
         labels = np.array(model.labels, object)
         for first in range(0, len(phrases), _BLOCK):
             margins = classify(features[first : first + _BLOCK], model.classifier)
@@ -117,7 +121,8 @@ class Parse(Reading):
         forest, short = self._forest, self._sizes <= MAX_IN_TREE
         order = np.flatnonzero(short[forest.owners])
         order = order[np.argsort(forest.owners[order], kind="stable")]
-        owners, places = forest.owners[order], np.empty_like(forest.owners)
+        owners = forest.owners[order]
+        places = np.empty_like(forest.owners)
         places[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
         parents = order - len(self._spans)
         pairs = iter(places[forest.children[parents[parents >= 0]]].tolist())

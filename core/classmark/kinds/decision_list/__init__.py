@@ -90,11 +90,13 @@ class Decisions(Reading):
     """Each context's rule. One more context, at -1, stands for a text that has none."""
 
     def __init__(self, kind: DecisionList, texts: Sequence[str]) -> None:
-        self._kind, self._tokens = kind, tokenise(texts)
+        self._kind = kind
+        self._tokens = tokenise(texts)
         keys, index = self._tokens.keys, kind.index
         found = find_contexts(texts, self._tokens, kind.forms, MAX_USES + 1)
         over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MAX_USES
-        self.contexts, self._cut = found[~over], np.zeros(len(texts), np.bool_)
+        self.contexts = found[~over]
+        self._cut = np.zeros(len(texts), np.bool_)
         self._cut[found[over, TEXT]] = True
         self._fired = fire(
             self.contexts, keys, kind.forms, index.places, index.keys, kind.strengths
@@ -155,8 +157,10 @@ class Decisions(Reading):
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         rules = self.rules[self.firsts]
-        scores, owners = self._kind.ratios[rules, nodes], np.flatnonzero(rules >= 0)
-        spans, biases = self._spans(self.firsts[owners]), np.where(rules < 0, scores, 0)
+        scores = self._kind.ratios[rules, nodes]
+        owners = np.flatnonzero(rules >= 0)
+        spans = self._spans(self.firsts[owners])
+        biases = np.where(rules < 0, scores, 0)
         return strongest(owners, spans, scores[owners], biases, most)
 
     def details(self, nodes: NDArray[np.int64]) -> Additions:

@@ -48,12 +48,14 @@ class _Field(NamedTuple):
 
 
 def _summary(choice: Choice, stage: Stage) -> _Field:
-    page, (first, end) = choice.view.table.page, choice.span.tolist()
+    page = choice.view.table.page
+    first, end = choice.span.tolist()
 
     def in_html(first: int, end: int) -> tuple[int, int]:
         return int(page.offsets[first, 0]), int(page.offsets[end - 1, 1])
 
-    value, element = in_html(first, end), page.elements[page.pieces[first]]
+    value = in_html(first, end)
+    element = page.elements[page.pieces[first]]
     places = {TAG: (element.start, element.end)} if element.end else {}
     if first:
         places[BEFORE] = in_html(max(0, first - _NEIGHBOURS), first)
@@ -112,7 +114,8 @@ class Extractor(Reader):
         return self.score(texts)
 
     def spell(self, text: str, answer: Any) -> str:
-        given, page = answers.decode(answer), read_page(text)
+        given = answers.decode(answer)
+        page = read_page(text)
         if not given.keys() <= self.nodes.keys():
             raise InputError(f"The model has no such field. It has: {', '.join(self.nodes)}.")
         spelt = {}
@@ -197,5 +200,6 @@ class Extraction(Reading):
 def _reply(field: _Field) -> dict[str, Any] | None:
     if field.value is None:
         return None
-    (start, end), confidence = field.span, round(field.confidence, 6)
+    start, end = field.span
+    confidence = round(field.confidence, 6)
     return {"value": field.value, "start": start, "end": end, "confidence": confidence}

@@ -43,7 +43,8 @@ class Topics(Reader):
 
 class Mixing(Reading):
     def __init__(self, model: Topics, texts: Sequence[str]) -> None:
-        self._model, self._terms = model, terms_of(texts)
+        self._model = model
+        self._terms = terms_of(texts)
         self._rows = rows = model.index.rows(self._terms.keys)
         # A classifier must not be outvoted by one repeated word.
         counts, self._beliefs, self._portions = infer(

@@ -142,11 +142,13 @@ def train(
     name: str, pages: Sequence[Parsed], given: Sequence[Row], options: ExtractorOptions
 ) -> Artifact:
     """`given` holds every unlabelled row, sampled or not."""
-    digest, seeds = hashlib.sha256(), {page.row.text for page in pages if page.known}
+    digest = hashlib.sha256()
+    seeds = {page.row.text for page in pages if page.known}
     for page in pages:
         digest.update(repr((page.row.views, page.row.path)).encode())
     others = [row.text for row in given if row.text not in seeds]
-    filled, labelled = [text for text in others if text.strip()], sum(bool(p.known) for p in pages)
+    filled = [text for text in others if text.strip()]
+    labelled = sum(bool(p.known) for p in pages)
     data = DataSummary(
         rows=labelled + len(others),
         labelled=labelled,

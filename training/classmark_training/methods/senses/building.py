@@ -69,20 +69,23 @@ def with_word(rows: Sequence[Row], words: Sequence[str]) -> list[Row]:
 
 
 def discourse(rows: Sequence[Row]) -> Discourse | None:
-    tagged, documents = [row for row in rows if row.path], defaultdict(list)
+    tagged = [row for row in rows if row.path]
+    documents = defaultdict(list)
     for row in tagged:
         if row.document:
             documents[row.document].append(row.path[-1])
     if not documents:
         return None
     shared = [senses for senses in documents.values() if len(senses) > 1]
-    covered, usual = sum(map(len, shared)), sum(max(Counter(own).values()) for own in shared)
+    covered = sum(map(len, shared))
+    usual = sum(max(Counter(own).values()) for own in shared)
     return Discourse(len(tagged), covered / len(tagged), usual / covered if covered else None)
 
 
 def scored(artifact: Artifact, rows: Sequence[Row]) -> Artifact:
     """Adds the model's scores on the tagged rows, if their tags are its senses."""
-    model, tagged = Model(artifact), [row for row in rows if row.path]
+    model = Model(artifact)
+    tagged = [row for row in rows if row.path]
     if not any(row.path[-1] in model.label_set.index for row in tagged):
         return artifact.amended(scores=None)
     found = model.kind.score([row.text for row in tagged])
@@ -90,8 +93,11 @@ def scored(artifact: Artifact, rows: Sequence[Row]) -> Artifact:
 
 
 def learnt(base: Manifest, bootstrap: Bootstrap) -> Artifact:
-    arrays, labels, encoder = bootstrap.arrays(), bootstrap.labels, bootstrap.embedder.encoder
-    counts, seeds = Counter(bootstrap.nodes.tolist()), bootstrap.seeds.sum(axis=0).astype(int)
+    arrays = bootstrap.arrays()
+    labels = bootstrap.labels
+    encoder = bootstrap.embedder.encoder
+    counts = Counter(bootstrap.nodes.tolist())
+    seeds = bootstrap.seeds.sum(axis=0).astype(int)
     chosen = {
         "method": "bootstrapping",
         "uses": len(bootstrap.contexts),

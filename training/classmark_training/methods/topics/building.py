@@ -50,7 +50,8 @@ class Found:
     @cached_property
     def coherences(self) -> list[float]:
         """The mean NPMI of the pairs of each topic's top words, by the texts that hold them."""
-        present, found = self.bags.counts().sign().tocsc(), []
+        present = self.bags.counts().sign().tocsc()
+        found = []
         for words in self.top_words:
             both = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
             first, second = np.triu_indices(len(words), 1)
@@ -91,7 +92,8 @@ def find(rows: Sequence[Row], count: int | None, seed: int) -> Found:
 
 
 def _summary(found: Found) -> DataSummary:
-    data, distinct = found.dataset, len(set(map(plain, found.dataset.texts)))
+    data = found.dataset
+    distinct = len(set(map(plain, found.dataset.texts)))
     return DataSummary(
         rows=len(data.pool) + data.unused + data.blank_texts,
         labelled=0,

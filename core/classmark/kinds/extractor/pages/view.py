@@ -67,7 +67,9 @@ class View:
         return hashes(self.table.spelling, spans[:, 0], spans[:, 1])
 
     def features(self, spans: Ints) -> Found:
-        table, each, (first, end) = self.table, np.arange(len(spans), dtype=np.int32), spans.T
+        table = self.table
+        each = np.arange(len(spans), dtype=np.int32)
+        first, end = spans.T
         lengths = end - first
         holders = np.repeat(each, lengths)
         tokens = np.arange(len(holders)) + np.repeat(end - np.cumsum(lengths), lengths)
