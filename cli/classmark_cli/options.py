@@ -7,21 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from classmark_training import learners
+from classmark_training.teachers import METHODS
+
 if TYPE_CHECKING:
     from classmark_training.data.files import Sources
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
-METHODS = (
-    "auto",
-    "supervised",
-    "self-training",
-    "co-training",
-    "sgt",
-    "kernel-ridge",
-    "ngram-ridge",
-)
-PROJECTIONS = ("pca", "svd", "ica", "cca", "topics", "kernel-pca", "kernel-cca", "fisher", "hidden")
+PROJECTIONS = tuple(learners.PROJECTIONS)
 
 
 class Fraction(click.FloatRange):
@@ -97,7 +91,7 @@ _TRAINING = (
     labels,
     click.option(
         "--learner",
-        type=click.Choice(["linear", "lexicon", "decision-list", "autoencoder", "kernel"]),
+        type=click.Choice(learners.NAMES),
         default="linear",
         help="The kind of model. A lexicon serves a dictionary as it is.",
     ),

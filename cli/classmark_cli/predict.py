@@ -33,7 +33,7 @@ def predict(
     """Code a sheet of any size, or a folder of them, adding each row's label and probability."""
     from tqdm import tqdm
 
-    from classmark.predict import Coder
+    from classmark.predict import FileScorer
     from classmark.promise import Promises
     from classmark.registry import Registry
     from classmark.replies import USUAL
@@ -47,7 +47,7 @@ def predict(
     artifact = registry.artifact(ref)
     promise = None if target_precision is None else Promises(artifact).at(target_precision)
     with open_cluster(scheduler) as cluster, tqdm(unit=" rows", disable=None, leave=False) as bar:
-        coder = Coder(artifact, promise.rule if promise else USUAL, text_columns, cluster)
+        coder = FileScorer(artifact, promise.rule if promise else USUAL, text_columns, cluster)
         for coded in coder.code(data, output):
             rows += len(coded["review"])
             review += sum(coded["review"])

@@ -52,7 +52,6 @@ class Model:
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
         serving = kind_class(self.manifest.kind, self.manifest.task)
         self.kind: Kind = serving.load(artifact, self.label_set)
-        self.reader = self.kind
         self.task = TASKS[self.manifest.task]
         # `promise(0.95)` says what a target precision would mean for this version.
         self.promise = lru_cache(16)(Promises(artifact).at)

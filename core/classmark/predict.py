@@ -66,7 +66,7 @@ def coded_columns(
 
 
 @dataclass(frozen=True)
-class Coder:
+class FileScorer:
     """Writes a copy of a sheet, or of a folder of them, with predictions added."""
 
     artifact: Artifact

@@ -1,11 +1,12 @@
 """Every command against every kind and task: each works, or says why it does not apply."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
-from classmark_cli import options
-from classmark_training.learners import PROJECTIONS
+from classmark_training.learners import LEARNERS, PROJECTIONS
 from classmark_training.teachers import TEACHERS
 from tests.samples import TOPICS, read_csv, tree_rows, write_csv
 from tests.shop import PAGES
@@ -161,10 +162,13 @@ def test_sets_of_labels_do_not_break_a_patch(project):
     assert 0 < project.retrain()["labelled"] == 6 - SETS < 6
 
 
-def test_the_options_list_what_training_has():
-    """The command spells them out, so that --help imports nothing."""
-    assert set(options.PROJECTIONS) == set(PROJECTIONS)
-    assert set(options.METHODS) == {"auto", "supervised", *TEACHERS}
+def test_help_lists_the_tables_without_importing_what_they_name():
+    script = (
+        "import sys; from classmark_cli.main import main\n"
+        "main(['train', '--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert all(name in shown for name in (*TEACHERS, *LEARNERS, *PROJECTIONS))
 
 
 def test_a_subtopic_from_feedback_does_not_give_flat_labels_a_hierarchy(project):

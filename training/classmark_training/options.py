@@ -5,17 +5,20 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from classmark.tasks import TASKS
+
 Loss = Literal["svm", "logistic"]
 # Each category's name and entries, as `dictionaries.read_dictionaries` spells them.
 Categories = tuple[tuple[str, tuple[str, ...]], ...]
 FILE_VECTORS = "file_vectors"
+TRAINED_TASKS = [name for name, task in TASKS.items() if task.cross_validated]
 
 
 class TrainOptions(BaseModel, frozen=True):
     text_columns: tuple[str, ...] = ("text",)
     label_columns: tuple[str, ...] = ("label",)
     # What a text has: one label, several, a distribution of votes over the labels, or a number.
-    task: Literal["label", "labels", "distribution", "value"] = "label"
+    task: str = Field(default="label", pattern=f"^({'|'.join(TRAINED_TASKS)})$")
     share_columns: tuple[str, ...] = ()
     value_column: str | None = None
     skewed: bool = False  # The labelled rows are known not to be a random sample.
@@ -37,7 +40,7 @@ class TrainOptions(BaseModel, frozen=True):
 
     @property
     def fewest_labels(self) -> int:
-        return 1 if self.task == "value" else 2
+        return 2 if TASKS[self.task].gives_labels else 1
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:

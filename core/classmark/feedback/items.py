@@ -10,7 +10,6 @@ from classmark.labels import LabelSet
 # Of an id, label, source or version. At four bytes each, this fits in a PostgreSQL index.
 MAX_CHARACTERS = 500
 MAX_IN_ANSWER = 10_000
-ANSWERED = ("labels", "uses", "fields", "value")
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 

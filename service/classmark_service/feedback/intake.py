@@ -87,7 +87,7 @@ class Feedback:
 
     async def post(self, request: FeedbackRequest) -> bytes:
         model = (await self._catalogue.get(request.model)).model
-        if model.manifest.task in ("uses", "fields"):  # Checking those means reading each text.
+        if model.task.checks_text:
             entries = await asyncio.to_thread(request.entries, model)
         else:
             entries = request.entries(model)

@@ -23,10 +23,10 @@ class LenientBody(Body):
 async def classifier(service: Service, reference: str) -> Model:
     """These protocols speak only of labels, which a model of a value or of fields does not give."""
     model = await service.model(reference)
-    if (task := model.manifest.task) in ("value", "fields"):
+    if not model.task.gives_labels:
         raise InputError(
-            f"{model.name} answers with `{task}`, and this protocol carries only labels. "
-            "Use POST /predict and POST /feedback."
+            f"{model.name} answers with `{model.task.answer_field}`, and this protocol carries "
+            "only labels. Use POST /predict and POST /feedback."
         )
     return model
 

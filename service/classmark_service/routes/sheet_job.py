@@ -23,7 +23,7 @@ Line = dict[str, Any]
 
 def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterator[Line]:
     from classmark.model import Model
-    from classmark.predict import Coder
+    from classmark.predict import FileScorer
     from classmark.registry import Registry
     from classmark.shares import Count
     from classmark.texts import text_indices, text_names
@@ -31,7 +31,7 @@ def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterat
     registry = Registry()
     artifact = registry.artifact(registry.resolve(reference))
     model, done, review = Model(artifact), 0, 0
-    count = Count.of(model) if model.manifest.task == "label" else None
+    count = Count.of(model) if model.task.one_label else None
     # The first line decides the reply's status, so the columns are checked before it.
     with open_sheet(source, text_names(columns, model.manifest)) as sheet:
         text_indices(sheet, columns, model.manifest)
@@ -39,7 +39,7 @@ def _code(source: Path, reference: str, columns: list[str], rows: int) -> Iterat
     name = source.name.removesuffix(".gz")
     suffix = {".xls": ".xlsx", ".ods": ".xlsx"}.get(Path(name).suffix.lower(), Path(name).suffix)
     target = source.with_name(f"coded{suffix}")
-    coder = Coder(artifact, text_columns=columns, watch=count.add if count else None)
+    coder = FileScorer(artifact, text_columns=columns, watch=count.add if count else None)
     for coded in coder.code(source, target):
         done, review = done + len(coded["review"]), review + sum(coded["review"])
         yield {"progress": done / max(1, rows)}

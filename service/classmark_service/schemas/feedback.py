@@ -6,12 +6,14 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.errors import InputError
-from classmark.feedback.items import ANSWERED, MAX_CHARACTERS, Entry
+from classmark.feedback.items import MAX_CHARACTERS, Entry
 from classmark.model import Model
+from classmark.tasks import TASKS
 from classmark_service.schemas import Body, check_texts
 from classmark_service.settings import ServiceSettings
 
 Short = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
+_ANSWER_FIELDS = tuple(dict.fromkeys(task.answer_field for task in TASKS.values()))
 _ONE_OF: list[Any] = [
     {"required": ["text"], "properties": {"text": {"type": "string"}}},
     {"required": ["items"], "properties": {"items": {"type": "array"}}},
@@ -33,12 +35,12 @@ class _Details(Body):
     @property
     def answered(self) -> list[str]:
         """The fields that hold an answer."""
-        return [name for name in ("label", *ANSWERED) if getattr(self, name) is not None]
+        return [name for name in _ANSWER_FIELDS if getattr(self, name) is not None]
 
     def stored_label(self, model: Model, text: str) -> str | None:
-        task, given = model.manifest.task, self.answered
-        if given not in ([], ["label"], [task]):
-            own = f"either label or {task}" if task in ANSWERED else "label"
+        field, given = model.task.answer_field, self.answered
+        if given not in ([], ["label"], [field]):
+            own = field if field == "label" else f"either label or {field}"
             raise InputError(f"This model takes {own}, not {' with '.join(given)}.")
         return model.spell(text, getattr(self, given[0])) if given else None
 

@@ -24,11 +24,11 @@ def _vectors(model: Model, texts: list[str]) -> Vectors | None:
 
 def _answers(model: Model, texts: list[str]) -> list[str]:
     """Each text's predicted label, or whatever else its task asks for."""
-    reading = model.reader.read(texts) if model.reader else None
-    if reading and (answers := reading.answers()) is not None:
+    reading = model.read(texts, _vectors(model, texts))
+    if (answers := reading.answers()) is not None:
         return answers
-    kind, ids = model.kind_for(texts, _vectors(model, texts)), [*model.label_set.ids, ""]
-    scores = reading.scores if reading else kind.score(texts)
+    scores = reading.scores
+    ids = [*model.label_set.ids, ""]
     return [ids[n] for n in np.where(scores.known, model.replies.decide(scores).nodes, -1).tolist()]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import classmark
-from classmark.predict import Coder
+from classmark.predict import FileScorer
 from classmark.sheets import write_sheet
 from classmark.system.cluster import open_cluster
 from tests import models
@@ -84,10 +84,10 @@ def test_training_on_a_cluster_gives_the_same_model(run, cluster, tmp_path, monk
 
 def test_the_rows_are_the_same_even_when_a_worker_is_killed(cluster, folder, tmp_path):
     address, workers = cluster
-    list(Coder(models.flat()).code(folder, tmp_path / "here.csv"))
+    list(FileScorer(models.flat()).code(folder, tmp_path / "here.csv"))
     with open_cluster(address) as dask:
         for done, _ in enumerate(
-            Coder(models.flat(), cluster=dask).code(folder, tmp_path / "there.csv")
+            FileScorer(models.flat(), cluster=dask).code(folder, tmp_path / "there.csv")
         ):
             if done == 3:
                 workers[0].kill()

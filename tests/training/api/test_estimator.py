@@ -56,6 +56,7 @@ def test_its_parameters_are_the_options_for_one_label_a_text():
         "text_columns",
         "label_columns",
         "sheets",
+        "task",
         "multi_label",
         "share_columns",
         "value_column",

@@ -13,12 +13,9 @@ from typing_extensions import TypedDict
 from classmark.errors import ClassmarkError, InputError
 from classmark.interop.columns import as_python
 from classmark.shares.counting import Method
-from classmark_training.learners import LEARNERS, PROJECTIONS
-from classmark_training.options import Loss
-from classmark_training.teachers import TEACHERS
-
-_METHODS = ("auto", "supervised", *TEACHERS)
-_LEARNERS = ("linear", "lexicon", *LEARNERS)
+from classmark_training.learners import NAMES, PROJECTIONS
+from classmark_training.options import TRAINED_TASKS, Loss
+from classmark_training.teachers import METHODS
 
 
 def _one_of(choices: Collection[str]) -> AfterValidator:
@@ -53,18 +50,19 @@ class _Learning(Columns, total=False):
 
 
 class TrainArguments(_Learning, total=False):
+    task: Annotated[str, _one_of(TRAINED_TASKS)]  # Set by the flag of a task with no argument.
     multi_label: bool
     share_columns: Names
     value_column: str
     skewed: bool
-    learner: Annotated[str, _one_of(_LEARNERS)]
+    learner: Annotated[str, _one_of(NAMES)]
     lexicon: Files
     positive: str
     vectors: NameOrPath
     words: Names
     projection: Annotated[str, _one_of(PROJECTIONS)]
     dimensions: Annotated[int, Field(ge=1, le=1000)]
-    method: Annotated[str, _one_of(_METHODS)]
+    method: Annotated[str, _one_of(METHODS)]
     tier: Literal["fast", "accurate"]
     loss: Loss
     max_features: Annotated[int, Field(ge=1)]
@@ -109,7 +107,7 @@ _ARGUMENTS = {
     "--labels": "sheets",
     "--no-rows": "keep_rows=False",
 }
-_VALUES = "|".join((r"\d+", "none", "accurate", "pool", "hopkins-king", *_LEARNERS, *PROJECTIONS))
+_VALUES = "|".join((r"\d+", "none", "accurate", "pool", "hopkins-king", *NAMES, *PROJECTIONS))
 # A whole command, which stays as it is, or a flag with perhaps its value.
 _FLAG = re.compile(
     rf"classmark [\w@ -]+|(?<![^ `(])`?(?P<flag>--[a-z][a-z-]*)(?: (?P<value>{_VALUES})\b(?!-))?`?"

@@ -24,16 +24,15 @@ def evaluate_model(
     pages: Path | None = None,
 ) -> LabelResults | ValueResults:
     """Scores the labelled rows of `data`, and writes the `report` and `suspects` files if named."""
-    task = model.manifest.task
     every = read_for(model.manifest, data, text_columns, label_columns, pages)
     rows = [row for row in every if row.path]
     unknown = unknown_labels(model, rows, data)
-    if (report or suspects) and task != "label":
+    if (report or suspects) and not model.task.one_label:
         raise InputError("--report and --suspects take a model of one label a text.")
     if report and suspects and report.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
     scores = check(model, rows, target_precision)
-    notes = ["A page is right if every field is"] if task == "fields" else []
+    notes = ["A page is right if every field is"] if model.manifest.kind == "extractor" else []
     if target_precision is not None and (reason := model.promise(target_precision).reason):
         notes.append(reason)
     if len(every) > len(rows):

@@ -59,7 +59,7 @@ def _task(given: Mapping[str, Any]) -> str:
         return "labels"
     if "value_column" in given:
         return "value"
-    return "distribution" if "share_columns" in given else "label"
+    return "distribution" if "share_columns" in given else given.get("task", "label")
 
 
 def _word_vectors(given: Mapping[str, Any]) -> dict[str, Any]:

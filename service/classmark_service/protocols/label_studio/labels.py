@@ -47,7 +47,7 @@ class _Pick(NamedTuple):
 
 def check_form(form: Form, model: Model) -> None:
     """Raises if the form cannot give a whole answer: a label left out would be stored as absent."""
-    if model.manifest.task != "labels":
+    if not model.task.multi_label:
         return
     offered = {node for control in form.controls for node in control.choices}
     if missing := [model.label_set.ids[n] for n in model.label_set.leaves if n not in offered]:
@@ -65,7 +65,7 @@ def read_answer(results: Sequence[Result], form: Form, model: Model) -> Answer |
     labels = model.label_set
     if not picks and any(result.from_name in form.rivals for result in results):
         raise InputError("It answers only a control that is not read. Keep one for these labels.")
-    if model.manifest.task == "labels":
+    if model.task.multi_label:
         return Answer(encode(_one_label([pick], labels).label for pick in picks))
     return _one_label(picks, labels) if picks else None
 
