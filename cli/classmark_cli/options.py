@@ -75,6 +75,7 @@ feedback = click.option(
 _TRAINING = (
     text_columns,
     label_columns,
+    click.option("--task", metavar="NAME", help="The task, if no other option implies it."),
     click.option("--multi-label", is_flag=True, help="A text has any number of labels, as a;b."),
     click.option(
         "--share-column",

@@ -32,6 +32,7 @@ def train(
     data: Path, name: str, feedback: bool, promote: bool, as_json: bool, **given: Any
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
+    from classmark.tasks import TASKS
     from classmark_training.api.train import train_model
     from classmark_training.versions.publish import Publisher
 
@@ -43,7 +44,7 @@ def train(
     if not trained.expected:
         announce(as_json, new, _dictionary_summary(new.manifest))
         return
-    outlook = [] if given["value_column"] else trained.expected.lines()
+    outlook = trained.expected.lines() if TASKS[new.manifest.task].gives_labels else []
     announce(as_json, new, [*_summary(new.manifest), *outlook], expected=trained.expected)
 
 

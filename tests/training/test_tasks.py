@@ -112,3 +112,11 @@ def test_shares_of_votes(run, tmp_path):
     assert (
         "row 2: school is not a number" in run("train", bad, "--name", "m", *columns, code=2).stderr
     )
+
+
+def test_task_names_what_no_other_option_implies(run, tmp_path):
+    data = write_sets(tmp_path / "sets.csv", set_rows(40, 0), ";")
+    run("train", data, "--name=m", "--task=labels")
+    assert classmark.load("m").manifest.task == "labels"
+    for wrong in (["--task=label", "--multi-label"], ["--task=uses"], ["--task=value"]):
+        run("train", data, "--name=m", *wrong, code=2)

@@ -50,7 +50,7 @@ class _Learning(Columns, total=False):
 
 
 class TrainArguments(_Learning, total=False):
-    task: Annotated[str, _one_of(TRAINED_TASKS)]  # Set by the flag of a task with no argument.
+    task: Annotated[str, _one_of(TRAINED_TASKS)]
     multi_label: bool
     share_columns: Names
     value_column: str

@@ -11,7 +11,7 @@ from classmark_training.data.codebook import read_codebook
 from classmark_training.data.dictionaries import read_dictionaries
 from classmark_training.data.rows import Row, read_unlabelled
 from classmark_training.data.targets import read_training
-from classmark_training.options import Categories, TrainOptions
+from classmark_training.options import TRAINED_TASKS, Categories, TrainOptions
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ def read_lexicon(
 
 
 def _task(given: Mapping[str, Any]) -> str:
+    if given.get("task", "label") not in TRAINED_TASKS:
+        raise InputError(f"--task takes one of: {', '.join(TRAINED_TASKS)}.")
+    if "task" in given and any(map(given.get, ("multi_label", "value_column", "share_columns"))):
+        raise InputError("Leave --task out with --multi-label, --share-column or --value-column.")
     if given.get("multi_label"):
         return "labels"
     if "value_column" in given:
