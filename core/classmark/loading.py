@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from classmark.artifacts.archive import SUFFIX, load_archive
-from classmark.errors import ArtifactError, InputError
+from classmark.errors import ArtifactError, InputError, NotFoundError
 from classmark.model import Model
 from classmark.registry import Registry, check_name
 
@@ -13,7 +13,11 @@ def load_model(model: str | os.PathLike[str], trust_encoder: bool) -> Model:
     path = Path(model)
     if isinstance(model, str) and path.name == model and path.suffix != SUFFIX:
         registry = Registry()
-        return Model(registry.artifact(registry.resolve(model)))
+        try:
+            return Model(registry.artifact(registry.resolve(model)))
+        except NotFoundError as error:
+            advice = f" For the file of that name, give './{model}'." if path.is_file() else ""
+            raise NotFoundError(f"{error}{advice}") from None
     artifact = load_archive(path)
     if artifact.manifest.kind == "accurate" and not trust_encoder:
         _check_encoder(path, artifact.manifest.encoder)

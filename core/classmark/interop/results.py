@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from classmark.errors import UnavailableError
+from classmark.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
     from classmark.replies import Prediction
@@ -34,7 +34,10 @@ class Tabular:
             raise UnavailableError(
                 "to_frame needs pandas. Run `pip install pandas`, or use to_records."
             ) from None
-        return pandas.DataFrame(self.to_records(), index=index)
+        records = self.to_records()
+        if index is not None and len(index) != len(records):
+            raise InputError(f"`index` has {len(index):,} rows, and there are {len(records):,}.")
+        return pandas.DataFrame(records, index=index)
 
 
 class PredictionList(list["Prediction"], Tabular):

@@ -74,6 +74,8 @@ class OnWords(TextClassifier):
 
     @staticmethod
     def spelt(X):
+        if isinstance(X, list) and isinstance(X[0], str):
+            return X
         return [" ".join(f"c{at}v{x:.0f}" for at, x in enumerate(row)) for row in np.asarray(X)]
 
     def __sklearn_tags__(self):
@@ -84,6 +86,9 @@ class OnWords(TextClassifier):
 
     def predict_proba(self, X):
         return super().predict_proba(self.spelt(X))
+
+    def score(self, X, y):
+        return super().score(self.spelt(X), y)
 
 
 @pytest.mark.parametrize(
@@ -130,3 +135,9 @@ def test_scikit_learns_checks_that_need_no_data(check):
 )
 def test_scikit_learns_checks_on_its_data_as_words(check):
     getattr(estimator_checks, check)("TextClassifier", OnWords(encoder="none"))
+
+
+def test_a_text_with_nothing_known_is_never_scored_as_right():
+    texts, labels = zip(*topic_rows(30), strict=True)
+    fitted = TextClassifier(encoder="none").fit(list(texts), list(labels))
+    assert fitted.score(["zzqq", texts[0]], [fitted.classes_[0], labels[0]]) == 0.5

@@ -230,3 +230,26 @@ def test_what_is_not_imported(modules, unwanted):
     code = f"import sys, {modules}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not set(imported) & set(unwanted.split())
+
+
+def test_a_table_of_labels_is_scored_at_every_level_whatever_its_names():
+    frame = pd.DataFrame(tree_rows(90), columns=["text", "label", "fine"])
+    model = classmark.train(frame.text, frame[["label", "fine"]], encoder="none")
+    assert len(classmark.evaluate(model, frame.text, frame[["label", "fine"]]).levels) == 2
+    assert len(classmark.evaluate(model, frame.text, frame.label).levels) == 1
+
+
+def test_arguments_that_would_be_misread_are_refused():
+    texts, labels = map(list, zip(*topic_rows(30), strict=True))
+    model = classmark.train(texts, labels, encoder="none")
+    indicators = pd.get_dummies(labels, dtype=int).to_numpy().tolist()
+    for call, message in [
+        (lambda: classmark.train(texts, indicators), "by name"),
+        (lambda: classmark.train(texts, labels, max_features=True), "max_features"),
+        (lambda: classmark.train(texts, labels, text_columns="a", text_column="b"), "twice"),
+        (lambda: classmark.evaluate(model, texts, labels, label_columns="a"), "with a table"),
+        (lambda: classmark.publish(model, "m", promote="no"), "promote"),
+        (lambda: model.predict(texts[:1]).to_frame(range(30)), "30 rows"),
+    ]:
+        with pytest.raises(classmark.ClassmarkError, match=message):
+            call()

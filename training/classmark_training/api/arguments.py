@@ -57,15 +57,15 @@ class TrainArguments(_Learning, total=False):
     skewed: bool
     learner: Annotated[str, _one_of(NAMES)]
     lexicon: Files
-    positive: str
+    positive: Annotated[str, Field(coerce_numbers_to_str=True)]
     vectors: NameOrPath
     words: Names
     projection: Annotated[str, _one_of(PROJECTIONS)]
-    dimensions: Annotated[int, Field(ge=1, le=1000)]
+    dimensions: Annotated[int, Field(ge=1, le=1000, strict=True)]
     method: Annotated[str, _one_of(METHODS)]
     tier: Literal["fast", "accurate"]
     loss: Loss
-    max_features: Annotated[int, Field(ge=1)]
+    max_features: Annotated[int, Field(ge=1, strict=True)]
     keep_rows: bool
     description: str
     credit: str
@@ -119,11 +119,13 @@ def checked_options(verb: str, kind: type, given: Mapping[str, Any]) -> dict[str
     known = kind.__annotations__
     options = {}
     for name, value in given.items():
-        if (own := _PLURALS.get(name, name)) not in known:
+        if (option := _PLURALS.get(name, name)) not in known:
             (nearest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
             raise InputError(f"{verb} has no option `{name}`. The nearest is `{nearest}`.")
         if (value := as_python(value)) not in (None, []):
-            options[own] = value
+            if option in options:
+                raise InputError(f"`{option}` is given twice, under two spellings. Keep one.")
+            options[option] = value
     return dict(checked_value(kind, options))
 
 

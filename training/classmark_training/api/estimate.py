@@ -74,8 +74,8 @@ def estimate_shares(
 
 
 def _training_rows(model: Model) -> Sequence[Row]:
-    if isinstance(model, TrainedModel):
-        return model.rows or []
     if not model.manifest.settings["keep_rows"]:
         return []
+    if isinstance(model, TrainedModel):
+        return model.rows or []
     return restore(Registry(), Ref(model.name, model.manifest.base or model.version))

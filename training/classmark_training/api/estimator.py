@@ -63,7 +63,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 as_text_list(as_column(X, "X"), "X"), labels, unlabelled, **self._changed()
             )
         except InputError as error:
-            raise FitError(str(error)) from None
+            message = str(error).replace("`texts`", "`X`").replace("`labels`", "`y`")
+            raise FitError(message) from None
         # A codebook or a lexicon may bring labels that `y` lacks.
         kind = type(next(iter(own.values()), ""))
         own |= {code: _as_kind(code, kind) for code in model.labels if code not in own}
@@ -90,8 +91,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on the texts that have a label."""
-        predicted = list(map(_code, self.predict(X).tolist()))
+        """Accuracy on the texts that have a label. A text with nothing known counts as wrong."""
+        check_is_fitted(self)
+        known = self.model_.kind.score(as_text_list(as_column(X, "X"), "X")).known
+        answers = zip(self.predict(X).tolist(), known, strict=True)
+        predicted = [_code(label) if answered else "" for label, answered in answers]
         truth = list(map(_code, _one_label_each(y)))
         weights = np.array(list(map(bool, truth))) * (
             1 if sample_weight is None else np.asarray(sample_weight)

@@ -9,10 +9,10 @@ from classmark.errors import InputError
 from classmark.interop.columns import as_column, as_table, as_text_list, is_table
 from classmark.sheets.memory import MemoryTable
 
-Columns = dict[str, list[Any]]
+Table = dict[str, list[Any]]
 
 
-def text_columns(texts: Any, names: Sequence[str], argument: str = "texts") -> Columns:
+def text_columns(texts: Any, names: Sequence[str], argument: str = "texts") -> Table:
     """A column of texts. A table is taken only if `names` says which of its columns hold them."""
     if is_table(texts) and names:
         return as_table(texts, argument, names)
@@ -23,12 +23,29 @@ def text_columns(texts: Any, names: Sequence[str], argument: str = "texts") -> C
     return {(*names, "text")[0]: as_text_list(as_column(texts, argument), argument)}
 
 
-def label_columns(labels: Any, name: str) -> Columns:
+def label_columns(labels: Any, name: str) -> Table:
     """A table's columns, or else one column called `name`."""
-    return as_table(labels, "labels") if is_table(labels) else {name: as_column(labels, "labels")}
+    if is_table(labels):
+        return as_table(labels, "labels")
+    cells = as_column(labels, "labels")
+    if _are_indicators(cells):
+        raise InputError(
+            "`labels` has a 0 or a 1 for each label. Give each text's labels by name instead, "
+            'as in [["wheat", "corn"], ["oil"]].'
+        )
+    return {name: cells}
 
 
-def joined(name: str, **arguments: Columns) -> MemoryTable:
+def _are_indicators(cells: list[Any]) -> bool:
+    """Whether the cells are rows of 0 and 1, all of one length, as a binarizer gives them."""
+    rows = [cell for cell in cells if cell is not None]
+    if not rows or not all(isinstance(row, list) for row in rows):
+        return False
+    lengths = {len(row) for row in rows}
+    return len(lengths) == 1 < max(lengths) and all(x in (0, 1) for row in rows for x in row)
+
+
+def joined(name: str, **arguments: Table) -> MemoryTable:
     """The arguments' columns side by side. Errors about its rows call it `name`."""
     lengths = {
         (argument, len(cells)) for argument, own in arguments.items() for cells in own.values()
@@ -36,7 +53,7 @@ def joined(name: str, **arguments: Columns) -> MemoryTable:
     if len({length for _, length in lengths}) > 1:
         found = ", ".join(f"`{argument}` has {length:,}" for argument, length in sorted(lengths))
         raise InputError(f"The columns must have as many rows as each other, but {found}.")
-    columns: Columns = {}
+    columns: Table = {}
     for own in arguments.values():
         columns = own | columns
     return MemoryTable.of(f"`{name}`", columns)

@@ -6,7 +6,7 @@ Each checks its arguments, puts them in a table in memory, and calls what its co
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, StrictBool
 
 from classmark.artifacts.archive import detached
 from classmark.artifacts.artifact import Artifact
@@ -68,10 +68,17 @@ def evaluate(
     """Scores a model on labelled texts. The options are those of `classmark evaluate`."""
     given = checked_options("evaluate", EvaluateArguments, options)
     text_columns = tables.text_columns(texts, given.pop("text_columns", ()))
-    if not is_table(labels):
-        given["label_columns"] = ("label",)
-    data = tables.joined("labels", texts=text_columns, labels=tables.label_columns(labels, "label"))
-    return evaluate_model(_model(model), data, text_columns=list(text_columns), **given)
+    label_columns = tables.label_columns(labels, "label")
+    if not is_table(labels) and "label_columns" in given:
+        raise InputError("`label_columns` goes with a table as `labels`. Leave it out.")
+    # A table's columns are the levels of a hierarchy, unless the model has names for its own.
+    settings = _model(model).manifest.settings
+    named = {*settings.get("share_columns", ()), settings.get("value_column")}
+    named |= {*settings.get("fields", ())}
+    if named.isdisjoint(label_columns):
+        given.setdefault("label_columns", tuple(label_columns))
+    data = tables.joined("labels", texts=text_columns, labels=label_columns)
+    return evaluate_model(model, data, text_columns=list(text_columns), **given)
 
 
 @python_errors()
@@ -142,6 +149,8 @@ def publish(
     if rows is None:
         artifact = detached(artifact)
     name = checked_value(str, name, "name")
+    promote = checked_value(StrictBool, promote, "promote")
+    feedback = checked_value(StrictBool, feedback, "feedback")
     publisher = Publisher.of(name, promote=promote, feedback=feedback and rows is not None)
     new = publisher.publish(artifact.amended(name=name), rows or ())
     return Publication(name, new.ref.version, new.promoted)
