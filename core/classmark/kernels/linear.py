@@ -31,7 +31,8 @@ from classmark.kernels.tree import to_probabilities
 
 # The columns of Table.factors.
 SCALE, NORM = range(2)
-# The columns of a batch's tallies: a text's words, the unknown, and the known or nearly known.
+# The columns of a batch's tallies: a text's words, those that training did not see, and those that
+# give evidence: the known, the nearly known, and those with a word vector.
 WORDS, UNKNOWN, EVIDENCE = range(3)
 
 
@@ -44,6 +45,7 @@ class Table(NamedTuple):
     weights: Any  # Integers, in units of the row's scale.
     bias: Any
     listed: int  # The kinds of dictionary entry that have rows: SINGLES, PHRASES, both or none.
+    untrained: int  # This many rows, the first, are of words that are known by their vector alone.
 
 
 @kernel
@@ -138,11 +140,12 @@ def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: A
     """Adds up a text's rows, and returns the sum of their norms, then its tally."""
     look_up(work.distinct, distinct, table, work.rows, work.seen)
     norm = 0.0
-    words = unknown = near = 0
+    words = unknown = near = untrained = 0
     for token in range(tokens):
         term: Any = np.uint64(work.terms[SLOTS * token])
         content = work.tokens[token, FLAGS] & CONTENT > 0
         words += content
+        untrained += content & (np.uint32(work.rows[term]) < table.untrained)
         if work.rows[term] < 0 and content and work.firsts[term] == SLOTS * token:
             count, entry = work.counts[term], entry_row(SLOTS * token, work, table)
             if entry >= 0:
@@ -160,7 +163,7 @@ def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: A
     if table.listed & PHRASES:
         more, phrases = _add_phrases(tokens, work, table, sums)
         norm, near = norm + more, min(unknown, near + phrases)
-    return norm, words, unknown, words - unknown + near
+    return norm, words, unknown + untrained, words - unknown + near
 
 
 @kernel

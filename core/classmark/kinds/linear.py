@@ -17,6 +17,7 @@ from classmark.kernels.lexicon import PHRASES, SINGLES
 from classmark.kinds.base import Attributions, Kind, Scores, tree_of
 from classmark.labels import Label, LabelSet
 
+UNTRAINED = "untrained_rows"
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
 _NO_TALLIES = np.empty((0, 3), _INT)
 
@@ -34,6 +35,7 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
         checked(arrays, "bias", np.float32, width),
         # Keys this small belong to no feature. They mark which lexicon searches to run.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
+        int(checked(arrays, UNTRAINED, np.int64, 1)[0]) if UNTRAINED in arrays else 0,
     )
 
 
