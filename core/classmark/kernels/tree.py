@@ -92,6 +92,22 @@ def to_probabilities(row: Any, known: bool, tree: Tree) -> None:
 
 
 @kernel
+def least_leads(scores: Any, tree: Tree) -> Any:
+    """Returns each text's smallest lead of a label over its siblings, on its way down the tree."""
+    leads = np.full(len(scores), np.inf)
+    for text, row in enumerate(scores):
+        chosen = -1
+        for group in range(len(tree.groups)):
+            parent, first, end, _ = tree.groups[group]
+            if parent == chosen:
+                chosen = first + row[first:end].argmax()
+                for node in range(first, end):
+                    if node != chosen:
+                        leads[text] = min(leads[text], row[chosen] - row[node])
+    return leads
+
+
+@kernel
 def calibrate(scores: Any, known: Any, tree: Tree) -> Any:
     probabilities = scores.astype(np.float32)
     for text in range(len(scores)):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from operator import eq
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from classmark.kernels.tree import Tree
 from classmark.labels import LabelSet
 
 if TYPE_CHECKING:
-    from classmark.encoder import Encoder, Vectors
+    from classmark.encoder import Encoder
 
 Columns = dict[str, Sequence[Any]]
 Additions = list[dict[str, Any]]
@@ -39,6 +39,21 @@ class Attributions(NamedTuple):
     spans: NDArray[np.int64]  # spans x (start, end), in code points
     weights: NDArray[np.float64]
     totals: NDArray[np.float64]  # texts x (bias, rest), then an encoder's part of rest, if any
+
+    def with_rows(self, rows: NDArray[np.int64], other: "Attributions") -> "Attributions":
+        """Returns a copy in which the texts at `rows` have `other`'s attributions."""
+        owners = np.repeat(np.arange(len(self.ends)), np.diff(self.ends, prepend=0))
+        kept = ~np.isin(owners, rows)
+        owners = np.concatenate([owners[kept], np.repeat(rows, np.diff(other.ends, prepend=0))])
+        order = np.argsort(owners, kind="stable")
+        totals = self.totals.copy()
+        totals[rows] = other.totals
+        return Attributions(
+            np.bincount(owners, minlength=len(self.ends)).cumsum(),
+            np.concatenate([self.spans[kept], other.spans])[order],
+            np.concatenate([self.weights[kept], other.weights])[order],
+            totals,
+        )
 
 
 class Reading(ABC):
@@ -101,10 +116,6 @@ class Kind(ABC):
 
     def read(self, texts: Sequence[str]) -> Reading:
         return _PlainReading(self, texts)
-
-    def for_batch(self, texts: Sequence[str], vectors: "Vectors | None") -> Self:
-        """Returns the kind to use for these texts, given their embeddings if those are known."""
-        return self
 
     def spell(self, text: str, answer: Any) -> str:
         """Checks a label, a sheet's cell or a request's answer, and returns its stored form."""

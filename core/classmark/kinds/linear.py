@@ -22,6 +22,11 @@ _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
 _NO_TALLIES = np.empty((0, 3), _INT)
 
 
+def untrained_rows(arrays: Arrays) -> int:
+    """Returns how many rows, the first, are of words that are known by their vector alone."""
+    return int(checked(arrays, UNTRAINED, np.int64, 1)[0]) if UNTRAINED in arrays else 0
+
+
 def _table(arrays: Arrays, width: int) -> linear.Table:
     keys = checked(arrays, "keys", np.uint64, None)
     if not len(keys):
@@ -35,7 +40,7 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
         checked(arrays, "bias", np.float32, width),
         # Keys this small belong to no feature. They mark which lexicon searches to run.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
-        int(checked(arrays, UNTRAINED, np.int64, 1)[0]) if UNTRAINED in arrays else 0,
+        untrained_rows(arrays),
     )
 
 

@@ -12,7 +12,7 @@ from classmark_training.data.dataset import assemble
 from classmark_training.data.pages import read_answers, read_pages
 from classmark_training.data.rows import read_rows, read_unlabelled
 from classmark_training.data.targets import read_training
-from classmark_training.data.word_vectors import read_vectors
+from classmark_training.data.vector_files import read_vectors
 from classmark_training.options import TrainOptions
 
 

@@ -15,7 +15,7 @@ from classmark.artifacts.manifest import DataSummary
 from classmark.errors import InputError, LimitError
 from classmark.labels import MAX_LABELS, Label, LabelSet, nearest
 from classmark.texts import plain
-from classmark_training.data.descriptions import description_rows
+from classmark_training.data.descriptions import description_rows, name_rows
 from classmark_training.data.rows import Row
 from classmark_training.features.corpus import Corpus, featurise
 
@@ -70,6 +70,13 @@ class Dataset:
 
     def at(self, rows: NDArray[np.int64]) -> list[Row]:
         return [self.labelled[row] for row in rows.tolist()]
+
+    def with_names(self) -> "Dataset":
+        """Returns the dataset with a row for the name of each label that has no description."""
+        described = {row.path[-1] for row in self.labelled if row.origin == "description"}
+        others = [entry for entry in self.labels.nodes if entry.label not in described]
+        names = name_rows(others, len(self.labelled[0].views)) if self.labelled else []
+        return replace(self, labelled=[*self.labelled, *names]) if names else self
 
     def digest(self) -> str:
         digest = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""Turns a codebook's label descriptions into training rows."""
+"""Turns labels' descriptions and names into training rows."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from classmark_training.data.rows import Row
 
 # A label's name and description count as one row, and its listed examples as this many in all.
 _EXAMPLES_WEIGHT = 2.0
+_WORD, _WORD_BREAK = re.compile(r"[^\W\d_]{2}"), re.compile("_|(?<=[a-z])(?=[A-Z][a-z])")
 
 
 def description_rows(labels: Iterable[Label], views: int) -> list[Row]:
@@ -19,7 +20,16 @@ def description_rows(labels: Iterable[Label], views: int) -> list[Row]:
         weights = {f"{entry.name}. {entry.description}": 1.0}
         if pieces:
             weights |= dict.fromkeys([entry.name, *pieces], min(1, _EXAMPLES_WEIGHT / len(pieces)))
-        for text, weight in weights.items():
-            texts = (text, *[""] * (views - 1))
-            rows.append(Row(texts, (entry.label,), Path("codebook"), 0, "description", weight))
+        rows += [_row(text, entry, views, weight) for text, weight in weights.items()]
     return rows
+
+
+def name_rows(labels: Iterable[Label], views: int) -> list[Row]:
+    """Returns a row for each name that has words, such as `card_arrival` or `CardArrival`."""
+    names = ((_WORD_BREAK.sub(" ", entry.name), entry) for entry in labels)
+    return [_row(name, entry, views, 1.0) for name, entry in names if _WORD.search(name)]
+
+
+def _row(text: str, label: Label, views: int, weight: float) -> Row:
+    texts = (text, *[""] * (views - 1))
+    return Row(texts, (label.label,), Path("codebook"), 0, "description", weight)

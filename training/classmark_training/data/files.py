@@ -72,7 +72,7 @@ def _word_vectors(given: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("--vectors goes with --learner autoencoder alone.")
     if given.get("vectors", "random") in ("random", "pool"):
         return {}
-    from classmark_training.data.word_vectors import read_vectors
+    from classmark_training.data.vector_files import read_vectors
 
     if not (file := Path(given["vectors"])).is_file():
         raise InputError(f"--vectors takes random, pool or a file, and there is no file {file}.")

@@ -1,6 +1,6 @@
 """Chooses a model's vocabulary, and weights its features by TF-IDF and specificity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
 from classmark.kernels.compiler import kernel
-from classmark_training.features.corpus import Corpus
+from classmark_training.features.corpus import TOKEN, Corpus
+from classmark_training.features.word_vectors import NO_VECTORS, VectorFeatures
 
 # A feature is kept only if two near-duplicate groups have it, so that weights do not leak one text.
 # The rule is waived below these numbers of groups, where it would leave nothing to learn from.
@@ -33,9 +34,40 @@ class Weighting:
     features: NDArray[np.int64]
     vectors: csr_array  # corpus features x kept features
     norms: NDArray[np.float32]
+    words: VectorFeatures = NO_VECTORS  # Their vectors, times `scale`, are further features.
+    scale: float = 0.0
 
     def matrix(self, terms: csr_array) -> csr_array:
         return normalise(terms, self.norms) @ self.vectors
+
+    def matrices(self, terms: csr_array) -> tuple[csr_array, NDArray[np.float32]]:
+        """Returns the texts' n-gram features, and the sums of their word vectors."""
+        scaled = normalise(terms, self.norms)
+        return scaled @ self.vectors, self.scale * self.words.sums(scaled)
+
+    def with_words(
+        self, words: VectorFeatures, weight: float, terms: csr_array, kinds: NDArray[np.uint8]
+    ) -> "Weighting":
+        """Adds word vectors, so that a mean word's is `weight` times as long as its n-grams."""
+        if not len(words.features):
+            return self
+        uses = np.bincount(terms.indices, terms.data**2, len(kinds))
+        own = uses[words.features]
+        ngram_norm = uses @ self.norms / max(uses[kinds == TOKEN].sum(), 1)
+        vector_norm = own @ words.norms / own.sum() if own.any() else words.norms.mean()
+        scale = weight * float(np.sqrt(ngram_norm / vector_norm))
+        norms = self.norms.copy()
+        norms[words.features] += scale**2 * words.norms
+        return replace(self, norms=norms, words=words, scale=scale)
+
+    def rows(self, features: NDArray[np.int64], weights: NDArray[np.float32]) -> NDArray[Any]:
+        """Returns what each feature adds to the scores, its n-grams and word vector included."""
+        of_ngrams, of_vectors = np.split(weights, [len(self.features)])
+        rows = self.vectors[features] @ of_ngrams
+        places = np.empty(len(self.norms), np.int64)
+        places[features] = np.arange(len(features))
+        rows[places[self.words.features]] += self.words.vectors @ (self.scale * of_vectors)
+        return np.asarray(rows)
 
 
 def normalise(terms: csr_array, norms: NDArray[np.float32]) -> csr_array:

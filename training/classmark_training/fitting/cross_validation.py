@@ -41,8 +41,9 @@ class Recipe:
 
     @classmethod
     def restore(cls, chosen: Mapping[str, Any]) -> Self:
-        tuning = Tuning(**{f.name: chosen[f.name] for f in fields(Tuning) if f.name in chosen})
-        return cls(chosen.get("method", SUPERVISED), tuning)
+        """Settings that were chosen without word vectors do not get them."""
+        given = {f.name: chosen[f.name] for f in fields(Tuning) if f.name in chosen}
+        return cls(chosen.get("method", SUPERVISED), Tuning(**{"vectors": 0.0, **given}))
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class CrossValidation:
     cluster: Cluster = LOCAL
     _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
     _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not learner_of(self.options):
+            object.__setattr__(self, "dataset", self.dataset.with_names())
 
     @cached_property
     def _embedder(self) -> Embedder:
@@ -98,7 +103,8 @@ class CrossValidation:
         embeddings = self.views.embeddings if self.options.tier == "accurate" else None
         problem = self.trainer.problem(self.dataset.at(lesson.labelled), lesson.labels)
         examples = examples_for(method, self.dataset, lesson)
-        return replace(examples, embeddings=embeddings, problem=problem)
+        words = None if learner_of(self.options) else self.views.word_vectors
+        return replace(examples, embeddings=embeddings, problem=problem, word_vectors=words)
 
     def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
         if not self.folds:
@@ -127,7 +133,8 @@ class CrossValidation:
     def _score_fold(self, recipe: Recipe, number: int) -> None:
         held, key = self.folds[number], (recipe.method, number)
         if key not in self._examples:
-            self._examples[key] = self.cluster.share(self.examples(recipe.method, held))
+            examples = replace(self.examples(recipe.method, held), closed=True)
+            self._examples[key] = self.cluster.share(examples)
         fold = self._examples[key], held, recipe.tuning, self.options, self.encoder
         self._margins[recipe, number] = self.cluster.call(_fit_and_score, *fold)
 
@@ -147,4 +154,6 @@ def _fit_and_score(
         found: Scores = kind_class(kind_of(options))(arrays, examples.labels).margins(texts)
         return found
     opened = open_encoder(encoder) if encoder else None
-    return Accurate(arrays, examples.labels, lambda _: vectors[held], opened).margins(texts)
+    known = dict(zip(texts, vectors[held], strict=True))
+    kind = Accurate(arrays, examples.labels, lambda some: np.array([known[t] for t in some]), opened)
+    return kind.margins(texts)

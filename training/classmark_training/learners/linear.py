@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from classmark.kernels.lanes import padded
+from classmark.kinds.accurate import FAST, SURE_LEAD
+from classmark.kinds.linear import UNTRAINED
 from classmark.labels import LabelSet
-from classmark_training.features.corpus import CATEGORY, TOKEN, Corpus
+from classmark_training.features.corpus import CATEGORY, TOKEN, Corpus, featurise
 from classmark_training.features.lexicon_features import entry_rows, with_categories
 from classmark_training.features.weighting import (
     Vocabulary,
@@ -21,6 +23,8 @@ from classmark_training.features.weighting import (
     specificity,
     weigh,
 )
+from classmark_training.features.word_vectors import NO_VECTORS, VectorFeatures, WordVectors
+from classmark_training.numerics.linalg import Dense
 from classmark_training.numerics.solver import Problem, solve
 from classmark_training.options import Categories, Loss, TrainOptions
 
@@ -42,7 +46,9 @@ class Tuning:
     focus: float = 0.3  # Each feature is scaled by its specificity to this power.
     pairs: float = 1.1  # The weight of a word pair, relative to a word.
     grams: float = 0.45  # The weight of a character n-gram, relative to a word.
+    vectors: float = 1.2  # The weight of a word's vector, relative to its n-grams.
     embedding: float = 1.0  # The weight of the encoder's vector, relative to all the n-grams.
+    sure_lead: float | None = None  # The accurate tier skips the encoder for a lead this large.
 
     @property
     def by_kind(self) -> NDArray[np.float64]:
@@ -66,12 +72,24 @@ class Examples:
     # The corpus's unlabelled rows, for a learner that uses them itself.
     pool: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     views: Sequence[tuple[str, ...]] = ()  # The text columns of each of the corpus's rows.
+    word_vectors: WordVectors | None = None
+    closed: bool = False  # Whether the model will score no texts but the corpus's, as in a fold.
     _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
 
     def with_lexicon(self, lexicon: Categories) -> "Examples":
         if lexicon and lexicon not in self._extended:
             self._extended[lexicon] = replace(self, corpus=with_categories(self.corpus, lexicon))
         return self._extended.get(lexicon, self)
+
+    def with_all_words(self) -> "Examples":
+        """Adds each word that has a vector to the corpus, so that it gets weights too."""
+        if self.closed or not self.word_vectors:
+            return self
+        return replace(self, corpus=featurise([*self.corpus.texts, *self.word_vectors.words]))
+
+    @cached_property
+    def vector_features(self) -> VectorFeatures:
+        return self.word_vectors.of(self.corpus) if self.word_vectors else NO_VECTORS
 
     @cached_property
     def terms(self) -> csr_array:
@@ -118,42 +136,82 @@ def problem_of(examples: Examples, cost: float, loss: Loss = "svm") -> Problem:
 
 def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     """Fits the model and returns its arrays, not yet calibrated."""
+    examples = examples.with_all_words() if tuning.vectors else examples
     examples = examples.with_lexicon(options.lexicon)
-    corpus, labels, vocabulary = examples.corpus, examples.labels, examples.vocabulary
+    if examples.embeddings is None:
+        return _fit_table(examples, tuning, options)
+    arrays = _fit_table(examples, tuning, options, examples.embeddings[examples.rows])
+    if tuning.sure_lead is not None:
+        fast = _fit_table(examples, tuning, options)
+        arrays |= {FAST + name: array for name, array in fast.items()}
+        arrays[SURE_LEAD] = np.array([tuning.sure_lead], np.float32)
+    return arrays
+
+
+def _fit_table(
+    examples: Examples, tuning: Tuning, options: TrainOptions, embeddings: Dense | None = None
+) -> dict[str, NDArray[Any]]:
+    """Fits one table of weights, together with those for the rows' `embeddings` if given."""
+    corpus = examples.corpus
+    embeddings = np.empty((len(examples.rows), 0), np.float32) if embeddings is None else embeddings
+    centre = embeddings.mean(axis=0)
+    more = tuning.embedding * (embeddings - centre)
+    weighting, solved, bias = _solve_within_size(examples, tuning, options, more)
+    weights, of_embeddings = np.split(solved, [len(solved) - len(centre)])
+    trained = weighting.features[corpus.kinds[weighting.features] != CATEGORY]
+    words = weighting.words.features
+    untrained = words[~np.isin(words, trained, kind="table")]
+    features = np.concatenate([untrained, trained])
+    table = [corpus.keys[features], weighting.rows(features, weights), weighting.norms[features]]
+    if options.lexicon:
+        entries = entry_rows(options.lexicon, weighting, weights[: len(weighting.features)])
+        table = list(map(np.concatenate, zip(table, entries, strict=True)))
+    of_embeddings = tuning.embedding * of_embeddings
+    arrays = export(table[0], table[1], table[2], bias - centre @ of_embeddings)
+    if len(centre):
+        arrays["encoder_weights"] = of_embeddings
+    arrays["calibration"] = np.zeros((examples.labels.depth, 3), np.float32)
+    arrays[UNTRAINED] = np.array([len(untrained)], np.int64)
+    if not options.keep_rows:
+        # Those of an untrained word would show that one text had it.
+        moments = _moments(weighting, examples.terms)[trained]
+        arrays["moments"] = np.pad(
+            moments, ((len(untrained), len(table[0]) - len(features)), (0, 0))
+        )
+    return arrays
+
+
+def _solve_within_size(
+    examples: Examples, tuning: Tuning, options: TrainOptions, more: Dense
+) -> tuple[Weighting, Dense, Dense]:
+    """Returns the weighting, the weights and the bias. With too many features, it prunes them.
+
+    The weights are those of the n-grams, then of the word vectors, then of `more` features.
+    """
+    corpus, vocabulary = examples.corpus, examples.vocabulary
     by_kind = tuning.by_kind[corpus.kinds[vocabulary.features]]
     emphasis = by_kind * examples.specificity**tuning.focus
     problem = problem_of(examples, tuning.cost, options.loss)
-    most = options.max_features or _MAX_BYTES // (padded(len(labels)) + 24)
-    embeddings = examples.embeddings
-    dense = None if embeddings is None else tuning.embedding * embeddings[examples.rows]
+    most = options.max_features or _MAX_BYTES // (padded(len(examples.labels)) + 24)
+    words = NO_VECTORS
+    if tuning.vectors and examples.word_vectors:
+        room = min(len(examples.word_vectors.words), most // 3)
+        words = examples.vector_features.among_first(room)
+        most -= room
     while True:
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
-        matrix = weighting.matrix(examples.terms)
-        both = matrix if dense is None else hstack([matrix, csr_array(dense)], format="csr")
-        solved, bias = solve(both, problem, options.seed)
-        weights, dense_weights = np.split(solved, [matrix.shape[1]])
-        if len(weights) <= most:
-            break
+        weighting = weighting.with_words(words, tuning.vectors, examples.terms, corpus.kinds)
+        matrix, sums = weighting.matrices(examples.terms)
+        weights, bias = solve(matrix, problem, options.seed, dense=np.hstack([sums, more]))
+        count = matrix.shape[1]
+        if count <= most:
+            return weighting, weights, bias
         # Prune to the features that affect scores most. Favour words: a text needs a known one.
-        usage = np.bincount(matrix.indices, matrix.data**2, len(weights))
-        energy = usage * (weights**2).sum(axis=1)
+        usage = np.bincount(matrix.indices, matrix.data**2, count)
+        energy = usage * (weights[:count] ** 2).sum(axis=1)
         energy[corpus.kinds[vocabulary.features] == TOKEN] *= 10
         kept = np.sort(np.argsort(-energy, kind="stable")[:most])
         vocabulary, emphasis = vocabulary.only(kept), emphasis[kept]
-    features = weighting.features[corpus.kinds[weighting.features] != CATEGORY]
-    rows = weighting.vectors[features] @ weights
-    table = [corpus.keys[features], rows, weighting.norms[features]]
-    if options.lexicon:
-        entries = entry_rows(options.lexicon, weighting, weights)
-        table = list(map(np.concatenate, zip(table, entries, strict=True)))
-    arrays = export(table[0], table[1], table[2], bias)
-    arrays["calibration"] = np.zeros((labels.depth, 3), np.float32)
-    if dense is not None:
-        arrays["encoder_weights"] = tuning.embedding * dense_weights
-    if not options.keep_rows:
-        moments = _moments(weighting, examples.terms)[features]
-        arrays["moments"] = np.pad(moments, ((0, len(table[0]) - len(features)), (0, 0)))
-    return arrays
 
 
 def export(

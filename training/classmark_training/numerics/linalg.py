@@ -1,4 +1,6 @@
-"""Normalises rows, and reduces their dimensions by truncated SVD."""
+"""Small pieces of linear algebra: unit rows, truncated SVD and conjugate gradients."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,27 @@ Dense = NDArray[np.float32]
 def unit(rows: NDArray[np.floating]) -> Dense:
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.asarray(rows / np.maximum(lengths, 1e-9), np.float32)
+
+
+def conjugate_gradients(
+    times: Callable[[Dense], Dense], targets: Dense, diagonal: Dense | float = 1.0
+) -> Dense:
+    """Solves `times(x) = targets` for all columns at once. The matrix's `diagonal` speeds it up."""
+    solution, residual = np.zeros_like(targets), targets.copy()
+    direction = residual / diagonal
+    size = (residual * direction).sum(axis=0)
+    enough = 1e-4 * size.sum()
+    for _ in range(100):
+        image = times(direction)
+        step = size / ((direction * image).sum(axis=0) + 1e-20)
+        solution += step * direction
+        residual -= step * image
+        scaled = residual / diagonal
+        size, before = (residual * scaled).sum(axis=0), size
+        if size.sum() <= enough:
+            break
+        direction = scaled + size / (before + 1e-20) * direction
+    return solution
 
 
 def leading_directions(matrix: csr_array | Dense, most: int, seed: int) -> NDArray[np.floating]:

@@ -33,21 +33,27 @@ class Problem:
 
 
 def solve(
-    features: csr_array, problem: Problem, seed: int = 0, tolerance: float = 0.03
+    features: csr_array,
+    problem: Problem,
+    seed: int = 0,
+    tolerance: float = 0.03,
+    dense: NDArray[np.float32] | None = None,
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Returns weights (features x labels) and biases.
+    """Returns weights (features x labels) and biases. `dense` has more features, which come last.
 
     It stops when the dual's gradient, as a root mean square over the entries that moved, is under
     `tolerance`.
     """
     width = problem.signs.shape[1]
-    weights = np.zeros((features.shape[1] + 1, padded(width)), np.float32)
+    dense = np.empty((features.shape[0], 0), np.float32) if dense is None else dense
+    weights = np.zeros((features.shape[1] + dense.shape[1] + 1, padded(width)), np.float32)
     boosts = np.ones(width) if problem.boosts is None else problem.boosts
     goals = np.ones((1, width)) if problem.goals is None else problem.goals
     _descend(
         features.indptr.astype(np.int64, copy=False),
         features.indices.astype(np.int32, copy=False),
         features.data.astype(np.float32, copy=False),
+        np.ascontiguousarray(dense, np.float32),
         np.ascontiguousarray(problem.signs),
         np.ascontiguousarray(goals, np.float32),
         problem.costs.astype(np.float64),
@@ -90,11 +96,19 @@ def _logistic_step(alpha: float, margin: float, norm: float, cost: float) -> tup
     return cost * share, (cost * share - alpha) * (norm + 4.0 / cost)
 
 
+@step
+def _move(weights: Any, columns: Any, values: Any, changes: Any, lane: int) -> None:
+    """Adds a row's features, times each label's change, to one lane of labels."""
+    for at in range(len(columns)):
+        add_lanes(weights, columns[at] * weights.shape[1] + lane, changes, lane, values[at])
+
+
 @kernel
 def _descend(
     starts: Any,
     columns: Any,
     values: Any,
+    dense: Any,
     signs: Any,
     goals: Any,
     costs: Any,
@@ -109,11 +123,14 @@ def _descend(
     rows, labels = signs.shape
     width = weights.shape[1]
     bias = (len(weights) - 1) * width
+    dense_columns = np.arange(len(weights) - 1 - dense.shape[1], len(weights) - 1).astype(np.int32)
     alphas = np.zeros((rows, labels), np.float32)
     norms = np.full(rows, intercept)
     for row in range(rows):
         for at in range(starts[row], starts[row + 1]):
             norms[row] += values[at] ** 2
+        for value in dense[row]:
+            norms[row] += value**2
     scores, changes = np.empty(width, np.float32), np.zeros(width, np.float32)
     order: Any = np.flatnonzero(costs > 0)
     for _ in range(_MAX_PASSES):
@@ -126,6 +143,7 @@ def _descend(
             for label in range(width):
                 scores[label] = weights[-1, label]
             add_rows(scores, weights, columns[first:end], values[first:end])
+            add_rows(scores, weights, dense_columns, dense[row])
             for lane in range(0, labels, LANES):
                 moved = False
                 for label in range(lane, min(lane + LANES, labels)):
@@ -143,10 +161,7 @@ def _descend(
                     moved |= best != alpha
                 if moved:
                     add_lanes(weights, bias + lane, changes, lane, intercept)
-                    for at in range(first, end):
-                        place = np.uint64(at)
-                        add_lanes(
-                            weights, columns[place] * width + lane, changes, lane, values[place]
-                        )
+                    _move(weights, columns[first:end], values[first:end], changes, lane)
+                    _move(weights, dense_columns, dense[row], changes, lane)
         if squares <= tolerance**2 * active:
             break

@@ -21,6 +21,7 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark.kernels.linear import UNKNOWN
+from classmark.kinds.linear import untrained_rows
 from classmark_training.report.scored import Scored
 
 # The kinds whose `keys` are the featuriser's.
@@ -66,7 +67,8 @@ def read_words(scored: Scored) -> Words:
     model = scored.model
     right = scored.outcomes.right
     ngrams = model.manifest.kind in NGRAM_KINDS
-    known = np.sort(np.asarray(model.arrays["keys"])) if ngrams else np.empty(0, np.uint64)
+    keys = model.arrays["keys"][untrained_rows(model.arrays) :] if ngrams else ()
+    known = np.sort(np.asarray(keys, np.uint64))
     negated = []
     rows, errors = Counter[str](), Counter[str]()
     for first in range(0, len(scored.texts), _BATCH):

@@ -9,7 +9,7 @@ Each group of sibling labels is a problem of its own:
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark_training.numerics.linalg import Dense
+from classmark_training.numerics.linalg import Dense, conjugate_gradients
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.neighbour_graph import NeighbourGraph, build_graph
 
@@ -67,21 +67,12 @@ def _ridge(graph: NeighbourGraph, rows: NDArray[np.int64], targets: Dense, weigh
     """Solved in the dual by conjugate gradients, for all labels at once."""
     dense, sparse = graph.meaning[rows], graph.ngrams[rows]
     mean = np.average(targets, axis=0, weights=weights)
-    duals = np.zeros_like(targets)
-    residual = targets - mean
-    direction = residual.copy()
-    size = (residual**2).sum(axis=0)
-    enough = 1e-4 * size.sum()
-    for _ in range(100):
-        image = dense @ (dense.T @ direction) + _NGRAM_WEIGHT * (sparse @ (sparse.T @ direction))
-        image += _RIDGE / weights[:, None] * direction
-        step = size / ((direction * image).sum(axis=0) + 1e-20)
-        duals += step * direction
-        residual -= step * image
-        size, before = (residual**2).sum(axis=0), size
-        if size.sum() <= enough:
-            break
-        direction = residual + size / (before + 1e-20) * direction
+
+    def kernel_times(duals: Dense) -> Dense:
+        image = dense @ (dense.T @ duals) + _NGRAM_WEIGHT * (sparse @ (sparse.T @ duals))
+        return np.asarray(image + _RIDGE / weights[:, None] * duals)
+
+    duals = conjugate_gradients(kernel_times, targets - mean)
     scores = graph.meaning @ (dense.T @ duals) + _NGRAM_WEIGHT * (graph.ngrams @ (sparse.T @ duals))
     return np.asarray(scores + mean, np.float32)
 

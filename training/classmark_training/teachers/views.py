@@ -12,7 +12,10 @@ from sklearn.preprocessing import normalize
 from classmark_training.data.dataset import Dataset
 from classmark_training.features.corpus import Corpus, featurise
 from classmark_training.features.weighting import choose_vocabulary, weigh
+from classmark_training.features.word_vectors import WordVectors, english
 from classmark_training.learners.linear import Tuning
+
+_MIN_COVERAGE = 0.5
 
 Made = TypeVar("Made")
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
@@ -32,8 +35,13 @@ def ngram_matrix(corpus: Corpus) -> csr_array:
 class Views:
     """Computes each matrix on first use, and shares it among all folds and teachers."""
 
-    def __init__(self, dataset: Dataset, embed: Embed | None = None) -> None:
-        self._dataset, self._embed = dataset, embed
+    def __init__(
+        self,
+        dataset: Dataset,
+        embed: Embed | None = None,
+        open_table: Callable[[], WordVectors] = english,
+    ) -> None:
+        self._dataset, self._embed, self._open_table = dataset, embed, open_table
         self._made: dict[Hashable, Any] = {}
         self._lock = RLock()
 
@@ -55,6 +63,16 @@ class Views:
         if len(self._dataset.views[0]) == 1:
             return [self.ngrams]
         return self.shared("columns", lambda: [ngram_matrix(featurise(own)) for own in texts])
+
+    @property
+    def word_vectors(self) -> WordVectors | None:
+        """The table of word vectors, or None if it lacks most of the texts' words."""
+
+        def suitable() -> WordVectors | None:
+            table = self._open_table()
+            return table if table.coverage(self._dataset.corpus) >= _MIN_COVERAGE else None
+
+        return self.shared("word vectors", suitable)
 
     @property
     def embeddings(self) -> NDArray[np.float32] | None:
