@@ -67,6 +67,8 @@ def test_other_learners_and_tasks(run, tmp_path):
     value = ("validate", data, "--learner=kernel", "--value-column=size", *PLAIN)
     assert run(*value, "--json")["correlation"] > 0.7
     assert "--resamples" in run(*value, "--resamples=2", code=2).stderr
+    by_task = ("validate", data, "--learner=kernel", "--task=value", "--label-column=size", *PLAIN)
+    assert "--resamples" in run(*by_task, "--resamples=2", code=2).stderr
     assert "--projection alone" in run("validate", data, "--dimensions=2", code=2).stderr
     assert "learns nothing" in run("validate", data, "--learner=lexicon", code=2).stderr
 

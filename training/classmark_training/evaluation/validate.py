@@ -168,8 +168,8 @@ def _resample(study: Study, number: int) -> tuple[float, Evaluation]:
 
 def resample(study: Study, count: int) -> Resampling:
     """Refits teacher and student `count` times, with the study's settings and features."""
-    if study.validation.options.value_column:
-        raise InputError("--resamples measures accuracy, which a --value-column does not have.")
+    if not study.model.task.gives_labels:
+        raise InputError("--resamples measures accuracy, which a model of a value does not have.")
     log.info("Resampling %s times", f"{count:,}")
     results = in_parallel(lambda number: _resample(study, number), range(count))
     runs = [scores for _, scores in results]
