@@ -54,13 +54,6 @@ class FastPathApp:
         self._finder = Finder(app)
         self.short_cuts: dict[bytes, Any] = self._finder.short_cuts()
 
-    def _admit(self, target: Target, headers: Headers) -> bool:
-        """Checks access and load. Returns whether the request's texts may be sampled."""
-        trusted = self._access.check(target.scope, headers)
-        if target.scope not in KEYLESS:  # Probes and scrapes are never shed.
-            self._load.check()
-        return trusted
-
     def at_once(
         self, url: bytes, pairs: list[tuple[bytes, bytes]], body: bytes
     ) -> tuple[bytes, bytes] | Response | None:
@@ -73,7 +66,8 @@ class FastPathApp:
         target = self.short_cuts[url]
         route = target.json
         try:
-            trusted = self._admit(target, headers)
+            trusted = self._access.check(target.scope, headers)
+            self._load.check()
             request = parse(body, route.request, self._settings)
             if (reply := route.at_once(request)) is None:
                 return None
@@ -116,21 +110,12 @@ class FastPathApp:
         headers = dict(scope["headers"])
         mark = self._assign_id(headers)
         target = self._finder.find(scope["method"], scope["path"])
-
-        async def respond(message: Message) -> None:
-            """Counts a reply before it is sent, so that any later scrape includes it."""
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), (ID_HEADER, mark)]
-                route = target.template or getattr(scope.get("route"), "path", "other")
-                self._record(route, message["status"], perf_counter() - began)
-            await send(message)
-
         reservation = None
         reply: Any = self._app
         try:
             try:
-                trusted = self._admit(target, headers)
-                if target.json or target.scope not in KEYLESS:
+                trusted = self._access.check(target.scope, headers)
+                if target.json or target.scope not in KEYLESS:  # Probes and scrapes are never shed.
                     declared = int(headers.get(b"content-length", 0))
                     reservation = Reservation(self._load, receive, declared)
                     if target.json:
@@ -151,17 +136,30 @@ class FastPathApp:
                     # A webhook's sender shows nobody the reply.
                     log.error("A request to %s was refused: %s", target.template, error)
             if not target.json or callable(reply):
-                await reply(scope, receive, respond)
+                await reply(scope, receive, self._counting(send, scope, target, began))
             elif isinstance(reply, bytes):
-                head = [_JSON, (b"content-length", b"%d" % len(reply))]
+                head = [_JSON, (b"content-length", b"%d" % len(reply)), (ID_HEADER, mark)]
                 status = target.json.status
-                await respond({"type": "http.response.start", "status": status, "headers": head})
+                self._record(target.json.path, status, perf_counter() - began)
+                await send({"type": "http.response.start", "status": status, "headers": head})
                 await send({"type": "http.response.body", "body": reply})
             else:
                 await self._stream(target.json, began, reply, receive, send)
         finally:
             if reservation:
                 reservation.release()
+
+    def _counting(self, send: Send, scope: Scope, target: Target, began: float) -> Send:
+        """Wraps `send` to add the request's id, and to count the reply before it is sent."""
+
+        async def respond(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (ID_HEADER, request_id.get())]
+                route = target.template or getattr(scope.get("route"), "path", "other")
+                self._record(route, message["status"], perf_counter() - began)
+            await send(message)
+
+        return respond
 
     async def _run_json(
         self, route: JsonRoute, reservation: Reservation, trusted: bool

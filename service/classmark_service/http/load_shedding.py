@@ -67,7 +67,7 @@ class Reservation:
             self._reserve_bytes()
         return message
 
-    async def read_body(self) -> bytearray:
+    async def read_body(self) -> bytes | bytearray:
         body = bytearray()
         while not self._complete:
             if len(body) > _HUGE_BODY_BYTES and not self._huge:
@@ -75,7 +75,10 @@ class Reservation:
             message = await self.receive()
             if message["type"] != "http.request":
                 raise ClientDisconnect
-            body += message["body"]
+            part: bytes = message["body"]
+            if self._complete and not body:  # Most bodies come in one piece, and need no copy.
+                return part
+            body += part
         return body
 
     def release(self) -> None:

@@ -31,6 +31,8 @@ def test_requests_past_the_limit_are_shed_but_probes_are_not(narrow):
             assert is_shed(next(as_completed(sent, 60)).result())
             assert is_shed(narrow.post("/predict", model="joy", text="a"))
             assert is_shed(narrow.client.get("/models"))
+            with narrow.begin(f"Content-Length: {1 << 30}") as too_large:  # A retry cannot help.
+                assert too_large.recv(12) == b"HTTP/1.1 413"
             for path in ("/healthz", "/readyz", "/metrics"):
                 assert narrow.client.get(path).status_code == 200
             assert narrow.metric("classmark_shed_total") == before + 3
