@@ -1,7 +1,7 @@
 """The interface of every model kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import eq
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -30,6 +30,15 @@ class Scores(NamedTuple):
         """Whether the model knows any word of each text."""
         return self.tallies[:, 2] > 0
 
+    def ranked(self, chosen: NDArray[np.bool_]) -> list[list[int]]:
+        """Returns each text's `chosen` nodes, most probable first."""
+        found: list[list[int]] = [[] for _ in self.tallies]
+        texts, nodes = chosen.nonzero()
+        order = np.argsort(-self.probabilities[texts, nodes], kind="stable")
+        for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
+            found[text].append(node)
+        return found
+
     def take(self, rows: NDArray[np.int64]) -> "Scores":
         return Scores(self.probabilities[rows], self.tallies[rows])
 
@@ -45,6 +54,7 @@ class Reading(ABC):
     """A scored batch, with whatever else its kind adds to replies and sheets."""
 
     scores: Scores
+    margins: Scores | None = None  # The scores before calibration, if the kind has any.
 
     @abstractmethod
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
@@ -77,6 +87,8 @@ class Kind(ABC):
 
     encoder: "Encoder | None" = None
     slow = False  # Whether a text takes milliseconds to score.
+    # If a text may get several labels: a function that says which it gets, as texts x labels.
+    chosen: Callable[[Scores], NDArray[np.bool_]] | None = None
 
     @classmethod
     def load(cls: Any, artifact: Artifact, labels: LabelSet) -> "Kind":

@@ -46,12 +46,11 @@ class Kernel(Reader):
     def read(self, texts: Sequence[str]) -> "_Pass":
         return _Pass(self, texts)
 
-    def margins(self, texts: Sequence[str]) -> Scores:
-        return self.read(texts).margins
-
 
 class _Pass(Reading):
     """Multiplies row by row, since a matrix product's rounding depends on the batch's size."""
+
+    margins: Scores
 
     def __init__(self, model: Kernel, texts: Sequence[str]) -> None:
         self._model, self._texts = model, texts

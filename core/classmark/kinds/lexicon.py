@@ -59,9 +59,6 @@ class Lexicon(Reader):
     def read(self, texts: Sequence[str]) -> Reading:
         return _Matches(self, *search(*pack(texts), self._entries, SINGLES | PHRASES | LITERAL))
 
-    def margins(self, texts: Sequence[str]) -> Scores:
-        return self.score(texts)
-
 
 class _Matches(Reading):
     def __init__(self, kind: Lexicon, found: NDArray[np.int64], words: NDArray[np.int32]) -> None:

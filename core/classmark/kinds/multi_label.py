@@ -44,6 +44,7 @@ class MultiLabel(Reader):
         self.linear = Linear(arrays, labels)
         self.ids = labels.ids
         self.links = SigmoidCalibration(arrays, len(labels))
+        self.chosen = self.links.chosen
 
     def margins(self, texts: Sequence[str]) -> Scores:
         return self.linear.margins(texts)
@@ -53,19 +54,6 @@ class MultiLabel(Reader):
 
     def spell(self, text: str, answer: Any) -> str:
         return encode([answer] if isinstance(answer, str) else answer)
-
-    def nodes(self, scores: Scores) -> list[list[int]]:
-        """Each text's labels, most probable first."""
-        return _ranked(scores, self.links.chosen(scores))
-
-
-def _ranked(scores: Scores, chosen: NDArray[np.bool_]) -> list[list[int]]:
-    found: list[list[int]] = [[] for _ in scores.tallies]
-    texts, nodes = chosen.nonzero()
-    order = np.argsort(-scores.probabilities[texts, nodes], kind="stable")
-    for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
-        found[text].append(node)
-    return found
 
 
 @dataclass
@@ -82,7 +70,7 @@ class _Sets(Reading):
         return self.kind.links.chosen(self.scores)
 
     def _labels(self) -> list[list[str]]:
-        return [[self.kind.ids[node] for node in own] for own in _ranked(self.scores, self._chosen)]
+        return [[self.kind.ids[node] for node in own] for own in self.scores.ranked(self._chosen)]
 
     def _doubts(self) -> list[bool]:
         """A text is for review if its set is in doubt."""

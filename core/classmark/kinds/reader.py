@@ -10,13 +10,17 @@ from classmark.kinds.base import Attributions, Kind, Reading, Scores
 
 
 class Reader(Kind):
-    """Derives `score` and `attribute` from `read`. Callers see only a `Kind`."""
+    """Derives `score`, `margins` and `attribute` from `read`. Callers see only a `Kind`."""
 
     @abstractmethod
     def read(self, texts: Sequence[str]) -> Reading: ...
 
     def score(self, texts: Sequence[str]) -> Scores:
         return self.read(texts).scores
+
+    def margins(self, texts: Sequence[str]) -> Scores:
+        reading = self.read(texts)
+        return reading.margins or reading.scores
 
     def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
         return self.read(texts).attribute(nodes, most)

@@ -7,7 +7,6 @@ import numpy as np
 from classmark.kernels.compiler import UncheckedCall, kernel, step
 from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
 from classmark.kinds.base import Scores
-from classmark.kinds.multi_label import MultiLabel
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.replies import USUAL
@@ -110,7 +109,7 @@ class Meter:
         self._table = np.zeros((2, len(series)), np.int32)
         self._table[_MASK, model.label_set.leaves] = -1
         self._table[_CELL] = [cells[name] for name in series]
-        self._choose = model.kind.links.chosen if isinstance(model.kind, MultiLabel) else None
+        self._choose = model.kind.chosen
         self._add = UncheckedCall(add)
         self.add(Scores(np.zeros((0, len(series)), np.float32), np.zeros((0, 3), np.int32)))
 

@@ -44,9 +44,6 @@ class Autoencoder(Reader):
     def read(self, texts: Sequence[str]) -> "Parse":
         return Parse(self, texts)
 
-    def margins(self, texts: Sequence[str]) -> Scores:
-        return self.read(texts).margins
-
 
 class Parse(Reading):
     def __init__(self, model: Autoencoder, texts: Sequence[str]) -> None:

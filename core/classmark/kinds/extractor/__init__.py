@@ -110,9 +110,6 @@ class Extractor(Reader):
             partial.append(len(page.text) > MAX_CHARACTERS)
         return Extraction(self.nodes, pages, sizes, partial)
 
-    def margins(self, texts: Sequence[str]) -> Scores:
-        return self.score(texts)
-
     def spell(self, text: str, answer: Any) -> str:
         given = answers.decode(answer)
         page = read_page(text)

@@ -36,10 +36,6 @@ class Topics(Reader):
     def read(self, texts: Sequence[str]) -> "Mixing":
         return Mixing(self, texts)
 
-    def margins(self, texts: Sequence[str]) -> Scores:
-        """Scores before calibration. Without a head, the mixtures."""
-        return self.read(texts).margins
-
 
 class Mixing(Reading):
     def __init__(self, model: Topics, texts: Sequence[str]) -> None:
@@ -54,7 +50,7 @@ class Mixing(Reading):
         self.mixtures = counts / self._totals
         tallies = self._tallies()
         if model.tree is None:
-            self.scores = self.margins = Scores(self.mixtures.astype(np.float32), tallies)
+            self.scores = Scores(self.mixtures.astype(np.float32), tallies)
             return
         self.margins = Scores(combine(self.mixtures, model.head, model.bias), tallies)
         shares = calibrate(self.margins.probabilities, self.margins.known, model.tree)

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from classmark.errors import ClassmarkError, UnavailableError
 from classmark.kinds.base import Scores
-from classmark.kinds.multi_label import MultiLabel
 from classmark.model import Model
 from classmark_service.http.access import requires
 from classmark_service.http.route_lookup import Route
@@ -63,8 +62,8 @@ def _version(model: Model) -> dict[str, str]:
 
 def _chosen(model: Model, scores: Scores) -> list[list[int]]:
     """Each text's nodes, most probable first."""
-    if isinstance(model.kind, MultiLabel):
-        return model.kind.nodes(scores)
+    if model.kind.chosen:
+        return scores.ranked(model.kind.chosen(scores))
     best = model.replies.decide(scores).nodes.tolist()
     return [[node] if known else [] for node, known in zip(best, scores.known, strict=True)]
 
