@@ -62,13 +62,14 @@ class Feedback:
         if model.name not in self._adopted:
             await self._adopt(model.name)
         submission = Submission(model.name, entries, model.label_set, task=model.manifest.task)
-        return await self._writer.add(submission)
+        receipt: Receipt = await self._writer.write(submission)
+        return receipt
 
     async def erase(self, name: str, ids: Sequence[str], keep_pool: bool = False) -> int:
         """Erases items, and returns how many of them existed."""
         self._store_samples()  # A copy that was still waiting would bring the text back.
-        erasures = (self._writer.erase(Erasure(name, id, keep_pool)) for id in ids)
-        count = sum(await asyncio.gather(*erasures))
+        erasures = (self._writer.write(Erasure(name, id, keep_pool)) for id in ids)
+        count: int = sum(await asyncio.gather(*erasures))
         if count:
             with suppress(TimeoutError):  # The thread goes on.
                 async with asyncio.timeout(_REGISTRY_SECONDS):

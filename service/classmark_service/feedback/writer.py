@@ -71,14 +71,6 @@ class Writer:
         self._watching = self._stopped = False
         self._fault: str | None = None
 
-    async def add(self, submission: Submission) -> Receipt:
-        receipt: Receipt = await self._do(submission)
-        return receipt
-
-    async def erase(self, erasure: Erasure) -> bool:
-        """Erases an item, and returns whether it existed."""
-        return bool(await self._do(erasure))
-
     def stop(self) -> None:
         """Finishes what is waiting, unless the database has hung."""
         with self._changed:
@@ -108,7 +100,8 @@ class Writer:
             self._watch()
         return job.outcome
 
-    async def _do(self, work: Submission | Erasure) -> Any:
+    async def write(self, work: Submission | Erasure) -> Any:
+        """Returns a submission's `Receipt`, or whether an erased item existed."""
         outcome = await self.submit(work)
         if isinstance(outcome, UnavailableError):
             raise UnavailableError(str(outcome))  # A shared error would gather tracebacks.

@@ -11,7 +11,7 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,8 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+
+from classmark.system import locks
 
 Cells = NDArray[np.float64]
 # How many of a model's versions outlast their unloading, so that their last counts are scraped.
@@ -68,10 +70,8 @@ class _Memory:
         self._slots: dict[str, tuple[bytes, Cells, weakref.ref[SharedCounters]]] = {}
         self._lock = threading.Lock()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with self._lock:
-            yield
+    def locked(self) -> AbstractContextManager[bool]:
+        return self._lock
 
     def take(self, name: str, key: bytes, size: int) -> SharedCounters | None:
         _, stored, holder = self._slots.get(name, (key, np.zeros(size), None))
@@ -89,16 +89,6 @@ class _Memory:
         del self._slots[name]
 
 
-def _lock(descriptor: int, wait: bool = False) -> bool:
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
-
-
 class _Folder:
     """Keeps each array in a file, which its worker locks for as long as it maps it."""
 
@@ -109,7 +99,7 @@ class _Folder:
     def locked(self) -> Iterator[None]:
         descriptor = os.open(self._path, os.O_RDONLY)
         try:
-            _lock(descriptor, wait=True)
+            locks.lock(descriptor, wait=True)
             yield
         finally:
             os.close(descriptor)
@@ -121,7 +111,7 @@ class _Folder:
             (self._path / "new").write_bytes(line + bytes(8 * size))
             (self._path / "new").replace(path)
         with path.open("r+b") as file:
-            if not _lock(file.fileno()):
+            if not locks.lock(file.fileno()):
                 return None
             return SharedCounters(np.frombuffer(mmap.mmap(file.fileno(), 0), offset=len(line)))
 
@@ -129,7 +119,7 @@ class _Folder:
         for path in self._path.glob("*.counts"):
             with path.open("rb") as file:
                 key, stored = file.readline(), np.frombuffer(file.read())
-                held = not _lock(file.fileno())
+                held = not locks.lock(file.fileno())
             yield _Slot(path.stem, key, stored, held)
 
     def remove(self, name: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 import orjson
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from classmark.kinds.base import Scores
 from classmark.model import Model
@@ -14,6 +14,7 @@ from classmark_service.http.access import requires
 from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import LenientBody, Name, classifier
+from classmark_service.schemas import documented_by
 from classmark_service.service import Service
 
 _BYTES_PER_SCORE = 32
@@ -27,9 +28,7 @@ class Parameters(LenientBody):
 
 
 class Classification(LenientBody):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"inputs": "Lovely!", "parameters": {"top_k": 2}}]}
-    )
+    model_config = documented_by({"inputs": "Lovely!", "parameters": {"top_k": 2}})
 
     inputs: str | Annotated[list[str], Field(fail_fast=True)]
     parameters: Parameters | None = None

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import orjson
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from classmark.errors import InputError, LimitError, UnavailableError
 from classmark.kinds.base import Scores
@@ -19,6 +19,7 @@ from classmark_service.http.access import requires
 from classmark_service.http.openapi import request_body
 from classmark_service.http.route_lookup import Route
 from classmark_service.protocols.base import LenientBody, Name, as_json, classifier
+from classmark_service.schemas import documented_by
 from classmark_service.schemas.parsing import parse
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
@@ -52,12 +53,8 @@ class Output(LenientBody):
 
 
 class Inference(LenientBody):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"inputs": [{"name": "text", "datatype": "BYTES", "shape": [1], "data": ["Yay"]}]}
-            ]
-        }
+    model_config = documented_by(
+        {"inputs": [{"name": "text", "datatype": "BYTES", "shape": [1], "data": ["Yay"]}]}
     )
 
     id: str | None = None

@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from classmark.encoder import Vectors
 from classmark.shares import Count, Estimate
 from classmark_service.http.openapi import json_router
 from classmark_service.http.route_lookup import JsonRoute
-from classmark_service.schemas import Body, check_texts
+from classmark_service.schemas import Body, check_texts, documented_by
 from classmark_service.service import Service
 from classmark_service.settings import ServiceSettings
 
@@ -18,9 +18,7 @@ _CELLS = 1 << 17
 
 
 class EstimateRequest(Body):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"model": "joy", "texts": ["What a lovely day!", "Ugh"]}]}
-    )
+    model_config = documented_by({"model": "joy", "texts": ["What a lovely day!", "Ugh"]})
 
     model: str = Field(description="`joy` (the production version), `joy@3` or `joy@candidate`.")
     texts: Annotated[list[str], Field(fail_fast=True)]

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from classmark.feedback.review import ReviewCall, hand_out
 from classmark.model import Model
-from classmark_service.schemas import Body
+from classmark_service.schemas import Body, documented_by
 from classmark_service.schemas.feedback import Short
 from classmark_service.service import Service
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class ReviewRequest(Body):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "joy", "coder": "ana"}]})
+    model_config = documented_by({"model": "joy", "coder": "ana"})
 
     model: str
     coder: Short = Field(description="Send it as the `source` of the feedback too.")

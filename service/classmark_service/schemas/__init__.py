@@ -13,11 +13,18 @@ from classmark.replies import Prediction
 from classmark_service.settings import ServiceSettings
 
 _DEFAULTS = Options()
-_ONE_OF: list[Any] = [
-    {"required": ["text"], "properties": {"text": {"type": "string"}}},
-    {"required": ["texts"], "properties": {"texts": {"type": "array"}}},
-]
 _BILL = "To amend the Higher Education Act of 1965 to expand student loan forgiveness"
+
+
+def documented_by(*examples: dict[str, Any], text_or: str = "") -> ConfigDict:
+    """Gives a request its OpenAPI examples. `text_or` names a list that may replace `text`."""
+    schema: dict[str, Any] = {"examples": list(examples)}
+    if text_or:
+        schema["oneOf"] = [
+            {"required": [name], "properties": {name: {"type": kind}}}
+            for name, kind in (("text", "string"), (text_or, "array"))
+        ]
+    return ConfigDict(json_schema_extra=schema)
 
 
 class Body(BaseModel):
@@ -47,14 +54,10 @@ def _predict_options(top_k: int, target: float | None) -> Options:
 class PredictRequest(Body):
     """Give either `text` or `texts`."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "oneOf": _ONE_OF,
-            "examples": [
-                {"model": "bill-topics", "text": _BILL},
-                {"model": "joy", "texts": ["What a lovely day!", "I am not happy"], "top_k": 2},
-            ],
-        }
+    model_config = documented_by(
+        {"model": "bill-topics", "text": _BILL},
+        {"model": "joy", "texts": ["What a lovely day!", "I am not happy"], "top_k": 2},
+        text_or="texts",
     )
 
     model: str = Field(description="`joy` (the production version), `joy@3` or `joy@candidate`.")
@@ -80,14 +83,10 @@ class PredictRequest(Body):
 class ExplainRequest(PredictRequest):
     """Give either `text` or `texts`."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "oneOf": _ONE_OF,
-            "examples": [
-                {"model": "bill-topics", "text": _BILL},
-                {"model": "joy", "text": "I am not happy", "label": "joy", "max_contributions": 5},
-            ],
-        }
+    model_config = documented_by(
+        {"model": "bill-topics", "text": _BILL},
+        {"model": "joy", "text": "I am not happy", "label": "joy", "max_contributions": 5},
+        text_or="texts",
     )
 
     label: str | None = Field(None, description="The label to explain. By default, the best.")

@@ -1,23 +1,19 @@
 """What POST /feedback takes and gives."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from classmark.errors import InputError
 from classmark.feedback.items import MAX_CHARACTERS, Entry
 from classmark.model import Model
 from classmark.tasks import TASKS
-from classmark_service.schemas import Body, check_texts
+from classmark_service.schemas import Body, check_texts, documented_by
 from classmark_service.settings import ServiceSettings
 
 Short = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
 _ANSWER_FIELDS = tuple(dict.fromkeys(task.answer_field for task in TASKS.values()))
-_ONE_OF: list[Any] = [
-    {"required": ["text"], "properties": {"text": {"type": "string"}}},
-    {"required": ["items"], "properties": {"items": {"type": "array"}}},
-]
 
 
 class _Details(Body):
@@ -52,14 +48,10 @@ class FeedbackItem(_Details):
 class FeedbackRequest(_Details):
     """Give either `text` or `items`. Beside `items`, `source` and `version` are their defaults."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "oneOf": _ONE_OF,
-            "examples": [
-                {"model": "joy", "text": "Oh my Gaga!!!", "label": "joy"},
-                {"model": "joy", "source": "ana", "items": [{"text": "Ugh", "label": "not_joy"}]},
-            ],
-        }
+    model_config = documented_by(
+        {"model": "joy", "text": "Oh my Gaga!!!", "label": "joy"},
+        {"model": "joy", "source": "ana", "items": [{"text": "Ugh", "label": "not_joy"}]},
+        text_or="items",
     )
 
     model: str

@@ -13,6 +13,7 @@ from classmark_service.settings import ServiceSettings
 
 # Only this many characters from each end of a long text are hashed.
 _END = 1 << 11
+_CANARY, _SHADOW = "Canary", "Shadow"
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +50,12 @@ class Rollouts:
         self.canaries = {
             ref.name: Canary(served, fraction)
             for ref, fraction in self._settings.canary.items()
-            if (served := self._start("Canary", str(ref), states, self._check_canary))
+            if (served := self._start(_CANARY, str(ref), states))
         }
         self.shadows = {
             name: served
             for name, reference in self._settings.shadow.items()
-            if (served := self._start("Shadow", reference, states))
+            if (served := self._start(_SHADOW, reference, states))
         }
         for subject, state in states.items() - self._states.items():
             log.info("%s %s", subject, state)
@@ -67,18 +68,12 @@ class Rollouts:
                 return served
         return None
 
-    def _start(
-        self,
-        role: str,
-        reference: str,
-        states: dict[str, str],
-        check: Callable[[Ref], None] | None = None,
-    ) -> Served | None:
+    def _start(self, role: str, reference: str, states: dict[str, str]) -> Served | None:
         served = None
         try:
             ref = self._registry.resolve(reference)
-            if check:
-                check(ref)
+            if role == _CANARY:
+                self._check_canary(ref)
             served = self.loaded(ref) or self._load(ref)
             state = f"is on, as {ref}."
         except Exception as error:

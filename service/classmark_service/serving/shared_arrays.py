@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Artifact
+from classmark.system import locks
 from classmark_service.settings import WORKERS_FOLDER
 
 # A smaller array is not worth the file descriptors.
@@ -27,15 +28,13 @@ def shared(artifact: Artifact) -> Artifact:
     folder = os.environ.get(WORKERS_FOLDER)
     if not folder or sys.platform != "linux":
         return artifact
-    import fcntl
-
     arrays = dict(artifact.arrays)
     links = Path(folder, "arrays")
     # Some builds of Python lack the calls. On any failure, this worker keeps its own copy.
     with suppress(OSError, AttributeError):
         links.mkdir(exist_ok=True)
         with (links / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            locks.lock(lock.fileno(), wait=True)
             for name, array in artifact.arrays.items():
                 checksum = artifact.manifest.checksums.get(f"{name}.npy")
                 if checksum and array.nbytes >= _MIN_BYTES:

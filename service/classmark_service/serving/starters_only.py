@@ -21,15 +21,10 @@ class StartersOnly(Catalogue):
     def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
         super().__init__(without_registry(settings), metrics)
         self._full_settings = settings
-        self._closed = threading.Event()
 
     def start(self) -> None:
         super().start()
         threading.Thread(target=self._log_withheld, name="withheld", daemon=True).start()
-
-    def stop(self) -> None:
-        self._closed.set()
-        super().stop()
 
     async def get(self, reference: str) -> Served:
         """Gives the same refusal whether or not the user has such a model."""
@@ -40,7 +35,7 @@ class StartersOnly(Catalogue):
 
     def _log_withheld(self) -> None:
         logged: set[Ref] = set()
-        while not self._closed.wait(self._full_settings.poll_seconds):
+        while not self._stopped.wait(self._poll_seconds):
             with suppress(ClassmarkError):
                 for ref in set(own_versions(self._full_settings)) - logged:
                     log.error("%s is not served. %s", ref, ADVICE)

@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from classmark.system import private
+from classmark.system import locks, private
 
 LOCK_SECONDS = 30
 # Temporary files would hold the texts that a query sorts or compares.
@@ -74,30 +74,13 @@ def _wait_for(attempt: Callable[[], bool]) -> None:
         time.sleep(0.001)
 
 
-def _lock(descriptor: int, *, shared: bool = False) -> bool:
-    """Takes a lock if it is free."""
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _unlock(descriptor: int) -> None:
-    import fcntl
-
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
-
-
 @contextmanager
 def _opened(path: Path, flags: int) -> Iterator[int]:
     descriptor = os.open(path, flags)
     try:
         yield descriptor
     finally:
-        _unlock(descriptor)  # A forked child would keep the lock.
+        locks.unlock(descriptor)  # A forked child would keep the lock.
         os.close(descriptor)
 
 
@@ -166,19 +149,19 @@ class Connection(sqlite3.Connection):
         private.make_folder(path.parent)
         with ExitStack() as held:
             self._folder = held.enter_context(_opened(path.parent, os.O_RDONLY))
-            if not _lock(self._folder):
+            if not locks.lock(self._folder):
                 return False
             private.make_file(path)
             private.make_file(lock, shared_like=path)
             self._lock = held.enter_context(_opened(lock, os.O_RDWR))
             listed = _Identities(*os.pread(self._lock, 1024, 0).decode("latin-1").split()[:4])
             file = _identity(path)
-            if alone := _lock(self._lock):
+            if alone := locks.lock(self._lock):
                 if _identities(path).log and _log_is_foreign(path, listed):
                     _remove_log(path)
             elif _identities(path) != listed:
                 return False
-            _lock(self._lock, shared=True)
+            locks.lock(self._lock, shared=True)
             self._connect(file)
             self._files = _identities(path)._replace(file=file, lock=_identity(self._lock))
             held.callback(super().close)
@@ -186,14 +169,14 @@ class Connection(sqlite3.Connection):
                 return False
             if alone:
                 os.pwrite(self._lock, " ".join(self._files).ljust(200).encode(), 0)
-            _unlock(self._folder)
+            locks.unlock(self._folder)
             self._held = held.pop_all()
         return True
 
     def _leave(self) -> None:
         """If this is the last connection, leaves the whole database in its one file."""
-        _wait_for(lambda: _lock(self._folder))
-        if not _lock(self._lock):
+        _wait_for(lambda: locks.lock(self._folder))
+        if not locks.lock(self._lock):
             return
         # SQLite does this on closing too, but not for a file that has been moved.
         self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
@@ -20,7 +20,7 @@ from classmark_service.protocols.label_studio.events import ACTIONS, Action, Eve
 from classmark_service.protocols.label_studio.form import Form, read_form
 from classmark_service.protocols.label_studio.labels import check_form
 from classmark_service.protocols.label_studio.ordered_queue import OrderedQueue
-from classmark_service.schemas.parsing import SMALL_BODY, parse
+from classmark_service.schemas.parsing import SMALL_BODY, Schema, parse
 from classmark_service.service import Service
 
 # Label Studio waits a second for its webhook, and never sends an event again. So the work
@@ -35,11 +35,9 @@ _TEXTS_PER_TASK = 16
 
 log = logging.getLogger(__name__)
 
-Message = TypeVar("Message", bound=LenientBody)
-
 
 class Setup(LenientBody):
-    """It also holds the user's token, which is never read."""
+    """A request to check a project's form. The user's token comes with it, and is never read."""
 
     label_config: str = Field(alias="schema")
 
@@ -49,7 +47,7 @@ class Tasks(LenientBody):
     tasks: list[Task] = Field(fail_fast=True)
 
 
-async def _parse(service: Service, body: bytearray, schema: type[Message]) -> Message:
+async def _parse(service: Service, body: bytearray, schema: type[Schema]) -> Schema:
     settings = service.settings
     if len(body) > SMALL_BODY:  # Only a large body's values are counted.
         settings = settings.model_copy(update={"max_texts": settings.max_texts * _TEXTS_PER_TASK})
@@ -61,7 +59,7 @@ def _version(model: Model) -> dict[str, str]:
 
 
 def _chosen(model: Model, scores: Scores) -> list[list[int]]:
-    """Each text's nodes, most probable first."""
+    """Returns the labels that each text gets, as nodes, most probable first."""
     if model.kind.chosen:
         return scores.ranked(model.kind.chosen(scores))
     best = model.replies.decide(scores).nodes.tolist()
@@ -155,7 +153,7 @@ class Webhook:
 
 
 def routes(service: Service) -> APIRouter:
-    """Only Label Studio calls these, so OpenAPI leaves them out."""
+    """Builds the backend's routes. Only Label Studio calls them, so OpenAPI leaves them out."""
     events = Webhook(service)
     run = service.threads.run_if_large
     router = APIRouter(

@@ -51,7 +51,7 @@ class Project(LenientBody):
 
     @property
     def name(self) -> str:
-        """The time tells apart the projects of two installations, which both count from 1."""
+        """A unique name. It has the creation time, since every installation's ids start at 1."""
         return f"label-studio:{self.id}.{int(self.created_at.timestamp())}"
 
     def key(self, annotation: Identified) -> str:
@@ -73,7 +73,7 @@ class Event(Action):
 def _entry(
     annotation: Annotation, text: str | None, form: Form, model: Model, project: Project
 ) -> Entry | None:
-    """An annotation as feedback, or None if it gives no label.
+    """Converts an annotation to feedback, or returns None if it gives no label.
 
     A choice that the model lacks was put on the form on purpose, so it is a new label.
     """
@@ -90,7 +90,7 @@ def _entry(
 
 
 def _entries(event: Event, model: Model, settings: ServiceSettings) -> list[_Reading]:
-    """Reads each annotation. One that is not understood must not cost the others."""
+    """Converts each annotation. An error is returned in its place, so that the others are kept."""
     form = read_form(event.project.label_config, model.label_set)
     check_form(form, model)
     texts = {task.id: form.text(task.data) for task in event.task}

@@ -52,7 +52,7 @@ class Form:
     template: str
     controls: Sequence[Control]
     rivals: frozenset[str]  # The other controls that offer labels.
-    names: frozenset[str]  # Of everything on the form.
+    names: frozenset[str]  # The name of every element on the form.
 
     def text(self, data: Mapping[str, Any]) -> str:
         """A task's text, which is empty if the task has none."""
@@ -71,12 +71,12 @@ def _parse(xml: str) -> "Element":
 
 
 def _attributes(element: "Element") -> dict[str, str]:
-    """Label Studio ignores the case of their names."""
+    """Returns an element's attributes by lower-case name, since Label Studio ignores case."""
     return {name.lower(): value for name, value in element.items()}
 
 
 def _offered(element: "Element", above: Choice, depth: int = 0) -> Iterator[tuple[Choice, str]]:
-    """Each choice as a result spells it, which is by its alias if it has one, and as shown."""
+    """Yields each choice's path as results spell it, with any aliases, and its visible text."""
     for child in element if depth < _MAX_DEPTH else ():
         given = _attributes(child)
         path = above
@@ -102,14 +102,14 @@ class _Matcher:
                 self._folded.setdefault(word, []).append(node)
 
     def find(self, value: str, shown: str, parents: Container[int | None] = ()) -> list[int]:
-        """The labels of that spelling, under `parents` if any is. Case matters only if it must."""
+        """Returns the labels that a choice spells. Exact case wins, then being under `parents`."""
         found = self._exact.get(value) or self._exact.get(shown)
         found = found or self._folded.get(value.casefold()) or self._folded.get(shown.casefold())
         found = [node for node in found or () if self.parents[node] in parents] or found or []
         return [self._index[value]] if self._index.get(value) in found else found
 
     def match(self, control: "Element", parent: int | None) -> dict[Choice, list[int]]:
-        """Each choice's labels. A name that repeats is placed by the choices above and beside."""
+        """Maps each choice to its labels. Its parent and siblings settle an ambiguous name."""
         offered = list(_offered(control, ()))
         sure = [self.find(path[-1], shown) for path, shown in offered if len(path) == 1]
         beside = {self.parents[found[0]] for found in sure if len(found) == 1}
@@ -122,7 +122,7 @@ class _Matcher:
 
 
 def _conditions(element: "Element", when: str = "", depth: int = 0) -> Iterator[_Placed]:
-    """Each control, with the choice that makes it or the <View> around it appear."""
+    """Yields each control, and the choice that must be selected for it to be visible, if any."""
     given = _attributes(element)
     if given.get("visiblewhen") == "choice-selected":
         when = given.get("whenchoicevalue", "")
@@ -158,7 +158,7 @@ def _controls(root: "Element", labels: LabelSet) -> Iterator[Control]:
 
 
 def _together(controls: Sequence[Control], labels: LabelSet) -> list[Control]:
-    """The control with most labels, and those that offer further labels for the same text."""
+    """Picks the controls to read: the one with most labels, and any that add to it."""
     first, *others = sorted(controls, key=lambda control: -len(control.nodes))
     taken, offered = [first], set(first.choices)
     for control in others:
@@ -170,10 +170,10 @@ def _together(controls: Sequence[Control], labels: LabelSet) -> list[Control]:
 
 
 def _adds(control: Control, offered: set[int], labels: LabelSet) -> bool:
-    """Whether a control offers further labels, and not by chance, as a question's "Other" would.
+    """Whether a control adds labels to those `offered`.
 
-    Most of its choices must be such labels, or one must have a name of its own and lie above or
-    below a label that is on offer.
+    An unrelated question may share a choice, such as "Other", with the model. So most choices must
+    be new labels, or one must have a unique name and be above or below an offered label.
     """
     fresh = [nodes for nodes in control.nodes.values() if not offered.issuperset(nodes)]
     if 2 * len(fresh) > len(control.shown):

@@ -41,7 +41,7 @@ class _Pick(NamedTuple):
 
     @property
     def nodes(self) -> Sequence[int]:
-        """The labels that it may mean. With none, it is a new label."""
+        """The labels that this choice may mean. If there are none, it is a new label."""
         return self.control.nodes.get(self.choice, ())
 
 
@@ -84,7 +84,7 @@ def _picks(results: Sequence[Result], form: Form) -> Iterator[_Pick]:
 
 
 def _one_label(picks: Sequence[_Pick], labels: LabelSet) -> Answer:
-    """The label at the end of the one path from the top that holds every pick."""
+    """Returns the deepest label picked. Raises unless all picks lie on one path from the top."""
     known = [pick.nodes for pick in picks if pick.nodes]
     new = [pick for pick in picks if not pick.nodes]
     if not new:
@@ -110,7 +110,7 @@ def _path_end(picked: Sequence[Sequence[int]], labels: LabelSet) -> int:
 
 
 def _parent(control: Control, choice: Choice, chosen: int | None, labels: LabelSet) -> int | None:
-    """Where a new label goes: under the choice above it, or the topic that goes with it."""
+    """Returns a new label's parent: the choice above it, or the one picked in another control."""
     if labels.depth == 1:
         return None
     if len(choice) > 1:

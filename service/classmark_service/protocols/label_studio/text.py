@@ -31,7 +31,7 @@ def fill(template: str, data: Mapping[str, Any]) -> str:
 
 
 def _field(key: str, data: Mapping[str, Any]) -> str | None:
-    """A field as text, if it is one. A CSV import makes digits a number, and a blank cell null."""
+    """Returns a field as text, or None. Numbers and null count, since CSV imports make them."""
     found: Any = data
     for part in [key] if key in data else re.findall(r"\w+", key):
         try:
