@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("sheets", type=options.FILE, nargs=-1, required=True)
 @click.option("--output", type=options.FILE, help="Write the disagreements here, to settle.")
-@options.text_columns
-@options.label_columns
+@options.columns
 @options.codebook
 @options.seed
 @options.as_json

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,18 +11,10 @@ from classmark_training.api.summaries import score_lines
 @click.command()
 @click.argument("model")
 @click.argument("data", type=options.FILE)
-@options.text_columns
-@options.label_columns
+@options.columns
 @options.promote
 @options.as_json
-def calibrate(
-    model: str,
-    data: Path,
-    text_columns: tuple[str, ...],
-    label_columns: tuple[str, ...],
-    promote: bool,
-    as_json: bool,
-) -> None:
+def calibrate(model: str, data: Path, promote: bool, as_json: bool, **columns: Any) -> None:
     """Fit a model's probabilities, promise and share corrections to a random labelled sample."""
     from classmark import promotion
     from classmark.registry import Registry
@@ -31,7 +24,7 @@ def calibrate(
 
     registry = Registry()
     source = registry.resolve(model)
-    rows = read_for(registry.manifest(source), data, text_columns, label_columns)
+    rows = read_for(registry.manifest(source), data, **columns)
     ref = recalibrate(registry, source, rows)
     if promote:
         promotion.promote(registry, ref, f"Calibrated from version {source.version}.")

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,23 +11,15 @@ from classmark_cli.printing import report, table
 @click.argument("model_a")
 @click.argument("model_b")
 @click.argument("data", type=options.FILE)
-@options.text_columns
-@options.label_columns
+@options.columns
 @options.as_json
-def compare(
-    model_a: str,
-    model_b: str,
-    data: Path,
-    text_columns: tuple[str, ...],
-    label_columns: tuple[str, ...],
-    as_json: bool,
-) -> None:
+def compare(model_a: str, model_b: str, data: Path, as_json: bool, **columns: Any) -> None:
     """Compare two models, row by row, on labelled texts that neither learnt from."""
     import classmark
     from classmark_training.evaluation.compare import compare
 
     models = classmark.load(model_a), classmark.load(model_b)
-    found = compare(*models, data, text_columns, label_columns)
+    found = compare(*models, data, **columns)
     a, b = (f"{model.name}@{model.version}" for model in models)
     rows = [
         (name, f"{own.estimate:.1%}", f"{own.low:.1%} to {own.high:.1%}", f"{alone:,}")

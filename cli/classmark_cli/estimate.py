@@ -23,8 +23,7 @@ from classmark_cli.printing import report
     type=options.FILE,
     help="Coded texts for hopkins-king.  [default: the rows that trained the model]",
 )
-@options.text_columns
-@options.label_columns
+@options.columns
 @options.as_json
 def estimate(model: str, data: Path, as_json: bool, **given: Any) -> None:
     """Estimate each label's share of a sheet of any size, corrected for the model's errors."""

@@ -11,8 +11,7 @@ from classmark_cli.printing import report
 @click.command()
 @click.argument("model")
 @click.argument("data", type=options.FILE)
-@options.text_columns
-@options.label_columns
+@options.columns
 @click.option("--target-precision", type=float, metavar="P", help="Check this promise too.")
 @click.option("--report", type=options.FILE, help="Write a report, as one HTML file.")
 @click.option("--suspects", type=options.FILE, help="Write the rows whose label is probably wrong.")

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,16 +35,13 @@ def _time(value: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _selection(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        options.as_json,
-        click.option("--until", type=_time, metavar="TIME", help="Written before this time."),
-        click.option("--since", type=_time, metavar="TIME", help="Such as 2026-03-01T14:00 (UTC)."),
-        click.option("--source", help="From this source. '' means those without one."),
-        click.argument("name"),
-    ):
-        command = option(command)
-    return command
+_selection = options.together(
+    click.argument("name"),
+    click.option("--source", help="From this source. '' means those without one."),
+    click.option("--since", type=_time, metavar="TIME", help="Such as 2026-03-01T14:00 (UTC)."),
+    click.option("--until", type=_time, metavar="TIME", help="Written before this time."),
+    options.as_json,
+)
 
 
 @click.group()

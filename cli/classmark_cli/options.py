@@ -29,6 +29,17 @@ class Fraction(click.FloatRange):
         return number if 0 <= number <= 1 else self.fail(f"{value} is no share.", param, ctx)
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Makes one decorator of several options, which --help lists in this order."""
+
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 output = click.option("--output", type=FILE, required=True, help="Its extension sets its format.")
 text_columns = click.option(
@@ -45,6 +56,7 @@ label_columns = click.option(
     metavar="COLUMN",
     help="The column of labels. Repeat it, top level first, for a hierarchy.  [default: label]",
 )
+columns = together(text_columns, label_columns)
 codebook = click.option(
     "--codebook", type=FILE, help="A table of label, name and optionally parent and description."
 )
@@ -72,9 +84,9 @@ feedback = click.option(
 )
 
 
-_TRAINING = (
-    text_columns,
-    label_columns,
+# What to learn from and how. `train` and `validate` share these.
+training = together(
+    columns,
     click.option("--task", metavar="NAME", help="The task, if no other option implies it."),
     click.option("--multi-label", is_flag=True, help="A text has any number of labels, as a;b."),
     click.option(
@@ -133,13 +145,6 @@ _TRAINING = (
     click.option("--max-features", type=click.IntRange(1), help="Keep the model this small."),
     scheduler,
 )
-
-
-def training(command: Command) -> Command:
-    """Adds the options that say what to learn from and how. `train` and `validate` share them."""
-    for option in reversed(_TRAINING):
-        command = option(command)
-    return command
 
 
 def present(given: dict[str, Any]) -> dict[str, Any]:

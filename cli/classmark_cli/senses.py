@@ -88,10 +88,7 @@ def _summary(manifest: "Manifest") -> list[str]:
         *table(("Sense", "Seeds", "Uses"), rows),
         *feedback_lines(manifest),
     ]
-    if manifest.scores is None:
-        return lines
-    first, *others = score_lines(manifest.scores)
-    return [*lines, f"Against the tags, {first}", *others]
+    return lines + (score_lines(manifest.scores, "Against the tags, ") if manifest.scores else [])
 
 
 def _discourse_line(found: "Discourse | None") -> str:

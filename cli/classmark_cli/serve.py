@@ -7,17 +7,10 @@ import click
 @click.option(
     "--host",
     default="127.0.0.1",
-    show_default=True,
     help="The address to listen on. Beyond loopback, feedback needs CLASSMARK_FEEDBACK_KEYS, "
     "and your own models need CLASSMARK_PREDICT_KEYS or CLASSMARK_PREDICT_WITHOUT_KEY=true.",
 )
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8000,
-    show_default=True,
-    help="0 picks a free port.",
-)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free port.")
 @click.option(
     "--workers",
     type=click.IntRange(min=1),

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     type=options.Fraction(),
     help="The share of the rows that every coder gets.  [default: 0.2]",
 )
-@options.text_columns
-@options.label_columns
+@options.columns
 @options.codebook
 @options.labels
 @options.encoder

@@ -72,7 +72,6 @@ def _summary(manifest: "Manifest") -> list[str]:
     if len(manifest.methods) > 1:
         tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
         lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")
-    if not (scores := manifest.scores or manifest.errors):
-        return lines
-    first, *others = score_lines(scores)
-    return [*lines, f"Held out, {first}", *others]
+    if scores := manifest.scores or manifest.errors:
+        lines += score_lines(scores, "Held out, ")
+    return lines

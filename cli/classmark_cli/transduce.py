@@ -13,8 +13,7 @@ _NAMES_SHOWN = 20
 @click.command()
 @click.argument("data", type=options.FILE)
 @options.output
-@options.text_columns
-@options.label_columns
+@options.columns
 @click.option(
     "--neighbours",
     type=click.IntRange(1, 2000),

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from importlib.metadata import version
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
+
+from classmark.artifacts.manifest import now
 
 
 def markdown_text(text: object) -> str:
@@ -35,4 +38,5 @@ def html_template(package: str) -> Template:
         signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
         cut=lambda text, most: text if len(text) <= most else f"{text[: most - 1]}…",
     )
+    environment.globals.update(release=version("classmark"), today=now().date())
     return environment.get_template(f"{package.rpartition('.')[2]}.html")

@@ -78,25 +78,14 @@ class Shares(_Result, Estimate, frozen=True):
         return free_names([self.by] if self.by else [], own) + own
 
     def to_records(self) -> list[dict[str, Any]]:
-        groups = (
-            [([value], group) for value, group in self.groups.items()] if self.by else [([], self)]
-        )
-        rows = (
-            [
-                *key,
-                label,
-                self.names[label],
-                s.estimate,
-                s.low,
-                s.high,
-                group.corrected,
-                group.texts,
-            ]
-            for key, group in groups
-            for label, s in group.proportions.items()
-        )
         header = self.header()
-        return [dict(zip(header, row, strict=True)) for row in rows]
+        records = []
+        for value, group in (self.groups if self.by else {"": self}).items():
+            key = [value] if self.by else []
+            for label, share in group.proportions.items():
+                row = [*key, label, self.names[label], share.estimate, share.low, share.high]
+                records.append(dict(zip(header, [*row, group.corrected, group.texts], strict=True)))
+        return records
 
 
 @dataclass(frozen=True)

@@ -24,14 +24,14 @@ def evaluation_lines(scores: "Evaluation | RegressionScores", notes: Sequence[st
     return [*score_lines(scores), *(f"  {note}" for note in notes), *by_label]
 
 
-def score_lines(scores: "Evaluation | RegressionScores") -> list[str]:
+def score_lines(scores: "Evaluation | RegressionScores", start: str = "") -> list[str]:
     from classmark.artifacts.manifest import RegressionScores
 
     if isinstance(scores, RegressionScores):
-        return [scores.summary]
+        return [start + scores.summary]
     lines = [
-        f"{scores.n:,} rows: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, "
-        f"calibration error {scores.ece:.3f}"
+        f"{start}{scores.n:,} rows: accuracy {scores.accuracy:.1%}, "
+        f"macro-F1 {scores.macro_f1:.1%}, calibration error {scores.ece:.3f}"
     ]
     details = [f"95% interval of accuracy {scores.accuracy_low:.1%} to {scores.accuracy_high:.1%}"]
     if scores.kappa is not None:

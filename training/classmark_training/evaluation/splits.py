@@ -1,4 +1,4 @@
-"""Sets rows aside for a study: at random, by group or by date."""
+"""Sets rows aside for a study, at random, by group or by date, and finds rows that are unseen."""
 
 import hashlib
 import re
@@ -15,6 +15,7 @@ from classmark.errors import InputError
 from classmark.texts import plain
 from classmark_training.data.dataset import Dataset
 from classmark_training.data.rows import Row, open_table
+from classmark_training.features.corpus import featurise
 from classmark_training.options import TrainOptions
 
 # What completes a year, or a year and a month, to a date.
@@ -42,6 +43,13 @@ class Split:
     construction: list[Row]  # Labelled or not.
     left_out: int  # Rows dropped because they would leak the held-out ones.
     first_date: str | None
+
+
+def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
+    """Returns the rows that are no near-duplicate of a text that was seen."""
+    groups = featurise([*seen, *(row.text for row in rows)]).groups
+    fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
+    return [row for row, keep in zip(rows, fresh, strict=True) if keep]
 
 
 def read_cells(

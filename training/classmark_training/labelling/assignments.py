@@ -1,14 +1,12 @@
 """Assigns the picked rows to coders, and writes each coder's sheet."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from classmark.errors import InputError
-from classmark.labels import Label
 from classmark.sheets import write_sheet
 from classmark_training.data.coder_sheets import Master, random_rows
 from classmark_training.data.rows import (
@@ -19,35 +17,15 @@ from classmark_training.data.rows import (
     open_table,
     strings_or_blank,
 )
-from classmark_training.labelling.selection import most_useful
+from classmark_training.labelling.selection import Pick
 from classmark_training.options import TrainOptions
 
 GUESSES = ("classmark_guess", "classmark_guess_name")
 
 
-@dataclass(frozen=True)
-class Pick:
-    """A row to label: its position, why it was picked, and the guessed label and its name."""
-
-    index: int
-    reason: str
-    guess: str | None = None
-    name: str | None = None
-
-
 def at_random(master: Master, count: int, seed: int) -> list[Pick]:
     drawn = random_rows(master, count, seed)
     return [Pick(at, RANDOM_KNOWN if master.rows[at].path else RANDOM) for at in drawn]
-
-
-def by_usefulness(
-    master: Master, codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
-) -> list[Pick]:
-    names: dict[str | None, str] = {code: label.name for code, label in (codebook or {}).items()}
-    return [
-        Pick(row.index, row.reason, row.guess, names.get(row.guess, row.guess))
-        for row in most_useful(master.rows, codebook, options, count)
-    ]
 
 
 def assign_to_coders(

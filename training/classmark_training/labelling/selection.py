@@ -33,15 +33,18 @@ _COSINE_POWER = 3
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class Pick:
+    """A row to label: its position, why it was picked, and the guessed label and its name."""
+
     index: int
     reason: str
     guess: str | None = None
+    name: str | None = None
 
 
 def most_useful(
     rows: Sequence[Row], codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
-) -> list[Suggestion]:
+) -> list[Pick]:
     dataset = assemble(rows, codebook, fewest_labels=0)
     if not dataset.pool:
         return []
@@ -56,8 +59,11 @@ def most_useful(
         if len(dataset.trusted):
             doubts, reason = doubt(taught), "uncertain"
     places = {id(row): at for at, row in enumerate(rows)}
-    picks = islice(ranking(dataset, views, doubts, options.seed), count)
-    return [Suggestion(places[id(dataset.pool[at])], reason, guesses[at]) for at in picks]
+    names: dict[str | None, str] = {code: label.name for code, label in (codebook or {}).items()}
+    return [
+        Pick(places[id(dataset.pool[at])], reason, guesses[at], names.get(guesses[at], guesses[at]))
+        for at in islice(ranking(dataset, views, doubts, options.seed), count)
+    ]
 
 
 def doubt(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:

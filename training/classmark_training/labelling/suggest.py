@@ -9,14 +9,13 @@ from classmark_training.data.coder_sheets import read_master
 from classmark_training.data.files import Sources
 from classmark_training.data.rows import Row
 from classmark_training.labelling.assignments import (
-    Pick,
     assign_to_coders,
     at_random,
-    by_usefulness,
     coding_sheet,
     sheet_names,
 )
 from classmark_training.labelling.expected_accuracy import Audit, audit
+from classmark_training.labelling.selection import Pick, most_useful
 from classmark_training.options import TrainOptions
 
 OVERLAP = 0.2
@@ -65,7 +64,7 @@ def suggest_rows(sources: Sources, order: Order, options: TrainOptions) -> Sugge
         if order.random:
             picks = at_random(master, order.count, options.seed)
         else:
-            picks = by_usefulness(master, codes, options, order.count)
+            picks = most_useful(master.rows, codes, options, order.count)
         if outputs and not picks:
             raise InputError(
                 f"{sources.data} has no text left to label. Add rows, or run classmark train."

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import eq
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,12 @@ class Outcomes:
     @property
     def right(self) -> NDArray[np.bool_]:
         return np.asarray(self.truth == self.guess)
+
+    @property
+    def answered(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """For the rows that got a prediction: its confidence, and whether it is right."""
+        rows = self.guess != NO_LABEL
+        return self.confidence[rows], self.right[rows]
 
 
 def full_paths(paths: Sequence[Path], labels: LabelSet) -> list[Path]:
@@ -73,11 +80,6 @@ def binned_error(confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> 
     """Expected calibration error over 15 equal bins."""
     bins = bins_of(confidence)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(1, len(confidence)))
-
-
-def calibration_error(found: Outcomes) -> float:
-    answered = found.guess != NO_LABEL
-    return binned_error(found.confidence[answered], found.right[answered])
 
 
 def label_scores(right: int, found: int, wanted: int) -> LabelScores:
@@ -141,21 +143,35 @@ def without_untested(scores: Evaluation) -> Evaluation:
     return scores.model_copy(update=changes)
 
 
+def evaluation_of(
+    right: NDArray[np.bool_], per_label: dict[str, LabelScores], **others: Any
+) -> Evaluation:
+    """Makes an evaluation from whether each row is right, each label's scores, and other fields."""
+    accuracy = float(right.mean())
+    low, high = wilson(accuracy, len(right))
+    return Evaluation(
+        n=len(right),
+        accuracy=accuracy,
+        accuracy_low=low,
+        accuracy_high=high,
+        macro_f1=np.mean([scores.f1 for scores in per_label.values()] or [0]),
+        per_label=per_label,
+        **others,
+    )
+
+
 def evaluate(
     scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule | None = None
 ) -> Evaluation:
     paths = full_paths(paths, labels)
     levels = [_level(outcomes(scores.take(rows), cut, labels)) for rows, cut in by_level(paths)]
     found = outcomes(scores, paths, labels)
-    low, high = wilson(float(found.right.mean()), len(paths))
-    return Evaluation(
-        **_level(found).model_dump(),
-        accuracy_low=low,
-        accuracy_high=high,
+    return evaluation_of(
+        found.right,
+        _per_label(found),
         kappa=_kappa(found),
         promise=delivered(scores, paths, labels, rule) if rule else None,
-        ece=calibration_error(found),
+        ece=binned_error(*found.answered),
         no_label=int((~scores.known).sum()),
         levels=levels,
-        per_label=_per_label(found),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classmark_training.metrics.classification import NO_LABEL, Outcomes, bins_of
+from classmark_training.metrics.classification import Outcomes, bins_of
 from classmark_training.report.scored import Rate, rate, spread
 
 _POINTS = 200
@@ -25,20 +25,18 @@ class Cut:
 
 
 def reliability(found: Outcomes) -> list[Bin]:
-    answered = found.guess != NO_LABEL
-    confidence, right = found.confidence[answered], found.right[answered]
+    confidence, right = found.answered
     bins = bins_of(confidence)
     return [Bin(confidence[bins == at].mean(), rate(right[bins == at])) for at in np.unique(bins)]
 
 
 def cuts(found: Outcomes, thresholds: tuple[float, ...] = _THRESHOLDS) -> list[Cut]:
-    answered = found.guess != NO_LABEL
-    confidence, right = found.confidence[answered], found.right[answered]
+    confidence, right = found.answered
     rates = {threshold: rate(right[confidence >= threshold]) for threshold in thresholds}
-    return [Cut(at, kept.n / len(answered), kept) for at, kept in rates.items() if kept.n]
+    return [Cut(at, kept.n / len(found.truth), kept) for at, kept in rates.items() if kept.n]
 
 
 def coverage_curve(found: Outcomes) -> list[Cut]:
     """Returns precision and coverage at up to `_POINTS` thresholds. Tied rows stay together."""
-    ordered = np.sort(found.confidence[found.guess != NO_LABEL])
+    ordered = np.sort(found.answered[0])
     return cuts(found, tuple(ordered[spread(np.arange(len(ordered)), _POINTS)].tolist()))

@@ -15,7 +15,7 @@ from classmark.registry import Ref, Registry
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import has_rows, restore
-from classmark_training.features.corpus import featurise
+from classmark_training.evaluation.splits import unseen_rows
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.learners.dispatch import fit
 from classmark_training.metrics.classification import outcomes
@@ -43,12 +43,6 @@ class History:
     overlap: int | None = None  # Rows that nearly repeat a labelled training row, if that is known.
     curve: list[Point] = field(default_factory=list)  # The last point is the version itself.
     note: str = ""  # Why the curve is missing or short.
-
-
-def _overlap(trained: Sequence[Row], texts: Sequence[str]) -> int:
-    seen = [row.text for row in trained if row.path and row.text.strip()]
-    groups = featurise([*seen, *texts]).groups
-    return int(np.isin(groups[len(seen) :], groups[: len(seen)]).sum())
 
 
 def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model]]:
@@ -90,7 +84,8 @@ def history(registry: Registry, ref: Ref, scored: Scored) -> History:
         return History(note="There is no learning curve: this version keeps no training rows.")
     trained = restore(registry, base)
     manifest = registry.manifest(base)
-    overlap = _overlap(trained, scored.texts)
+    seen = [row.text for row in trained if row.path and row.text.strip()]
+    overlap = len(scored.rows) - len(unseen_rows(scored.rows, seen))
     if overlap:
         log.warning(
             "%s of the %s rows repeat, or nearly repeat, a text that trained %s, "

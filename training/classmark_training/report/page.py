@@ -1,11 +1,9 @@
 """Puts the report together as one HTML file, which needs no network and runs no script."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from classmark.artifacts.manifest import now
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark.sheets import replacing
@@ -61,8 +59,6 @@ def write_report(
             manifest=scored.model.manifest,
             label_count=len(scored.model.labels),
             source=rows[0].file.name,
-            release=version("classmark"),
-            today=now().date(),
             **_findings(registry, ref, scored),
         )
         file.write(page.encode(errors="replace"))

@@ -43,7 +43,7 @@ def _by_length(scored: Scored) -> Masks:
 def _by_rarity(scored: Scored) -> Masks:
     labels = scored.model.label_set
     counts = np.array([label.rows for label in labels.nodes])
-    depths = np.array([len(path) - 1 for path in labels.paths])
+    depths = labels.depths - 1
     means = np.bincount(depths, counts) / np.bincount(depths)
     rare = (counts < _RARE * means[depths])[scored.nodes]
     held = scored.nodes >= 0

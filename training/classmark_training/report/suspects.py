@@ -36,7 +36,7 @@ class Suspect:
 def _at_level(scored: Scored, rows: Rows, given: Rows, depth: int) -> Iterator[tuple[int, Suspect]]:
     labels = scored.model.label_set
     probabilities = scored.scores.probabilities
-    level = np.flatnonzero([len(path) == depth for path in labels.paths])
+    level = np.flatnonzero(labels.depths == depth)
     own = probabilities[rows, given]
     sums, counts = (np.bincount(given, weights, len(labels)) for weights in (own, None))
     thresholds = np.where(counts, sums / np.maximum(counts, 1), own.mean()).astype(np.float32)

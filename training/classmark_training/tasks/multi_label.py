@@ -9,11 +9,10 @@ from scipy.special import expit
 
 from classmark.artifacts.artifact import Arrays
 from classmark.artifacts.manifest import Evaluation
-from classmark.intervals import wilson
 from classmark.kinds.base import Scores
 from classmark.kinds.multi_label import SigmoidCalibration
 from classmark.labels import LabelSet
-from classmark_training.metrics.classification import binned_error, label_scores
+from classmark_training.metrics.classification import binned_error, evaluation_of, label_scores
 from classmark_training.numerics.solver import Problem
 from classmark_training.tasks.base import Rows, targets_of
 
@@ -59,19 +58,13 @@ class MultiLabelTask:
         counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
         tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)
         per_label = {label: label_scores(*tally) for label, tally in tallies if any(tally)}
-        accuracy = float((truth == chosen).all(axis=1).mean())
-        low, high = wilson(accuracy, len(rows))
-        return Evaluation(
-            n=len(rows),
-            accuracy=accuracy,
-            accuracy_low=low,
-            accuracy_high=high,
-            macro_f1=np.mean([each.f1 for each in per_label.values()] or [0]),
+        return evaluation_of(
+            (truth == chosen).all(axis=1),
+            per_label,
             micro_f1=label_scores(*counts.sum(axis=0).tolist()).f1,
             ece=binned_error(scores.probabilities[own], truth[:, : len(labels)][own]),
             no_label=int((~scores.known).sum()),
             levels=[],
-            per_label=per_label,
         )
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
-
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import Evaluation, Manifest, now
 from classmark.errors import InputError
@@ -17,7 +15,7 @@ from classmark.registry import LEARNT, REFUSED, Ref, Registry
 from classmark.settings import Settings
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, restore, snapshot
-from classmark_training.features.corpus import featurise
+from classmark_training.evaluation.splits import unseen_rows
 from classmark_training.metrics.assurances import fit_assurances, without_assurances
 from classmark_training.metrics.classification import without_untested
 from classmark_training.tasks import trainer_for
@@ -25,13 +23,6 @@ from classmark_training.tasks.base import nodes_of
 from classmark_training.versions.card import card
 
 MIN_ROWS = 30
-
-
-def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
-    """Returns the rows that are no near-duplicate of a text that was seen."""
-    groups = featurise([*seen, *(row.text for row in rows)]).groups
-    fresh = ~np.isin(groups[len(seen) :], groups[: len(seen)])
-    return [row for row, keep in zip(rows, fresh, strict=True) if keep]
 
 
 def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:

@@ -7,13 +7,12 @@ from typing import cast
 import numpy as np
 
 from classmark.artifacts.manifest import Evaluation, LabelScores
-from classmark.intervals import wilson
 from classmark.kinds.extractor import Extractor
 from classmark.kinds.extractor.pages.answers import decode, matches
 from classmark.kinds.tokens import tokenise
 from classmark.model import Model
 from classmark_training.data.rows import Row
-from classmark_training.metrics.classification import binned_error, label_scores
+from classmark_training.metrics.classification import binned_error, evaluation_of, label_scores
 
 Values = Sequence[str | None]
 Truths = Sequence[Sequence[str]]
@@ -48,16 +47,5 @@ def evaluate(model: Model, rows: Sequence[Row]) -> Evaluation:
         cases = zip(values, truths, reading.scores.probabilities[:, node], strict=True)
         given += [(sure, matches(value, own)) for value, own, sure in cases if value is not None]
     sure, right = np.array(given, np.float64).reshape(-1, 2).T
-    accuracy = float(reading.agrees(stored).mean())
-    low, high = wilson(accuracy, len(rows))
-    return Evaluation(
-        n=len(rows),
-        accuracy=accuracy,
-        accuracy_low=low,
-        accuracy_high=high,
-        macro_f1=float(np.mean([own.f1 for own in per_label.values()])),
-        ece=binned_error(sure, right > 0),
-        no_label=0,
-        levels=[],
-        per_label=per_label,
-    )
+    ece = binned_error(sure, right > 0)
+    return evaluation_of(reading.agrees(stored), per_label, ece=ece, no_label=0, levels=[])

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from importlib.metadata import version
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from markupsafe import Markup
 from scipy.sparse import csr_array
 
-from classmark.artifacts.manifest import now
 from classmark_training.methods.roles.model import Mail
 from classmark_training.rendering import html_template
 
@@ -48,6 +46,4 @@ def render(source: str, roles: "Roles", mail: Mail, network: csr_array, topic: c
         profiles=_profiles(roles, mail, network, topic),
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        release=version("classmark"),
-        today=now().date(),
     )

@@ -1,7 +1,6 @@
 """The report on a corpus's topics: one HTML file, which needs no network and runs no script."""
 
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +46,6 @@ def render(found: Found, manifest: Manifest, drawn: Map) -> bytes:
     page = template.render(
         manifest=manifest,
         source=found.dataset.pool[0].file.name,
-        release=version("classmark"),
         topics=[_topic(found, at) for at in range(len(found.labels))],
         without=int((found.mains < 0).sum()),
         map=drawn,

@@ -20,8 +20,9 @@ from classmark.registry import BLAMED, LEARNT, REFUSED, Outcome, Ref, Registry, 
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, has_rows, restore, snapshot
 from classmark_training.data.targets import read_for
+from classmark_training.evaluation.splits import unseen_rows
 from classmark_training.versions.builders import builder_of
-from classmark_training.versions.calibrate import MIN_ROWS, unseen_rows
+from classmark_training.versions.calibrate import MIN_ROWS
 from classmark_training.versions.card import card
 from classmark_training.versions.retraining import assurances
 from classmark_training.versions.retraining.gate import Gate
