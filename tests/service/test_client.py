@@ -171,3 +171,16 @@ def test_the_async_client_batches_retries_and_answers_alike(keyed):
 def test_it_imports_nothing_heavy():
     code = "import sys, classmark.client; assert not {'numpy', 'numba'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_labels_that_are_numbers_are_spelt_as_training_spells_them(keyed):
+    tap = Tap()
+    labels = [7, pd.Series([7]).iloc[0], 7.0, True]
+    items = [{"text": f"Text {at}", "label": x, "new_label": True} for at, x in enumerate(labels)]
+    with Client(str(keyed.client.base_url), "KEY", transport=tap) as client:
+        receipt = client.feedback("joy", items)
+        for key in receipt.ids:
+            client.delete("joy", key)
+    assert receipt.stored == 4
+    assert [item["label"] for item in tap.sent[0]["items"]] == ["7", "7", "7", "true"]
+    assert items[0]["label"] == 7

@@ -14,13 +14,15 @@ import orjson
 
 from classmark import errors
 from classmark.client.shapes import Estimate, Item, ModelSummary, Predictions, Receipt
-from classmark.interop.columns import as_column, as_text_list
+from classmark.interop.columns import as_column, as_python, as_text_list
 from classmark.interop.results import PredictionList
+from classmark.sheets.cells import as_text
 
 _FIRST_PAUSE_SECONDS = 0.25
 _MAX_PAUSE_SECONDS = 8
 _MAX_RETRY_AFTER_SECONDS = 60
 _JSON = "application/json"
+_LABEL_FIELDS = ("label", "labels", "uses", "parent")
 _TRANSIENT = {408, 429, 502, 503, 504}
 _ERRORS: Mapping[int, type[errors.ClassmarkError]] = {
     400: errors.InputError,
@@ -78,6 +80,20 @@ def _batches(values: Iterable[object], options: Options) -> Iterator[orjson.Frag
     yield orjson.Fragment(b"[%b]" % b",".join(batch))
 
 
+def _as_label(value: Any) -> Any:
+    """Spells a number or a boolean, or each in a list, as training spells such a label."""
+    if isinstance(value := as_python(value), list):
+        return list(map(_as_label, value))
+    return as_text(value) if isinstance(value, int | float) else value
+
+
+def _spelt(item: Any) -> Any:
+    """Returns an item of feedback with its labels as strings. The service checks the rest."""
+    if not isinstance(item, dict):
+        return item
+    return item | {name: _as_label(item[name]) for name in _LABEL_FIELDS if name in item}
+
+
 def _error(response: httpx.Response) -> errors.ClassmarkError:
     detail = f"The server answered {response.status_code}. Check that the URL is classmark's."
     if response.headers.get("content-type") == "application/problem+json":
@@ -122,13 +138,13 @@ def explain(
     /,
     model: str,
     texts: str | Iterable[str],
-    label: str | None = None,
+    label: str | int | None = None,
     *,
     top_k: int = 3,
     max_contributions: int = 12,
 ) -> Call[Predictions]:
     """As `predict`, with the spans that make up the score of `label`, or of the best label."""
-    fields = {"label": label, "top_k": top_k, "max_contributions": max_contributions}
+    fields = {"label": _as_label(label), "top_k": top_k, "max_contributions": max_contributions}
     return _score(options, "/explain", model, texts, **fields)
 
 
@@ -151,7 +167,7 @@ def feedback(
     """Stores feedback. A batch is stored whole or not at all, and a repeat stores nothing twice."""
     ids: list[str] = []
     stored = 0
-    for batch in _batches(as_column(items, "items"), options):
+    for batch in _batches(map(_spelt, as_column(items, "items")), options):
         reply = yield from _post(
             options, "/feedback", len(ids), model=model, items=batch, source=source, version=version
         )

@@ -1,5 +1,6 @@
 """What the client sends and returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict
 
@@ -10,8 +11,8 @@ class Item(TypedDict):
     """An item of feedback. Without a label, its text joins the pool."""
 
     text: str
-    label: NotRequired[str | None]
-    labels: NotRequired[list[str]]
+    label: NotRequired[str | int | None]
+    labels: NotRequired[Sequence[str | int]]
     uses: NotRequired[list[str | None]]
     fields: NotRequired[dict[str, str | None]]
     value: NotRequired[float]
@@ -19,7 +20,7 @@ class Item(TypedDict):
     source: NotRequired[str]
     version: NotRequired[str]
     new_label: NotRequired[bool]
-    parent: NotRequired[str]
+    parent: NotRequired[str | int]
 
 
 class Share(TypedDict):

@@ -179,6 +179,15 @@ def test_a_coders_sheet_comes_back(tmp_path):
     assert list(picks.to_frame()) == ["index", "text", "reason", "guess"]
 
 
+def test_lists_of_labels_get_lists_as_guesses_and_as_advice():
+    sets = [[label, "x"] for label in LABELS]
+    picks = classmark.suggest(TEXTS, [*sets[:60], *[None] * 30], 5, encoder="none")
+    assert len(picks) == 5
+    assert all(pick.guess in sets for pick in picks)
+    with pytest.raises(InputError, match=r'as in \["a", "b"\]'):
+        train(TEXTS, {"top": LABELS, "below": LABELS}, multi_label=True)
+
+
 def test_results_as_tables(model, monkeypatch):
     found = model.predict(NEW["text"])
     assert isinstance(found, list)

@@ -163,5 +163,6 @@ def python_errors() -> Iterator[None]:
     try:
         yield
     except ClassmarkError as error:
-        error.args = (_FLAG.sub(_as_argument, str(error)),)
+        message = str(error).replace("as in a;b", 'as in ["a", "b"]')
+        error.args = (_FLAG.sub(_as_argument, message),)
         raise

@@ -95,7 +95,7 @@ class Suggestion:
     index: int
     text: str
     reason: str
-    guess: str | None
+    guess: str | list[str] | None  # A list, if the labels were lists.
 
 
 class Suggestions(_Result, list[Suggestion]):

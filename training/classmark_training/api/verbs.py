@@ -3,7 +3,7 @@
 Each checks its arguments, puts them in a table in memory, and calls what its command calls.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from pydantic import PositiveInt, StrictBool
@@ -12,6 +12,7 @@ from classmark.artifacts.archive import detached
 from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
 from classmark.interop.columns import as_column, as_table, is_table
+from classmark.label_sets import as_list
 from classmark.model import Model
 from classmark_training.api import tables
 from classmark_training.api.arguments import (
@@ -56,9 +57,8 @@ def train(
     given = checked_options("train", TrainArguments, options)
     if given.get("learner") == "lexicon" and "lexicon" not in given:
         raise InputError("--learner lexicon needs a dictionary. Give its file as --lexicon.")
-    return TrainedModel(
-        train_model("model", _sources(texts, labels, unlabelled, codebook, given), given)
-    )
+    sources, given = _sources(texts, labels, unlabelled, codebook, given)
+    return TrainedModel(train_model("model", sources, given))
 
 
 @python_errors()
@@ -92,14 +92,16 @@ def suggest(
 ) -> Suggestions:
     """Picks the texts most worth labelling next. The options are those of `classmark suggest`."""
     given = checked_options("suggest", SuggestArguments, options)
-    sources = _sources(texts, labels, None, codebook, given)
+    sources, given = _sources(texts, labels, None, codebook, given)
     ordered = {name: given.pop(name) for name in Order.__annotations__ if name in given}
     order = Order(checked_value(PositiveInt, count, "count"), **ordered)
     done = suggest_rows(sources, order, TrainOptions(**given))
-    found = Suggestions(
-        Suggestion(pick.index, done.rows[pick.index].text, pick.reason, pick.guess)
-        for pick in done.picks
-    )
+    multi_label = all(as_list(row.path[-1]) is not None for row in done.rows if row.path)
+    found = Suggestions()
+    for pick in done.picks:
+        listed = as_list(pick.guess) if multi_label and pick.guess else None
+        guess = pick.guess if listed is None else listed
+        found.append(Suggestion(pick.index, done.rows[pick.index].text, pick.reason, guess))
     found.audit = done.audit
     return found
 
@@ -165,9 +167,10 @@ def _model(model: object) -> Model:
 
 
 def _sources(
-    texts: Any, labels: Any, unlabelled: Any, codebook: Any, given: dict[str, Any]
-) -> Sources:
-    """The tables to learn from. It moves the files out of `given`, and names the columns in it."""
+    texts: Any, labels: Any, unlabelled: Any, codebook: Any, given: Mapping[str, Any]
+) -> tuple[Sources, dict[str, Any]]:
+    """Returns the tables to learn from, and the options that say how to read and use them."""
+    options = {name: value for name, value in given.items() if name not in ("sheets", "lexicon")}
     names = given.get("text_columns", ())
     text_columns = tables.text_columns(texts, names)
     if labels is None:
@@ -177,11 +180,12 @@ def _sources(
     if is_table(labels) and given.keys().isdisjoint(
         ("label_columns", "share_columns", "value_column")
     ):
-        given["label_columns"] = tuple(label_columns)
-    return Sources(
+        options["label_columns"] = tuple(label_columns)
+    sources = Sources(
         tables.joined("labels", texts=text_columns, labels=label_columns),
-        given.pop("sheets", ()),
+        given.get("sheets", ()),
         tables.pool_tables(unlabelled, names),
         tables.codebook_table(codebook),
-        given.pop("lexicon", ()),
+        given.get("lexicon", ()),
     )
+    return sources, options
