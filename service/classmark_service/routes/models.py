@@ -33,6 +33,7 @@ def _details(model: Model, catalogue: Catalogue) -> ModelDetails:
             production=registry.resolve(model.name).version,
             candidate=registry.candidate(model.name),
             versions=registry.versions(model.name),
+            answer_field=model.task.answer_field,
             manifest=model.manifest,
             card=(registry.file(Ref(model.name, model.version), CARD) or b"").decode(),
         )

@@ -125,6 +125,7 @@ class ModelDetails(ModelSummary):
     production: str = Field(description="Differs from `version` until that version has loaded.")
     candidate: str | None
     versions: list[str]
+    answer_field: str = Field(description="The field of /feedback that takes a whole answer.")
     manifest: Manifest
     card: str = Field(description="The model card, in Markdown.")
 

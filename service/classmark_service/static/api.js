@@ -49,7 +49,7 @@ export async function explain(model, text) {
 
 // Resolves to the item's id, once the service has stored it.
 export async function saveLabels(model, prediction, labels, source) {
-  const given = ["labels", "fields", "value"].includes(model.task) ? { [model.task]: labels } : { label: labels[0] };
+  const given = ["labels", "fields", "value"].includes(model.answer_field) ? { [model.answer_field]: labels } : { label: labels[0] };
   const { text, version } = prediction;
   return (await post("feedback", { model: model.name, text, version, source, ...given })).ids[0];
 }

@@ -2,11 +2,11 @@
 
 import { h } from "./dom.js";
 
-export const isTyped = (model) => ["fields", "value"].includes(model.task);
+export const isTyped = (model) => ["fields", "value"].includes(model.answer_field);
 
-// `save` gets what /feedback takes for the model's task.
+// `save` gets what /feedback takes in the model's `answer_field`.
 export function answerForm(model, prediction, save) {
-  const numeric = model.task === "value";
+  const numeric = model.answer_field === "value";
   const shape = (name) => numeric ? { type: "number", step: "any", required: true, value: prediction.value } : { value: prediction.fields?.[name]?.value };
   const inputs = model.labels.map((name) => h("input", { name, dir: "auto", ...shape(name) }));
   const onsubmit = (event) => {

@@ -18,7 +18,7 @@ const EXAMPLES = {
 // A model keeps no texts, so another model's examples are what its codebook says.
 function examplesFor(model) {
   if (isTyped(model)) return []; // The name of a field or a value is no text to try.
-  const word = model.task === "uses" ? ` ${model.manifest.settings.words[0]}` : "";
+  const word = model.answer_field === "uses" ? ` ${model.manifest.settings.words[0]}` : "";
   return EXAMPLES[model.name] ?? [...model.byLabel.values()].slice(0, 3).map((each) => (each.description.split("\n")[0] || each.name) + word);
 }
 

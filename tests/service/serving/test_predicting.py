@@ -109,5 +109,6 @@ def test_models_are_listed_and_described(server):
     assert joy["labels"] == ["joy", "not_joy"]
     assert joy["versions"] == [joy["version"]] == [joy["production"]]
     assert joy["candidate"] is None
+    assert joy["answer_field"] == "label"
     assert joy["manifest"]["name"] == "joy"
     assert "joy" in joy["card"]
