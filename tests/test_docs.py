@@ -23,7 +23,8 @@ PAGES = sorted(ROOT.glob("docs/*.md"))
 
 
 def blocks(text, language):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+    """The examples. An indented block is a step's file, not a program."""
+    return re.findall(rf"^```{language}\n(.*?)```", text, re.DOTALL | re.MULTILINE)
 
 
 def test_the_readmes_first_request_and_its_loop(home):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -20,9 +20,6 @@ from classmark.labels import LabelSet
 from classmark.promise import Promises
 from classmark.replies import USUAL, Explained, Replies, ReviewRule
 from classmark.tasks import TASKS
-
-if TYPE_CHECKING:
-    from classmark.encoder import Vectors
 
 Texts = str | Iterable[str]
 MAX_CONTRIBUTIONS = 10_000
@@ -57,7 +54,7 @@ class Model:
         self.promise = lru_cache(16)(Promises(artifact).at)
         self.encoder = self.kind.encoder
         # A `Reading` that adds nothing costs time, so `answer` does without it where it can.
-        self._needs_reading = serving.read is not Kind.read or self.encoder is not None
+        self._needs_reading = serving.read is not Kind.read
         self.replies = Replies(self.label_set)
 
     def __repr__(self) -> str:
@@ -85,16 +82,10 @@ class Model:
         """As `predict`, with the spans that make up the score of `label`, or of the best label."""
         return self._parsed(texts, Options(top_k, True, label, max_contributions))
 
-    def kind_for(self, texts: Sequence[str], vectors: "Vectors | None") -> Kind:
-        """Returns what scores these texts. `vectors` are their embeddings, if those are known."""
-        return self.kind.for_batch(texts, vectors) if self.encoder else self.kind
+    def read(self, texts: Sequence[str]) -> Reading:
+        return self.kind.read(texts)
 
-    def read(self, texts: Sequence[str], vectors: "Vectors | None" = None) -> Reading:
-        return self.kind_for(texts, vectors).read(texts)
-
-    def answer(
-        self, texts: Sequence[str], options: Options, vectors: "Vectors | None" = None
-    ) -> tuple[memoryview, Scores]:
+    def answer(self, texts: Sequence[str], options: Options) -> tuple[memoryview, Scores]:
         """Returns the replies as JSON, and their scores. Every interface calls this."""
         if options.top_k < 1 or not 1 <= options.max_contributions <= MAX_CONTRIBUTIONS:
             raise InputError(
@@ -103,7 +94,7 @@ class Model:
         target = options.target_precision
         rule = USUAL if target is None else self.promise(target).rule
         if self._needs_reading:
-            return self._answer_in_full(self.read(texts, vectors), texts, options, rule)
+            return self._answer_in_full(self.read(texts), texts, options, rule)
         kind = self.kind
         scores = kind.score(texts)
         explained = None
@@ -145,11 +136,9 @@ class Model:
         """Checks an answer that feedback gives, and returns its stored form."""
         return self.kind.spell(text, answer)
 
-    def agrees(
-        self, texts: Sequence[str], answers: Sequence[str], vectors: "Vectors | None" = None
-    ) -> NDArray[np.bool_]:
+    def agrees(self, texts: Sequence[str], answers: Sequence[str]) -> NDArray[np.bool_]:
         """Returns whether each text gets its stored answer. A label's descendants count as it."""
-        reading = self.read(texts, vectors)
+        reading = self.read(texts)
         if (found := reading.agrees(answers)) is not None:
             return found
         scores = reading.scores

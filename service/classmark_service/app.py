@@ -21,7 +21,7 @@ from classmark_service.metrics import Metrics
 from classmark_service.service import Service
 from classmark_service.serving.background_scoring import Comparisons
 from classmark_service.serving.catalogue import Catalogue
-from classmark_service.serving.encoder_batching import Batcher
+from classmark_service.serving.encoder_threads import EncoderThreads
 from classmark_service.serving.exposure import without_registry
 from classmark_service.serving.predictor import Predictor
 from classmark_service.serving.starters_only import StartersOnly
@@ -73,7 +73,7 @@ def create_app(address: str | None = None) -> FastPathApp:
     comparisons = Comparisons(catalogue, metrics)
     feedback = Feedback(settings, catalogue, comparisons.feedback)
     threads = Threads(_THREADS, "scorer")
-    batcher = Batcher()
+    encoder_threads = EncoderThreads()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -85,7 +85,7 @@ def create_app(address: str | None = None) -> FastPathApp:
         feedback.stop()
         comparisons.stop()
         catalogue.stop()
-        batcher.stop()
+        encoder_threads.stop()
         threads.shutdown(wait=False, cancel_futures=True)
 
     app = FastAPI(
@@ -102,7 +102,7 @@ def create_app(address: str | None = None) -> FastPathApp:
         ),
     )
     requires("no key")(app.routes[0].endpoint)  # type: ignore[attr-defined]  # /openapi.json
-    predictor = Predictor(catalogue, comparisons, threads, batcher)
+    predictor = Predictor(catalogue, comparisons, threads, encoder_threads)
     service = Service(predictor, feedback, catalogue, settings, metrics, threads)
     for module in ROUTES:
         app.include_router(import_module(f"classmark_service.{module}").routes(service))

@@ -18,7 +18,7 @@ from classmark.kinds.base import Attributions, Kind, Reading, Scores
 from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 
-Embed = Callable[[Sequence[str]], NDArray[Any]]
+Embed = Callable[[Sequence[str], int | None], NDArray[Any]]
 # The fast model's arrays have this prefix. An artifact without them embeds every text.
 FAST = "fast_"
 SURE_LEAD = "sure_lead"  # The fast model answers when its best label leads by this much.
@@ -56,7 +56,7 @@ class Accurate(Kind):
 
     def encoder_margins(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """Multiplies row by row, since a matrix product's rounding depends on the batch's size."""
-        vectors = np.asarray(self._embed(texts), np.float64).reshape(len(texts), len(self._weights))
+        vectors = np.asarray(self._embed(texts, self.threads), np.float64)
         return np.asarray(np.vecmat(vectors, self._weights))
 
     def read(self, texts: Sequence[str]) -> "_Cascade":

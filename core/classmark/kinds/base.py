@@ -102,6 +102,7 @@ class Kind(ABC):
 
     encoder: "Encoder | None" = None
     slow = False  # Whether a text takes milliseconds to score.
+    threads: int | None = None  # The most that a batch may use. By default, every processor.
     # If a text may get several labels: a function that says which it gets, as texts x labels.
     chosen: Callable[[Scores], NDArray[np.bool_]] | None = None
 

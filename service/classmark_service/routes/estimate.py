@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from classmark.encoder import Vectors
 from classmark.shares import Count, Estimate
 from classmark_service.http.openapi import json_router
 from classmark_service.http.route_lookup import JsonRoute
@@ -39,8 +38,8 @@ def routes(service: Service) -> APIRouter:
         model = served.model
         count = await service.threads.run(Count.of, model, request.level)
 
-        def add(texts: list[str], _: int, vectors: Vectors | None) -> None:
-            count.add(model.kind_for(texts, vectors).score(texts), texts)
+        def add(texts: list[str], _: int) -> None:
+            count.add(model.kind.score(texts), texts)
             served.meter.count(len(texts))
 
         def encode() -> bytes:

@@ -6,7 +6,6 @@ from operator import ne
 
 import numpy as np
 
-from classmark.encoder import Vectors
 from classmark.feedback import Item
 from classmark.model import Model
 from classmark.registry import Ref
@@ -18,13 +17,9 @@ from classmark_service.serving.served import Served
 _SHADOW_CHARACTERS, _FEEDBACK_CHARACTERS = 1 << 18, 1 << 22
 
 
-def _vectors(model: Model, texts: list[str]) -> Vectors | None:
-    return model.encoder.embed(texts, threads=1) if model.encoder else None
-
-
 def _answers(model: Model, texts: list[str]) -> list[str]:
     """Each text's predicted label, or whatever else its task asks for."""
-    reading = model.read(texts, _vectors(model, texts))
+    reading = model.read(texts)
     if (answers := reading.answers()) is not None:
         return answers
     scores = reading.scores
@@ -35,7 +30,7 @@ def _answers(model: Model, texts: list[str]) -> list[str]:
 def agreements(model: Model, items: Sequence[Item]) -> int:
     """How many of the items' labels the model predicts."""
     texts, answers = [item.text for item in items], [item.label or "" for item in items]
-    return int(model.agrees(texts, answers, _vectors(model, texts)).sum())
+    return int(model.agrees(texts, answers).sum())
 
 
 class Comparisons:

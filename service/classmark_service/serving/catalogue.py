@@ -158,6 +158,7 @@ class Catalogue:
             artifact = shared(self.registry.artifact(ref))
             compile_elsewhere(str(ref), artifact.manifest.kind == "accurate")
             model = Model(artifact)
+            model.kind.threads = 1  # The other processors are for other requests.
             warm(model)
             meter = self._metrics.meter(model)
         except Exception as error:

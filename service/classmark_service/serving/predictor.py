@@ -8,13 +8,12 @@ from typing import TypeVar
 import numpy as np
 import orjson
 
-from classmark.encoder import Vectors
 from classmark.kinds.base import Scores
 from classmark.model import Options
 from classmark_service.schemas import PredictRequest
-from classmark_service.serving import encoder_batching
 from classmark_service.serving.background_scoring import Comparisons
 from classmark_service.serving.catalogue import Catalogue
+from classmark_service.serving.encoder_threads import MAX_TEXTS, EncoderThreads, is_small
 from classmark_service.serving.served import Served
 from classmark_service.serving.threads import Threads
 
@@ -26,17 +25,15 @@ _OBJECTS = 1 << 13
 Result = TypeVar("Result")
 
 
-def _predict(
-    served: Served, options: Options, texts: list[str], size: int, vectors: Vectors | None = None
-) -> memoryview:
+def _predict(served: Served, options: Options, texts: list[str], size: int) -> memoryview:
     """Returns a JSON list with a prediction for each text. `size` is as in `Meter.add`."""
-    replies, scores = served.model.answer(texts, options, vectors)
+    replies, scores = served.model.answer(texts, options)
     served.meter.add(scores, size)
     return replies
 
 
-def _score(served: Served, texts: list[str], size: int, vectors: Vectors | None = None) -> Scores:
-    scores = served.model.kind_for(texts, vectors).score(texts)
+def _score(served: Served, texts: list[str], size: int) -> Scores:
+    scores = served.model.kind.score(texts)
     served.meter.add(scores, size)
     return scores
 
@@ -83,27 +80,22 @@ class Predictor:
     catalogue: Catalogue
     comparisons: Comparisons
     threads: Threads
-    batcher: encoder_batching.Batcher
+    encoder_threads: EncoderThreads
 
     async def in_slices(
         self, served: Served, texts: list[str], size: int, work: Callable[..., Result]
     ) -> AsyncIterator[Result]:
-        """Yields `work(texts, batch size, vectors)` for each slice, run off the event loop.
+        """Yields `work(texts, batch size)` for each slice, run off the event loop.
 
         Each slice queues for a thread afresh, so large requests take turns. Only the first is told
         the size of the batch, and the others get -1.
         """
-        encoder = served.model.encoder
-        if encoder and encoder_batching.is_small(texts):
-            yield await self.batcher.together(encoder, texts, partial(work, texts, len(texts)))
-            return
-        size = min(size, encoder_batching.MAX_TEXTS) if encoder else size
+        threads = self.threads
+        if served.model.encoder:
+            threads = self.encoder_threads.for_request(texts)
+            size = min(size, MAX_TEXTS)
         for at, some in enumerate(_slices(texts, size)):
-            job = partial(work, some, -1 if at else len(texts))
-            if encoder:
-                yield await self.batcher.apart(encoder, some, job)
-            else:
-                yield await self.threads.run(job, None)
+            yield await threads.run(work, some, -1 if at else len(texts))
 
     async def score(self, reference: str, texts: list[str]) -> tuple[Served, Scores]:
         """Returns the version and its scores, for protocols that write their own replies."""
@@ -144,7 +136,7 @@ class Predictor:
         work = partial(_predict, served, options)
         lists = self.in_slices(served, texts, _slice_size(served, options), work)
         parts = _join_lists(_opening(served, options), lists)
-        if served.model.encoder and encoder_batching.is_small(texts):
+        if served.model.encoder and is_small(texts):
             return b"".join([part async for part in parts])
         return parts
 

@@ -74,7 +74,8 @@ class Values(Targets):
         return _read_values(self.file, self.text_columns, column)
 
     def for_model(self, manifest: Manifest) -> list[Row]:
-        column = (*self.label_columns, manifest.settings["value_column"] or "label")[0]
+        trained_on = manifest.settings["value_column"] or manifest.settings["label_columns"][0]
+        column = (*self.label_columns, trained_on)[0]
         return _read_values(self.file, self.text_columns, column, manifest)
 
     @staticmethod
@@ -92,7 +93,8 @@ def read_training(
 ) -> tuple[list[Row], TrainOptions]:
     """Reads rows to train on. A label column of nothing but lists makes the task multi-label."""
     task = TASKS[options.task]
-    if options.value_column and (sheets or options.share_columns or task.gives_labels):
+    of_values = options.value_column or not task.gives_labels
+    if of_values and (sheets or options.share_columns or task.gives_labels):
         raise InputError("--value-column takes no --labels, --multi-label or --share-column.")
     if options.share_columns and (sheets or not task.share_columns):
         raise InputError("--share-column goes with neither --labels nor --multi-label.")

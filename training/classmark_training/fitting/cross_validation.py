@@ -1,6 +1,6 @@
 """Cross-validation over near-duplicate groups. Teacher and student are refitted in every fold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -155,5 +155,8 @@ def _fit_and_score(
         return found
     opened = open_encoder(encoder) if encoder else None
     known = dict(zip(texts, vectors[held], strict=True))
-    kind = Accurate(arrays, examples.labels, lambda some: np.array([known[t] for t in some]), opened)
-    return kind.margins(texts)
+
+    def embed(some: Sequence[str], _: int | None) -> NDArray[np.float32]:
+        return np.array([known[text] for text in some])
+
+    return Accurate(arrays, examples.labels, embed, opened).margins(texts)

@@ -23,6 +23,7 @@ _STUDENT = Tuning(cost=1.5)
 _MAX_TO_SEARCH, _SAMPLE = 45_000, 20_000
 _COST_STEP = 2.5
 _ALTERNATIVES: dict[str, tuple[float, ...]] = {
+    "vectors": (0.5, 1.8, 0.0),
     "focus": (0.0, 0.55),
     "grams": (0.25, 0.75),
     "pairs": (0.7, 1.6),

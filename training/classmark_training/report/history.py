@@ -67,8 +67,7 @@ def _curve(base: Manifest, trained: Sequence[Row], scored: Scored) -> tuple[list
     note = ""
     deadline = time.monotonic() + SECONDS
     for labelled, model in _refits(base, trained):
-        kind, texts = scored.batch(np.arange(len(scored.rows)), model)
-        found = outcomes(kind.score(texts), scored.paths, model.label_set)
+        found = outcomes(model.kind.score(scored.texts), scored.paths, model.label_set)
         points.append(Point(labelled, rate(found.right)))
         if time.monotonic() > deadline:
             note = f"Refitting stopped after {SECONDS} seconds, so points may be missing."

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from classmark.errors import InputError
 from classmark.intervals import wilson
-from classmark.kinds.base import Kind, Scores
+from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_training.data.rows import Row
 from classmark_training.metrics.classification import Outcomes, Path, full_paths, outcomes
@@ -54,7 +54,7 @@ class Scored:
 
     @cached_property
     def scores(self) -> Scores:
-        return self.model.kind_for(self.texts, self._vectors).score(self.texts)
+        return self.model.kind.score(self.texts)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -64,16 +64,6 @@ class Scored:
     def nodes(self) -> Rows:
         index = self.model.label_set.index
         return np.array([index.get(path[-1], -1) for path in self.paths], np.int64)
-
-    @cached_property
-    def _vectors(self) -> NDArray[np.float32] | None:
-        return self.model.encoder.embed(self.texts) if self.model.encoder else None
-
-    def batch(self, rows: Rows, model: Model | None = None) -> tuple[Kind, list[str]]:
-        """Returns a scorer that reuses these rows' embeddings, and their texts."""
-        texts = [self.texts[row] for row in rows.tolist()]
-        vectors = None if self._vectors is None else self._vectors[rows]
-        return (model or self.model).kind_for(texts, vectors), texts
 
     def name(self, label: str) -> str:
         labels = self.model.label_set

@@ -46,8 +46,8 @@ def _explained(
 ) -> Iterator[tuple[str, list[Span]]]:
     if not len(rows):
         return
-    kind, texts = scored.batch(rows)
-    found = kind.attribute(texts, nodes, most)
+    texts = [scored.texts[row] for row in rows.tolist()]
+    found = scored.model.kind.attribute(texts, nodes, most)
     spans = list(map(Span, *found.spans.T.tolist(), found.weights.tolist()))
     ends = found.ends.tolist()
     for text, first, end in zip(texts, [0, *ends], ends, strict=False):
