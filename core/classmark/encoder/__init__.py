@@ -1,6 +1,7 @@
-"""Sentence encoders, run by ONNX Runtime. Importing this loads none of their libraries."""
+"""Sentence encoders. Importing this loads none of the libraries that run them."""
 
+from classmark.encoder.base import Encoder, Vectors
 from classmark.encoder.cache import cached_embeddings
-from classmark.encoder.runtime import Encoder, Vectors, open_encoder
+from classmark.encoder.opening import open_encoder
 
 __all__ = ["Encoder", "Vectors", "cached_embeddings", "open_encoder"]

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import NonNegativeInt
 
-from classmark.encoder.runtime import Encoder, Vectors, open_encoder
+from classmark.encoder.base import Encoder, Vectors
+from classmark.encoder.opening import open_encoder
 from classmark.settings import Settings
 from classmark.system import cpus, private
 from classmark.system.cluster import LOCAL, Cluster

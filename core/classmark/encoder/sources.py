@@ -3,113 +3,159 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import orjson
 
+from classmark.encoder.spec import ADVICE, HASHED, is_folder
 from classmark.errors import InputError, UnavailableError
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
-TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
-SENTENCE_CONFIG, TOKENIZER_CONFIG = "sentence_bert_config.json", "tokenizer_config.json"
-ADVICE = "Name another folder or hub model with --encoder, or train with `--encoder none`."
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
-# The first of these is used. int8 takes about a third of the time of float32.
-_GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_DEFAULT_FILES = (_GRAPHS[0], TOKENIZER, TOKENIZER_CONFIG)
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
-_HASHED = "@sha256:"
+_DEFAULT_FILES = ("onnx/model_quantized.onnx", "tokenizer.json", "tokenizer_config.json")
 _TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Source:
-    spec: str
+class Files:
+    """The files that an encoder runs from, on this machine."""
+
+    location: str  # Pinned: it names these contents and no others.
     folder: Path
-    files: tuple[str, ...]  # The graph is first.
+    names: tuple[str, ...]
 
 
-def locate(spec: str) -> Source:
-    spec = DEFAULT if spec == "default" else spec
-    path, hashed, digest = spec.partition(_HASHED)
-    folder = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's raises for an unknown user.
-    try:
-        if path and folder.is_dir():
-            return _in_folder(folder.resolve(), digest)
-    except OSError as error:
-        raise InputError(f"The encoder {path} cannot be read: {error}. {ADVICE}") from error
-    if hashed or not _HUB_NAME.fullmatch(spec):
+class Source(ABC):
+    """A folder or a hub model. `names` lists its files."""
+
+    location: str
+    names: frozenset[str]
+
+    @abstractmethod
+    def path(self, name: str) -> Path:
+        """Returns where a file is on this machine, after downloading it if need be."""
+
+    @abstractmethod
+    def pin(self, names: Sequence[str]) -> Files:
+        """Makes these files ready to run."""
+
+    def config(self, name: str) -> Any:
+        """Returns a JSON file's content, or an empty dict if there is no such file."""
+        return orjson.loads(self.path(name).read_bytes()) if name in self.names else {}
+
+
+class Folder(Source):
+    """Pinned by a hash of the files that are used."""
+
+    def __init__(self, folder: Path, expected_hash: str) -> None:
+        self._folder, self._expected_hash = folder, expected_hash
+        paths = (path for pattern in ("*", "*/*", "*/*/*") for path in folder.glob(pattern))
+        self.location = str(folder)
+        self.names = frozenset(path.relative_to(folder).as_posix() for path in paths)
+
+    def path(self, name: str) -> Path:
+        return self._folder / name
+
+    def pin(self, names: Sequence[str]) -> Files:
+        content = hashlib.sha256()
+        for name in names:
+            with self.path(name).open("rb") as file:
+                content.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+        if self._expected_hash and self._expected_hash != content.hexdigest():
+            raise InputError(
+                f"The encoder in {self._folder} has changed since training. "
+                "Restore it, or train again."
+            )
+        return Files(f"{self._folder}{HASHED}{content.hexdigest()}", self._folder, tuple(names))
+
+
+class HubModel(Source):
+    """Pinned by its commit. Once its files are on disk, it makes no network call."""
+
+    def __init__(self, name: str, offline_first: bool = False) -> None:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # The client reads it on import.
+        with _downloading(name):
+            self.location, names = _listing(name, offline_first)
+        self.names = frozenset(names)
+
+    def path(self, name: str) -> Path:
+        import huggingface_hub as hub
+
+        model, _, commit = self.location.partition("@")
+        with _downloading(self.location):
+            if isinstance(kept := hub.try_to_load_from_cache(model, name, revision=commit), str):
+                return Path(kept)
+            # A download keeps retrying an unreachable hub, so first make a request that fails fast.
+            address = hub.hf_hub_url(model, name, revision=commit)
+            hub.get_hf_file_metadata(address, timeout=_TIMEOUT_SECONDS)
+            return Path(hub.hf_hub_download(model, name, revision=commit))
+
+    def pin(self, names: Sequence[str]) -> Files:
+        paths = [self.path(name) for name in names]
+        return Files(self.location, paths[0].parents[names[0].count("/")], tuple(names))
+
+
+def locate(location: str, offline_first: bool = False) -> Source:
+    """With `offline_first`, any list of a hub model's files that is on disk will do."""
+    location = DEFAULT if location == "default" else location
+    path, hashed, digest = location.partition(HASHED)
+    if is_folder(path):
+        return Folder(Path(os.path.expanduser(path)).resolve(), digest)  # noqa: PTH111
+    if hashed or not HUB_NAME.fullmatch(location):
         raise InputError(f"There is no encoder folder {path!r}, nor is that a hub name. {ADVICE}")
-    return _on_hub(spec)
+    return HubModel(location, offline_first)
 
 
-def _needed(present: Collection[str], where: object) -> tuple[str, ...]:
-    graph = next((name for name in _GRAPHS if name in present), None)
-    if graph is None or TOKENIZER not in present:
-        raise InputError(f"The encoder {where} needs {TOKENIZER} and onnx/model.onnx. {ADVICE}")
-    weights = f"{graph}_data", f"{graph}.data"  # A large graph keeps its weights in one of these.
-    others = TOKENIZER, TOKENIZER_CONFIG, SENTENCE_CONFIG, POOLING, *weights
-    return graph, *(name for name in others if name in present)
-
-
-def _in_folder(folder: Path, expected: str) -> Source:
-    paths = (path for pattern in ("*", "*/*") for path in folder.glob(pattern))
-    files = _needed({path.relative_to(folder).as_posix() for path in paths}, folder)
-    content = hashlib.sha256()
-    for name in files:
-        with (folder / name).open("rb") as file:
-            content.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
-    if expected and expected != content.hexdigest():
-        raise InputError(
-            f"The encoder in {folder} has changed since training. Restore it, or train again."
-        )
-    return Source(f"{folder}{_HASHED}{content.hexdigest()}", folder, files)
-
-
-def _on_hub(spec: str) -> Source:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # The client reads it on import.
+@contextmanager
+def _downloading(name: str) -> Iterator[None]:
     try:
-        pinned, files = (spec, _DEFAULT_FILES) if spec == DEFAULT else _listing(spec)
-        paths = [_fetched(pinned, name) for name in files]
-    except InputError:
-        raise
+        yield
     except Exception as error:  # The client's errors, and its transport's, share no base.
         why = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise UnavailableError(f"Cannot download the encoder {spec}: {why}. {ADVICE}") from error
-    return Source(pinned, paths[files.index(TOKENIZER)].parent, files)
+        raise UnavailableError(f"Cannot download the encoder {name}: {why}. {ADVICE}") from error
 
 
-def _listing(spec: str) -> tuple[str, tuple[str, ...]]:
-    """Returns a hub model's name@commit and its files. The hub's answer is cached on disk."""
-    from huggingface_hub import constants, model_info
+def _listing(name: str, offline_first: bool) -> tuple[str, Sequence[str]]:
+    """Returns a hub model's name@commit and its files. The hub's answer is kept on disk."""
+    from huggingface_hub import model_info
 
-    def record(name: str) -> Path:
-        digest = hashlib.sha256(name.encode()).hexdigest()
-        return Path(constants.HF_ASSETS_CACHE, "classmark", digest)
-
-    with suppress(OSError, ValueError):
-        pinned, kept = orjson.loads(record(spec).read_bytes())
-        return pinned, tuple(kept)
-    name, _, revision = spec.partition("@")
-    info = model_info(name, revision=revision or None, timeout=_TIMEOUT_SECONDS)
-    pinned = f"{name}@{info.sha}"
-    files = _needed({file.rfilename for file in info.siblings or ()}, spec)
+    if name == DEFAULT:
+        return name, _DEFAULT_FILES
+    if kept := _recorded(f"all files of {name}"):
+        return kept
+    # Release 0.1.0 recorded only the files that it used. Its commit stands, and offline its list.
+    partial = _recorded(name)
+    if partial and offline_first:
+        return partial
+    model, _, revision = (partial[0] if partial else name).partition("@")
+    try:
+        info = model_info(model, revision=revision or None, timeout=_TIMEOUT_SECONDS)
+    except Exception:
+        if partial:
+            return partial
+        raise
+    pinned, files = f"{model}@{info.sha}", [file.rfilename for file in info.siblings or ()]
     with suppress(OSError):
-        for path in map(record, (spec, pinned)):
+        for path in (_record(f"all files of {each}") for each in (name, pinned)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(orjson.dumps((pinned, files)))
     return pinned, files
 
 
-def _fetched(pinned: str, file: str) -> Path:
-    import huggingface_hub as hub
+def _record(key: str) -> Path:
+    from huggingface_hub import constants
 
-    name, _, commit = pinned.partition("@")
-    if isinstance(kept := hub.try_to_load_from_cache(name, file, revision=commit), str):
-        return Path(kept)
-    # A download keeps retrying an unreachable hub, so first make a request that fails fast.
-    hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=commit), timeout=_TIMEOUT_SECONDS)
-    return Path(hub.hf_hub_download(name, file, revision=commit))
+    return Path(constants.HF_ASSETS_CACHE, "classmark", hashlib.sha256(key.encode()).hexdigest())
+
+
+def _recorded(key: str) -> tuple[str, Sequence[str]] | None:
+    with suppress(OSError, ValueError):
+        pinned, files = orjson.loads(_record(key).read_bytes())
+        return pinned, files
+    return None
