@@ -73,6 +73,8 @@ def write_encoder(folder, seed=0):
     tokenizer.add_special_tokens(SPECIAL)
     tokenizer.save(folder / "tokenizer.json")
     (folder / "tokenizer_config.json").write_text(json.dumps({"model_max_length": LONGEST}))
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps({"pooling_mode": "mean"}))
     return folder
 
 

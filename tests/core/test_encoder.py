@@ -74,7 +74,6 @@ def test_a_folder_is_pinned_by_its_content(tmp_path):
 
 def test_the_pooling_config_is_followed(tmp_path):
     config = write_encoder(tmp_path) / "1_Pooling" / "config.json"
-    config.parent.mkdir()
     config.write_text(json.dumps({"pooling_mode_cls_token": True}))
     # The tiny encoder has no attention, so its first token is the same in every text.
     health, farm = open_encoder(str(tmp_path)).embed(["doctor", "wheat"])
