@@ -9,7 +9,15 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.few_labels import cost, learners
-from benchmarks.few_labels.learners import AUTO, CHOSEN, FOREIGN, PEERS, SUPERVISED, Trial
+from benchmarks.few_labels.learners import (
+    AUTO,
+    CHOSEN,
+    FOREIGN,
+    MODEL2VEC,
+    PEERS,
+    SUPERVISED,
+    Trial,
+)
 from benchmarks.few_labels.plot import Curves, draw
 from benchmarks.harness import run
 from benchmarks.harness.tables import Check, print_checks, print_table
@@ -101,11 +109,12 @@ def _options() -> Namespace:
     add("--folder", type=Path, help="keep results here, and resume; empty it when the code changes")
     add("--embeddings", type=Path, help="the embedding cache (default: in the folder)")
     add("--only", nargs="+", choices=SETS, help="run these sets alone")
-    add("--methods", nargs="+", choices=METHODS, default=METHODS, help="run these alone")
+    add("--methods", nargs="+", choices=METHODS, help="run these alone")
     add("--counts", nargs="+", type=int, default=[200, 400], help="numbers of labels")
     add("--peer-counts", nargs="*", type=int, default=[800, 1600, 3200], help="more, for the peers")
     add("--draws", type=int, default=3)
     add("--plot", type=Path, help="default: docs/labels.svg, once all four sets are in")
+    add("--no-plot", action="store_true", help="draw nothing")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--report", action="store_true", help="only print and draw what the folder holds")
     mode("--cost", action="store_true", help="CPU time and memory of `classmark train`")
@@ -113,6 +122,9 @@ def _options() -> Namespace:
     options = parser.parse_args()
     if options.quick:
         options.counts, options.peer_counts, options.draws = [40], [80], 1
+    # model2vec needs PyTorch, which is too much to install for a quick run.
+    usual = [method for method in METHODS if not (options.quick and method == MODEL2VEC)]
+    options.methods = options.methods or usual
     options.only = options.only or (
         ["bills_crs"] if options.quick and not options.accurate else SETS
     )
@@ -138,6 +150,8 @@ def main() -> None:
             return
         curves = _curves(options, results)
     _report(curves, options.draws)
+    if options.no_plot:
+        return
     panels = {name: curves[name] for name in PLOTTED if name in curves}
     if options.plot or (len(panels) == len(PLOTTED) and not options.quick):
         draw(panels, options.plot or run.ROOT / "docs" / "labels.svg")

@@ -1,4 +1,4 @@
-"""Scoring bill titles on one core, from raw text, beside fastText and scikit-learn."""
+"""Scoring bill titles on one core, from raw text, beside fastText, scikit-learn and model2vec."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,14 +7,21 @@ from typing import Any
 
 import classmark
 from benchmarks.harness import data, run
+from benchmarks.harness.data import Rows
 from benchmarks.harness.tables import Check, print_checks, print_table
 from benchmarks.harness.timing import best_seconds, one_core
-from benchmarks.peers import fast_text, scikit
+from benchmarks.peers import fast_text, scikit, workers
 
 OURS = "classmark `predict_proba`"
 FASTTEXT = {"fastText, best label": 1, "fastText, all labels": -1}
 SCIKIT = "scikit-learn (words) `decision_function`"
+MODEL2VEC = {
+    "model2vec, linear head `predict_proba`": False,
+    "model2vec, fine-tuned `predict_proba`": True,
+}
 TARGETS = {"batch": 3, "one text": 2}
+
+Jobs = dict[tuple[str, str], Callable[[], object]]
 
 
 def _each(score: Callable[..., object], inputs: Sequence[Any], k: int | None = None) -> None:
@@ -24,6 +31,20 @@ def _each(score: Callable[..., object], inputs: Sequence[Any], k: int | None = N
     else:
         for each in inputs:
             score(each, k)
+
+
+def _model2vec(rows: Rows, test: Rows, texts: list[str]) -> tuple[Jobs, dict[str, float]]:
+    """Returns its jobs and its accuracy. A job costs one short message to its process."""
+    worker, jobs, accuracy = workers.model2vec(), {}, {}
+    worker.call("hold", texts)
+    for name, fine_tuned in MODEL2VEC.items():
+        worker.call("train", fine_tuned, rows.texts, rows.labels)
+        accuracy[name] = test.accuracy(worker.call("predict", fine_tuned, test.texts))
+        jobs[name, "batch"] = partial(worker.call, "score_batch", fine_tuned)
+        jobs[name, "one text"] = partial(worker.call, "score_each", fine_tuned)
+    with one_core():
+        worker.share_cores()
+    return jobs, accuracy
 
 
 def main() -> None:
@@ -39,7 +60,8 @@ def main() -> None:
 
         texts = test.texts[:100] if quick else test.texts
         singles = [[text] for text in texts]
-        jobs: dict[tuple[str, str], Callable[[], object]] = {}
+        # model2vec needs PyTorch, which is too much to install for a quick run.
+        jobs, model2vec_accuracy = ({}, {}) if quick else _model2vec(rows, test, texts)
         scorers: dict[str, Callable[[list[str]], object]] = {
             OURS: model.predict_proba,
             "classmark `predict`": model.predict,
@@ -59,6 +81,7 @@ def main() -> None:
         accuracy = dict.fromkeys(scorers, ours)
         accuracy[SCIKIT] = test.accuracy(pipeline.predict(test.texts))
         accuracy |= dict.fromkeys(FASTTEXT, test.accuracy(peer.labels(test.texts)))
+        accuracy |= model2vec_accuracy
     _report({key: 1e6 * value / len(texts) for key, value in seconds.items()}, accuracy)
 
 

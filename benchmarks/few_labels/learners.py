@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import data
 from benchmarks.harness.data import Rows
-from benchmarks.peers import fast_text, scikit
+from benchmarks.peers import fast_text, scikit, workers
 from classmark.artifacts.manifest import About
 from classmark.encoder import cached_embeddings, open_encoder
 from classmark.model import Model
@@ -24,12 +24,15 @@ from classmark_training.metrics.classification import evaluate
 from classmark_training.options import TrainOptions
 
 CHOSEN, AUTO, SUPERVISED, FOREIGN, ACCURATE = "chosen", "auto", "supervised", "foreign", "accurate"
+SMALL_TEXT, MODEL2VEC = "small-text", "model2vec"
 NAMES = {
     CHOSEN: "classmark, labels chosen by suggest",
     AUTO: "classmark, random labels",
     SUPERVISED: "classmark, supervised",
     FOREIGN: "classmark, goemotions as the pool",
+    SMALL_TEXT: "small-text on MiniLM, labels chosen",
     "minilm": "MiniLM + logistic regression",
+    MODEL2VEC: "model2vec + classifier",
     "characters": "scikit-learn, words + characters",
     "words": "scikit-learn, words",
     "fasttext": "fastText",
@@ -112,6 +115,16 @@ def _minilm(known: Rows, test: Rows) -> Iterator[list[str]]:
         yield LogisticRegression(C=cost, max_iter=2000).fit(seen, known.labels).predict(unseen)
 
 
+def _model2vec(known: Rows, test: Rows) -> Iterator[list[str]]:
+    yield from workers.model2vec().call("predictions", known.texts, known.labels, test.texts)
+
+
+def _chosen_by_small_text(known: Rows, count: int, draw: int) -> list[int]:
+    """It has the pool that `suggest` has: the whole training file."""
+    vectors = cached_embeddings(open_encoder("default"), known.texts)
+    return workers.small_text().call("choose", vectors, known.labels, count, draw)
+
+
 def _scikit(pipeline, known: Rows, test: Rows) -> Iterator[list[str]]:
     seen, unseen = pipeline[0].fit_transform(known.texts), pipeline[0].transform(test.texts)
     for cost in (0.5, 1, 10):
@@ -120,7 +133,9 @@ def _scikit(pipeline, known: Rows, test: Rows) -> Iterator[list[str]]:
 
 # Each peer gives its predictions under three settings, and the best on the test file counts.
 PEERS = {
+    SMALL_TEXT: _minilm,  # On the rows that it chooses.
     "minilm": _minilm,
+    MODEL2VEC: _model2vec,
     "characters": lambda *rows: _scikit(scikit.words_and_characters(), *rows),
     "words": lambda *rows: _scikit(scikit.words(), *rows),
     "fasttext": _fasttext,
@@ -131,5 +146,6 @@ def accuracy(trial: Trial) -> float:
     known, test = (read(trial.data, split, trial.quick) for split in ("train", "test"))
     if trial.method not in PEERS:
         return _classmark(trial, known, test)
-    some = _some(known, drawn(known, trial.labels, trial.draw))
+    choose = _chosen_by_small_text if trial.method == SMALL_TEXT else drawn
+    some = _some(known, choose(known, trial.labels, trial.draw))
     return max(map(test.accuracy, PEERS[trial.method](some, test)))

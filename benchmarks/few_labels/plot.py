@@ -5,16 +5,19 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from benchmarks.few_labels.learners import AUTO, CHOSEN, NAMES
+from benchmarks.few_labels.learners import AUTO, CHOSEN, MODEL2VEC, NAMES, SMALL_TEXT
 
 # Set, then method, then number of labels: accuracy in percent.
 Curves = dict[str, dict[str, dict[int, float]]]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+# Okabe and Ito's colours, which colour-blind readers can tell apart. A solid line's method has the
+# pool, and a broken one's has only the labels.
 _STYLES = {
     CHOSEN: {"color": "#0072B2", "marker": "o", "linewidth": 2.6, "zorder": 4},
     AUTO: {"color": "#56B4E9", "marker": "o", "linewidth": 2.2, "zorder": 3},
+    SMALL_TEXT: {"color": "#D55E00", "marker": "P", "linewidth": 1.6, "zorder": 3},
     "minilm": {"color": "#E69F00", "marker": "s", "linestyle": "--"},
+    MODEL2VEC: {"color": "#000000", "marker": "x", "linestyle": "-.", "linewidth": 1.1},
     "characters": {"color": "#009E73", "marker": "^", "linestyle": "--"},
     "words": {"color": "#CC79A7", "marker": "v", "linestyle": "--"},
     "fasttext": {"color": "#666666", "marker": "D", "linestyle": ":"},
@@ -22,7 +25,7 @@ _STYLES = {
 
 
 def draw(curves: Curves, file: Path) -> None:
-    figure, legend = Figure(figsize=(9, 6.6), layout="constrained"), {}
+    figure, legend = Figure(figsize=(9, 7.6), layout="constrained"), {}
     for place, (name, lines) in enumerate(curves.items(), 1):
         axes = figure.add_subplot(2, 2, place, title=name, xscale="log")
         for method, style in _STYLES.items():

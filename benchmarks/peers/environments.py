@@ -38,7 +38,7 @@ class Worker:
             [python, "-m", "benchmarks.peers.answer_calls", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": str(ROOT)},
+            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": str(ROOT), "TQDM_DISABLE": "1"},
         )
         atexit.register(self._process.communicate)  # It ends when its input is closed.
 
