@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,10 @@ class Encoder(ABC):
     def whole_words(self, text: str) -> int:
         """How many of a text's distinct words are single entries of the vocabulary."""
         return sum(map(self._tokenizer.holds_whole, set(_WORD.findall(text))))
+
+    def vocabulary(self) -> Iterator[str]:
+        """Yields the words that are single entries of the vocabulary."""
+        return self._tokenizer.words()
 
     @abstractmethod
     def _embed(self, texts: Sequence[str], threads: int) -> Vectors: ...

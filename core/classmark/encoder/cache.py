@@ -27,6 +27,10 @@ class CacheSettings(Settings):
     embeddings: Path | None = None
     max_embeddings: NonNegativeInt = 500_000
 
+    @property
+    def folder(self) -> Path:
+        return self.embeddings or self.home / "embeddings"
+
 
 def _checksum(key: bytes, vector: bytes) -> int:
     return zlib.crc32(key + vector)
@@ -96,8 +100,7 @@ def cached_embeddings(
     from tqdm import tqdm
 
     settings = CacheSettings.read()
-    folder = settings.embeddings or settings.home / "embeddings"
-    cache = _Cache(folder / "vectors.sqlite", settings.max_embeddings)
+    cache = _Cache(settings.folder / "vectors.sqlite", settings.max_embeddings)
     storable = np.ones(len(texts), bool) if keep is None else np.asarray(keep, bool)
     if storable.shape != (len(texts),):
         raise ValueError("keep must have one value for each text.")

@@ -5,9 +5,12 @@ replaces its version 1 with a version 0.
 """
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+
+import orjson
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -21,6 +24,7 @@ class Tokenizer:
     """Never pads or cuts. `opening` and `closing` are the special tokens that go around a text."""
 
     def __init__(self, file: Path) -> None:
+        self._file = file
         loaded = import_module("tokenizers").Tokenizer.from_file(str(file))
         if hasattr(loaded, "compile"):
             loaded.padding = loaded.truncation = None
@@ -41,6 +45,15 @@ class Tokenizer:
         """Tokenises a text, and treats a literal [SEP] in it as ordinary text."""
         found: list[int] = self._encode(plain(text), add_special_tokens=False).ids
         return found
+
+    def words(self) -> Iterator[str]:
+        """Yields the vocabulary's whole words in its own order, mostly the commonest first."""
+        stored = orjson.loads(self._file.read_bytes())["model"]["vocab"]
+        for number in range(len(stored)):
+            word = self._decode([number]).strip()
+            # Within a text, a word's ending is not written with the token that it has alone.
+            if word.isalpha() and self.ids(f"a {word}")[-1] == number:
+                yield word
 
     def holds_whole(self, word: str) -> bool:
         ids = self.ids(word)

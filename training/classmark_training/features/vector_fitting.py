@@ -4,19 +4,49 @@ A word starts as the encoder's vector for it alone, shortened if the word is com
 ridge regression then moves the vectors so that each text's sum points the way of its own vector.
 """
 
+import hashlib
+import logging
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from io import BytesIO
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
+from classmark.encoder import Encoder
+from classmark.encoder.cache import CacheSettings
 from classmark.kinds.tokens import Index, tokenise
+from classmark.system import private
 from classmark_training.features.word_vectors import WordVectors
 from classmark_training.numerics.linalg import Dense, conjugate_gradients, unit
 
-MAX_WORDS, _DIMENSIONS = 50_000, 256
+log = logging.getLogger(__name__)
+
+MAX_WORDS, _DIMENSIONS = 40_000, 256
 _COMMON = 1e-3  # A word with this share of all words has its vector halved (Arora et al. 2017).
 _RIDGE = 1.0
+
+
+@lru_cache(maxsize=2)
+def cached_word_vectors(encoder: Encoder) -> WordVectors:
+    """Returns a table of the encoder's own vocabulary, which is kept beside cached embeddings."""
+    name = hashlib.sha256(encoder.fingerprint.encode()).hexdigest()
+    path = CacheSettings.read().folder / f"words-{name}.npz"
+    with suppress(OSError, ValueError, EOFError, BadZipFile, zlib.error), path.open("rb") as file:
+        return WordVectors.read(file)
+    words = distinct_words(list(encoder.vocabulary()))
+    log.info("Making vectors for %s words, once for this encoder", f"{len(words):,}")
+    stored = BytesIO()
+    fit_word_vectors(encoder.embed, words).write(stored)
+    with suppress(OSError):
+        private.make_folder(path.parent)
+        path.write_bytes(stored.getvalue())  # If this is cut short, the next run makes it again.
+    stored.seek(0)
+    return WordVectors.read(stored)  # With the rounding that later runs will see.
 
 
 def distinct_words(candidates: Sequence[str]) -> list[str]:

@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.encoder import Encoder, cached_embeddings, open_encoder
+from classmark.encoder.sources import DEFAULT
 from classmark.system.cluster import LOCAL, Cluster
 from classmark_training.data.dataset import Dataset
+from classmark_training.features.vector_fitting import cached_word_vectors
+from classmark_training.features.word_vectors import WordVectors, english
 from classmark_training.teachers.views import Views
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,14 @@ class Embedder:
         erasable = {
             row.text for row in (*dataset.labelled, *dataset.pool) if row.origin == "feedback"
         }
-        return Views(dataset, lambda texts: self.embed(texts, erasable))
+        return Views(dataset, lambda texts: self.embed(texts, erasable), self.word_vectors)
+
+    def word_vectors(self) -> WordVectors:
+        """The table for this encoder. The default's ships with classmark, and needs no download."""
+        if self.spec in ("default", DEFAULT):
+            return english()
+        self.encoder = self.encoder or open_encoder(self.spec)
+        return cached_word_vectors(self.encoder)
 
     def embed(self, texts: Sequence[str], erasable: set[str]) -> NDArray[np.float32]:
         self.encoder = self.encoder or open_encoder(self.spec)
