@@ -14,6 +14,7 @@ from classmark.kinds.topics.terms import terms_of
 # Characters that fold to many or to none, marks that are reordered, and every kind of token.
 PIECES = [*"\ufdfa\ufdfb㌀㈝⑽…‼⁇½ﬃßİᾷ한각\u0f77\u0344\u0323\u0301\u200d\u00ad\ufeff\ud800\udfff\0"]
 PIECES += [*"a3dp!?.,:;='’-()/<$% \n不がน้😀🏽\U0010ffff", "not ", "don't ", ":-)", "happy "]
+PIECES += [*"&#;xёـł´", "&amp;", "amp;", "&#xFDFA;", "&#769;", "&#55357;", "&nvlt;", "&eacute"]
 pieces = st.sampled_from(PIECES) | st.text(st.characters(), max_size=4)
 runs = st.builds(str.__mul__, pieces, st.sampled_from([1, 1, 1, 2, 3, 31, 33, 64, 257, 1100]))
 texts = st.lists(runs, max_size=8).map("".join)

@@ -13,10 +13,11 @@ from pydantic import ValidationError
 
 import classmark
 from classmark.artifacts.artifact import parse_manifest
-from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
+from classmark.artifacts.manifest import FORMAT_VERSION, Manifest
 from classmark.feedback import Entry, Submission, open_store
 from classmark.feedback.review import ReviewSlot
 from classmark.feedback.store.tables import REVISION, VERSION_TABLE
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.kinds import KINDS
 from classmark.registry import Ref, Registry
 from classmark.settings import Settings

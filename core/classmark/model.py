@@ -51,7 +51,7 @@ class Model:
         self.label_set = LabelSet(self.manifest.labels)
         self.labels = [self.label_set.ids[leaf] for leaf in self.label_set.leaves]
         serving = kind_class(self.manifest.kind, self.manifest.task)
-        self.kind: Kind = serving.load(artifact, self.label_set)
+        self.kind: Kind = serving.load(artifact.with_featuriser(), self.label_set)
         self.task = TASKS[self.manifest.task]
         # `promise(0.95)` says what a target precision would mean for this version.
         self.promise = lru_cache(16)(Promises(artifact).at)

@@ -14,11 +14,13 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark.artifacts.manifest import FEATURISER_VERSION, FORMAT_VERSION, Manifest
+from classmark.artifacts.manifest import FORMAT_VERSION, Manifest
 from classmark.errors import ArtifactError, InputError
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import LabelSet
 
 MANIFEST, CARD = "manifest.json", "card.md"
+_FEATURISER = "featuriser"
 _MAX_HEADER_BYTES = 1 << 14
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -30,6 +32,19 @@ class Artifact:
 
     def amended(self, **fields: object) -> "Artifact":
         return Artifact(self.manifest.model_copy(update=fields), self.arrays)
+
+    def with_featuriser(self) -> "Artifact":
+        """Returns a copy to score with, whose arrays tell `featuriser_of` the manifest's."""
+        version = np.array([self.manifest.featuriser], np.int64)
+        return Artifact(self.manifest, {**self.arrays, _FEATURISER: version})
+
+
+def featuriser_of(arrays: Arrays) -> int:
+    """Returns the featuriser that reads texts for these arrays. If just fitted, the newest."""
+    version = int(arrays[_FEATURISER][0]) if _FEATURISER in arrays else FEATURISER_VERSION
+    if not 1 <= version <= FEATURISER_VERSION:  # Kernels index their tables by it.
+        raise _damaged(MANIFEST, "it names no featuriser")
+    return version
 
 
 def to_files(artifact: Artifact, card: str) -> dict[str, bytes]:

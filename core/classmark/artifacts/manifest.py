@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, WrapValidator, with_config
 from typing_extensions import TypedDict
 
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import Label
 
 FORMAT_VERSION = 1
-FEATURISER_VERSION = 1
 
 
 def now() -> datetime:
@@ -131,7 +131,7 @@ def _in_stored_order(given: Any, validate: Any) -> Any:
 
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT_VERSION
-    featuriser: int = FEATURISER_VERSION
+    featuriser: int = Field(default=FEATURISER_VERSION, ge=1)
     name: str
     version: str = ""
     parent: str | None = Field(None, description="The production version that was retrained.")

@@ -6,7 +6,6 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from classmark.kernels.characters import longest_folded
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import (
     CONTENT,
@@ -18,11 +17,11 @@ from classmark.kernels.features import (
     Workspace,
     frequency_weight,
     read_grams,
-    read_text,
+    read_tokens,
     workspace,
 )
 from classmark.kernels.lexicon import PHRASES, match
-from classmark.kernels.linear import NORM, SCALE, Table, entry_row, look_up
+from classmark.kernels.linear import NORM, SCALE, Table, entry_row, find_terms, look_up
 
 _LONGEST_PHRASE = 4
 
@@ -78,7 +77,6 @@ def _weigh_terms(
 
     `total` is the norm of the text's phrases. Returns 1 / sqrt(the text's whole norm).
     """
-    look_up(work.distinct, distinct, table, work.rows, work.seen)
     for term in range(distinct):
         own = work.rows[term] if work.rows[term] >= 0 else entry_row(work.firsts[term], work, table)
         weight, norm = _row_weight(own, path, table)
@@ -140,15 +138,16 @@ def _offer(span: Any, weight: float, spans: Any, weights: Any, kept: int) -> int
 def attribute(data: bytes, sizes: bytes, model: Any, paths: Any, most: int) -> Any:
     """Explains each text's score for its path. Returns the fields of `Attributions`."""
     table, lengths = model.contents[0], np.frombuffer(sizes, np.int64)
-    longest = longest_folded(data, lengths)
-    work = workspace(longest)
+    work = workspace(data, lengths, table.featuriser)
+    longest = len(work.tokens)
     shares, token_weights = np.empty(SLOTS * longest), np.empty(longest)
     room = min(most * len(lengths), len(data))
     spans, weights = np.empty((room, 2), np.int64), np.empty(room)
     ends, totals = np.empty(len(lengths), np.int64), np.zeros((len(lengths), 2))
     bias, at, filled = table.bias.reshape(1, -1), 0, 0
     for text, length in enumerate(lengths):
-        tokens, distinct, at = read_text(data, at, length, work)
+        tokens, at = read_tokens(data, at, length, work)
+        distinct = find_terms(tokens, work, table)
         norm = _weigh_phrases(tokens, paths[text], work, table, token_weights)
         scale = _weigh_terms(distinct, norm, paths[text], work, table, shares)
         _weigh_tokens(tokens, scale, work, shares, token_weights)

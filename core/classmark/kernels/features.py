@@ -3,6 +3,9 @@
 A text is a list of tokens. Its *terms* are each token, each pair of neighbours and, in scripts
 without spaces, each three characters in a row. A word also contributes its character n-grams. Every
 feature is identified by a 64-bit hash, its key. Changing any needs a new FEATURISER_VERSION.
+
+A workspace says which version to follow. In version 2, n-grams leave accents out, and an accented
+word has a key of a special form: see `accents`.
 """
 
 import unicodedata
@@ -10,16 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from classmark.kernels.accents import accented_key
 from classmark.kernels.characters import (
+    ACCENT,
     EMOJI,
     LETTER,
-    MARK,
     POINT,
     PUNCTUATION,
     SYMBOL,
     UNSPACED,
     fold,
+    is_mark,
     kind_of,
+    longest_folded,
 )
 from classmark.kernels.compiler import allocating_step, step
 
@@ -73,10 +79,13 @@ class Workspace(NamedTuple):
     gram_rows: Any
     scales: Any
     seen: Any
+    featuriser: int
 
 
 @allocating_step
-def workspace(longest: int) -> Workspace:
+def workspace(data: Any, lengths: Any, featuriser: int) -> Workspace:
+    """Makes room for any one of a batch's texts."""
+    longest = longest_folded(data, lengths, featuriser)
     slots = SLOTS * (longest + 2)
     # Share a few allocations: a dozen would take longer than scoring a short text.
     keys = np.empty(2 * slots + MAX_GRAMS, np.uint64)
@@ -96,6 +105,7 @@ def workspace(longest: int) -> Workspace:
         block[6 * slots : 6 * slots + MAX_GRAMS],
         np.empty(slots + MAX_GRAMS, np.float32),
         block[6 * slots + MAX_GRAMS :],
+        featuriser,
     )
 
 
@@ -116,9 +126,9 @@ def _join(left: Any, right: Any) -> Any:
     return finish(left * _PRIME + right)
 
 
-def _negator_table() -> Any:
+def _negator_table(words: str) -> Any:
     table = np.zeros(2048, np.uint64)
-    for word in unicodedata.normalize("NFKD", _NEGATORS).split():
+    for word in unicodedata.normalize("NFKD", words).split():
         state = _START
         with np.errstate(over="ignore"):
             for char in word:
@@ -129,7 +139,8 @@ def _negator_table() -> Any:
     return table
 
 
-_NEGATOR_KEYS = _negator_table()
+# A row for each featuriser. The second also knows "não" without its accent.
+_NEGATOR_KEYS = np.stack([_negator_table(_NEGATORS), _negator_table(f"{_NEGATORS} nao")])
 
 
 @step
@@ -167,6 +178,7 @@ def _punctuation(chars: Any, at: int) -> tuple[int, Any, int]:
 @step
 def _tokenise(count: int, work: Workspace) -> int:
     chars, tokens, keys = work.chars, work.tokens, work.keys
+    negators = _NEGATOR_KEYS[work.featuriser - 1]
     at = total = negated = run = 0
     previous = _START
     while at < count:
@@ -178,13 +190,13 @@ def _tokenise(count: int, work: Workspace) -> int:
             flags |= WORD
             while True:
                 char = chars[np.uint64(at)]
-                if LETTER <= kind_of(char) <= MARK:
+                if LETTER <= kind_of(char) <= ACCENT:
                     state = absorb(state, char & POINT)
                 elif char & POINT != _APOSTROPHE or kind_of(chars[at + 1]) != LETTER:
                     break
                 at += 1
         elif kind in (UNSPACED, EMOJI):
-            while kind_of(chars[at]) == MARK:
+            while is_mark(chars[at]):
                 state = absorb(state, chars[at] & POINT)
                 at += 1
         elif kind == PUNCTUATION:
@@ -200,7 +212,7 @@ def _tokenise(count: int, work: Workspace) -> int:
         else:
             continue
         key = finish(state)
-        if _NEGATOR_KEYS[key & np.uint64(2047)] == key:
+        if negators[key & np.uint64(2047)] == key:
             negated = NEGATION_SCOPE
         elif negated and kind != EMOJI:
             key = finish(state ^ _NEGATION)
@@ -231,7 +243,8 @@ def probe(places: Any, keys: Any, key: Any, skip: int = 0) -> Any:
 
 
 @step
-def _count_terms(tokens: int, work: Workspace) -> int:
+def count_terms(tokens: int, work: Workspace) -> int:
+    """Fills in the distinct terms, and returns their number."""
     size = 1024
     while size < 2 * SLOTS * tokens:
         size *= 2
@@ -253,17 +266,50 @@ def _count_terms(tokens: int, work: Workspace) -> int:
 
 
 @step
+def join_again(tokens: int, work: Workspace) -> None:
+    """Remakes the keys of pairs and triples, after tokens' keys have changed."""
+    keys, previous = work.keys, _START
+    for slot in range(0, SLOTS * tokens, SLOTS):
+        keys[slot + 1] = _join(previous, keys[slot])
+        if keys[slot + 2]:
+            keys[slot + 2] = _join(keys[slot - SLOTS + 1], keys[slot])
+        previous = keys[slot]
+
+
+@step
+def _spelt_key(token: int, negated: bool, work: Workspace) -> Any:
+    """Works out a token's key from its characters, with regard to a word's accents."""
+    state = bare = _START
+    for at in range(work.tokens[token, FIRST], work.tokens[token, END]):
+        point = work.chars[at] & POINT
+        if point != _APOSTROPHE:
+            state = absorb(state, point)
+            bare = bare if kind_of(work.chars[at]) == ACCENT else absorb(bare, point)
+    negation = _NEGATION if negated else np.uint64(0)
+    if state == bare or not work.tokens[token, FLAGS] & WORD:
+        return finish(state ^ negation)
+    return accented_key(finish(state), finish(bare ^ negation))
+
+
+@step
 def read_tokens(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int]:
     """Fills `work` with one text's tokens. Returns their number and the next text's byte."""
-    count, at = fold(data, at, length, work.chars, work.origins, work.reaches)
-    return _tokenise(count, work), at
+    count, at, accented = fold(data, at, length, work)
+    tokens = _tokenise(count, work)
+    if accented:
+        for token in range(tokens):
+            if work.tokens[token, FLAGS] & WORD:
+                negated = work.tokens[token, FLAGS] & NEGATED > 0
+                work.keys[SLOTS * token] = _spelt_key(token, negated, work)
+        join_again(tokens, work)
+    return tokens, at
 
 
 @step
 def read_text(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int, int]:
     """Fills `work` from one text. Returns its tokens, distinct terms and the next text's byte."""
     tokens, at = read_tokens(data, at, length, work)
-    return tokens, _count_terms(tokens, work), at
+    return tokens, count_terms(tokens, work), at
 
 
 @step
@@ -271,11 +317,7 @@ def plain_key(token: int, work: Workspace) -> Any:
     """Returns the key that a token would have outside a negation's scope."""
     if not work.tokens[token, FLAGS] & NEGATED:
         return work.keys[SLOTS * token]
-    state = _START
-    for at in range(work.tokens[token, FIRST], work.tokens[token, END]):
-        if work.chars[at] & POINT != _APOSTROPHE:
-            state = absorb(state, work.chars[at] & POINT)
-    return finish(state)
+    return _spelt_key(token, False, work)
 
 
 @step
@@ -300,7 +342,8 @@ def read_grams(slot: int, work: Workspace) -> int:
     letters, size = work.gram_rows, 1
     for at in range(first, end):
         letters[size] = work.chars[at] & POINT
-        size += size <= GRAMMED_LETTERS and letters[size] != _APOSTROPHE
+        counts = letters[size] != _APOSTROPHE and kind_of(work.chars[at]) != ACCENT
+        size += size <= GRAMMED_LETTERS and counts
     letters[0] = letters[size] = _EDGE
     seed = _GRAM ^ _NEGATION if flags & NEGATED else _GRAM
     count = 0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import GAP, POINT, PUNCTUATION, kind_of, longest_folded, pack
+from classmark.kernels.characters import GAP, POINT, PUNCTUATION, kind_of, pack
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import (
     CONTENT,
@@ -28,6 +28,7 @@ from classmark.kernels.features import (
     read_text,
     workspace,
 )
+from classmark.kernels.versions import FEATURISER_VERSION
 
 EXACT, WILDCARD, MORE = " ", "*", "\0"
 # Search modes. By default, entries lose their apostrophes like all terms, and have other keys
@@ -104,10 +105,10 @@ def count_words(first: int, end: int, work: Workspace) -> int:
 
 
 @kernel
-def search(data: bytes, sizes: bytes, table: Any, mode: int) -> Any:
+def search(data: bytes, sizes: bytes, table: Any, mode: int, featuriser: int) -> Any:
     """Returns the non-overlapping matches from left to right, and each text's number of words."""
     lengths = np.frombuffer(sizes, np.int64)
-    work = workspace(longest_folded(data, lengths))
+    work = workspace(data, lengths, featuriser)
     found, words = np.empty((16, 6), np.int64), np.empty(len(lengths), np.int32)
     at = filled = 0
     for text, length in enumerate(lengths):
@@ -129,9 +130,9 @@ def search(data: bytes, sizes: bytes, table: Any, mode: int) -> Any:
 
 
 @kernel
-def _spell(data: bytes, sizes: bytes) -> Any:
+def _spell(data: bytes, sizes: bytes, featuriser: int) -> Any:
     lengths = np.frombuffer(sizes, np.int64)
-    work = workspace(longest_folded(data, lengths))
+    work = workspace(data, lengths, featuriser)
     points, at = [np.uint32(_NEWLINE)], 0
     for length in lengths:
         tokens, _, at = read_text(data, at, length, work)
@@ -153,7 +154,7 @@ def _spell(data: bytes, sizes: bytes) -> Any:
 
 def spell(entries: Sequence[str]) -> list[str]:
     """Normalises entries to tokens, or to "" if one has no word or unmatchable punctuation."""
-    lines = _spell(*pack(entries)).tobytes().decode("utf-32-le").split("\n")
+    lines = _spell(*pack(entries), FEATURISER_VERSION).tobytes().decode("utf-32-le").split("\n")
     return [line.removesuffix(EXACT) for line in lines[1:-1]]
 
 

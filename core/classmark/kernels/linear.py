@@ -5,24 +5,28 @@
 The sums run over a text's distinct terms. A known word's row already includes its character n-grams
 and its dictionary categories; an unknown word's are looked up one by one. Each occurrence of a
 dictionary's phrase is one more term, with f = 1.
+
+From featuriser 2, an unknown word is first replaced by a known one that differs only in accents.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from classmark.kernels.characters import longest_folded
+from classmark.kernels.accents import find_alike, is_accented, list_by_stem
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import (
     CONTENT,
     FLAGS,
     SLOTS,
     Workspace,
+    count_terms,
     frequency_weight,
     is_long_gram,
+    join_again,
     probe,
     read_grams,
-    read_text,
+    read_tokens,
     workspace,
 )
 from classmark.kernels.lanes import add_rows, prefetch
@@ -46,24 +50,37 @@ class Table(NamedTuple):
     bias: Any
     listed: int  # The kinds of dictionary entry that have rows: SINGLES, PHRASES, both or none.
     untrained: int  # This many rows, the first, are of words that are known by their vector alone.
+    featuriser: int
 
 
 @kernel
 def index_keys(keys: Any) -> Any:
+    """Returns the `places` of a table with these keys. An accented key may take two."""
     size = 8
     while size < 4 * len(keys):
         size *= 2
     places = np.full(size, -1, np.int32)
+    # `find_alike` meets rows in the order in which they were placed.
     for row, key in enumerate(keys):
-        places[probe(places, keys, key)] = row
+        if not is_accented(key):
+            places[probe(places, keys, key)] = row
+    for row, key in enumerate(keys):
+        if is_accented(key):
+            list_by_stem(places, keys, row)
+    for row, key in enumerate(keys):
+        if is_accented(key):
+            places[probe(places, keys, key)] = row
     return places
 
 
 @kernel
-def rows_of(places: Any, keys: Any, wanted: Any) -> Any:
+def rows_of(places: Any, keys: Any, wanted: Any, alike: bool) -> Any:
+    """Returns each key's row or -1. With `alike`, a missing word may have other accents."""
     rows = np.empty(len(wanted), np.int64)
     for at, key in enumerate(wanted):
         rows[at] = places[probe(places, keys, key)]
+        if alike and rows[at] < 0:
+            rows[at] = find_alike(places, keys, key, 0)
     return rows
 
 
@@ -82,6 +99,33 @@ def look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
     for index in range(left):
         own = np.uint64(later[index])
         rows[own] = table.places[probe(table.places, table.keys, keys[own], 1)]
+
+
+@step
+def _respell(tokens: int, work: Workspace, table: Table) -> bool:
+    """Gives each unknown word the key of a known one with other accents. Says whether any was."""
+    changed = False
+    for token in range(tokens):
+        slot = np.uint64(SLOTS * token)
+        if work.rows[np.uint64(work.terms[slot])] < table.untrained:
+            row = find_alike(table.places, table.keys, work.keys[slot], table.untrained)
+            if row >= 0 and table.keys[row] != work.keys[slot]:
+                work.keys[slot] = table.keys[row]
+                changed = True
+    return changed
+
+
+@step
+def find_terms(tokens: int, work: Workspace, table: Table) -> int:
+    """Fills `work` with a text's distinct terms and their rows, and returns their number."""
+    settled = table.featuriser == 1
+    while True:
+        distinct = count_terms(tokens, work)
+        look_up(work.distinct, distinct, table, work.rows, work.seen)
+        if settled or not _respell(tokens, work, table):
+            return distinct
+        join_again(tokens, work)
+        settled = True
 
 
 @step
@@ -136,9 +180,9 @@ def _add_phrases(tokens: int, work: Workspace, table: Table, sums: Any) -> tuple
 
 
 @step
-def _add_text(tokens: int, distinct: int, work: Workspace, table: Table, sums: Any) -> Any:
+def _add_text(tokens: int, work: Workspace, table: Table, sums: Any) -> Any:
     """Adds up a text's rows, and returns the sum of their norms, then its tally."""
-    look_up(work.distinct, distinct, table, work.rows, work.seen)
+    distinct = find_terms(tokens, work, table)
     norm = 0.0
     words = unknown = near = untrained = 0
     for token in range(tokens):
@@ -172,14 +216,14 @@ def score(
 ) -> None:
     """Fills in each text's scores or probabilities, and its tally unless `tallies` is empty."""
     (table, tree), lengths = model.contents, np.frombuffer(sizes, np.int64)
-    work = workspace(longest_folded(data, lengths))
+    work = workspace(data, lengths, table.featuriser)
     sums = np.empty(table.weights.shape[1], np.float32)
     at = 0
     for text, length in enumerate(lengths):
-        tokens, distinct, at = read_text(data, at, length, work)
+        tokens, at = read_tokens(data, at, length, work)
         for lane in range(len(sums)):
             sums[lane] = 0
-        norm, words, unknown, evidence = _add_text(tokens, distinct, work, table, sums)
+        norm, words, unknown, evidence = _add_text(tokens, work, table, sums)
         scale = np.float32(1 / np.sqrt(norm) if norm > 0 else 0)
         row = scores[text]
         for node in range(len(row)):

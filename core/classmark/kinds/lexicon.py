@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Artifact, checked
+from classmark.artifacts.artifact import Artifact, checked, featuriser_of
 from classmark.errors import ArtifactError
 from classmark.kernels.characters import pack
 from classmark.kernels.lexicon import (
@@ -39,6 +39,7 @@ class Lexicon(Reader):
         if not len(keys):
             raise ArtifactError("keys.npy is damaged: it is empty.")
         self._entries = Entries(index_keys(keys), keys)
+        self._featuriser = featuriser_of(artifact.arrays)
         self.names: list[str] = chosen.get("categories", [])
         if not (
             isinstance(self.names, list)
@@ -57,7 +58,8 @@ class Lexicon(Reader):
         return cls(artifact, labels)
 
     def read(self, texts: Sequence[str]) -> Reading:
-        return _Matches(self, *search(*pack(texts), self._entries, SINGLES | PHRASES | LITERAL))
+        mode = SINGLES | PHRASES | LITERAL
+        return _Matches(self, *search(*pack(texts), self._entries, mode, self._featuriser))
 
     def margins(self, texts: Sequence[str]) -> Scores:
         return self.score(texts)

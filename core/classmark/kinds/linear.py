@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.errors import ArtifactError
 from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle
@@ -36,6 +36,7 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
         # Keys this small belong to no feature. They mark which lexicon searches to run.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
         int(checked(arrays, UNTRAINED, np.int64, 1)[0]) if UNTRAINED in arrays else 0,
+        featuriser_of(arrays),
     )
 
 

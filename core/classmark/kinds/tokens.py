@@ -1,5 +1,7 @@
 """Texts as the featuriser's tokens, for the kinds that read words in order, not n-grams."""
 
+import html
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel
 from classmark.kernels.features import (
     CONTENT,
@@ -19,8 +21,10 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
+from classmark.kernels.versions import FEATURISER_VERSION
 
 WORD_WIDTH = 32  # The numbers in a word's vector, as `--vectors` stores it.
+_ESCAPED_AGAIN = re.compile("&(?:amp;)+")
 
 
 class Tokens(NamedTuple):
@@ -45,10 +49,11 @@ class Tokens(NamedTuple):
         return Tokens(starts, self.keys[kept], self.spans[kept], self.content[kept])
 
     def spellings(self, texts: Sequence[str], places: NDArray[np.int64]) -> list[str]:
-        """The tokens at these places, in lower case."""
+        """The tokens at these places, in lower case and without HTML entities."""
         owners = np.searchsorted(self.starts, places, "right") - 1
         cuts = zip(owners.tolist(), self.spans[places].tolist(), strict=True)
-        return [unicodedata.normalize("NFKC", texts[at][a:b]).lower() for at, (a, b) in cuts]
+        words = (html.unescape(_ESCAPED_AGAIN.sub("&", texts[at][a:b])) for at, (a, b) in cuts)
+        return [unicodedata.normalize("NFKC", word).lower() for word in words]
 
     def tallies(self, found: NDArray[np.bool_]) -> NDArray[np.int32]:
         """As `Scores` has them, given which tokens the model knows."""
@@ -65,11 +70,15 @@ class Index:
 
     def rows(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
         """Each key's place among the model's, or -1."""
-        return np.asarray(rows_of(self.places, self.keys, keys))
+        return np.asarray(rows_of(self.places, self.keys, keys, False))
+
+    def word_rows(self, keys: NDArray[np.uint64], featuriser: int) -> NDArray[np.int64]:
+        """As `rows`, but from featuriser 2 an unknown word falls back on one with other accents."""
+        return np.asarray(rows_of(self.places, self.keys, keys, featuriser > 1))
 
 
-def tokenise(texts: Sequence[str]) -> Tokens:
-    return Tokens._make(_tokenise(*pack(texts)))
+def tokenise(texts: Sequence[str], featuriser: int = FEATURISER_VERSION) -> Tokens:
+    return Tokens._make(_tokenise(*pack(texts), featuriser))
 
 
 @kernel
@@ -83,11 +92,10 @@ def _tally(starts: Any, content: Any, found: Any) -> Any:
 
 
 @kernel
-def _tokenise(data: bytes, sizes: bytes) -> Any:
+def _tokenise(data: bytes, sizes: bytes, featuriser: int) -> Any:
     lengths = np.frombuffer(sizes, np.int64)
-    longest = longest_folded(data, lengths)
-    work, starts = workspace(longest), np.zeros(len(lengths) + 1, np.int64)
-    room = longest + len(data) // 4
+    work, starts = workspace(data, lengths, featuriser), np.zeros(len(lengths) + 1, np.int64)
+    room = len(work.tokens) + len(data) // 4
     keys, spans = np.empty(room, np.uint64), np.empty((room, 2), np.int64)
     content = np.empty(room, np.bool_)
     at = filled = 0

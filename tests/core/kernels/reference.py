@@ -10,7 +10,8 @@ from classmark.kernels.features import _NEGATORS
 MASK, PRIME = (1 << 64) - 1, 0x9E3779B97F4A7C15
 START, GRAM, NEGATION = 0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0
 ENTRY = {False: 0x082EFA98EC4E6C89, True: 0x452821E638D01377}
-NEGATORS = set(unicodedata.normalize("NFKD", _NEGATORS).split())
+NEGATORS = set(unicodedata.normalize("NFKD", _NEGATORS).split()) | {"nao"}
+ACCENT = re.compile("[\u0300-\u036f]")
 # Matched against a string with one letter for each character's kind.
 TOKEN = re.compile(
     r"(?P<word>[adp3](?:[adp3m]|'(?=[adp3]))*)|(?P<unspaced>um*)|(?P<emoji>em*)|(?P<symbol>s)"
@@ -22,7 +23,9 @@ TOKEN = re.compile(
 def fold(text):
     text = unicodedata.normalize("NFKD", text.translate(str.maketrans("’‘ʼ`。、،؛।", "''''.,,,,")))
     text = unicodedata.normalize("NFKD", text.upper().casefold())
-    return re.sub("[\u200c\u200d\u00ad\ufe0f\ufeff\U0001f3fb-\U0001f3ff]", "", text)
+    text = re.sub("[\u200c\u200d\u00ad\ufe0f\ufeff\U0001f3fb-\U0001f3ff]", "", text)
+    text = re.sub("(i[\u0300-\u036f]*)\u0307", r"\1", text)
+    return re.sub(" (\u0323*)\u0301", lambda found: f" {found[1]}"[:-1] + "'", text)
 
 
 def kind(char):
@@ -51,6 +54,28 @@ def absorb(state, text):
     return state
 
 
+def token_key(name, spelt, negated):
+    spelt, negation = spelt.replace("'", "") if name == "word" else spelt, NEGATION * negated
+    bare = ACCENT.sub("", spelt) if name == "word" else spelt
+    key = finish(absorb(START, bare) ^ negation)
+    if bare == spelt:
+        return key
+    tag = finish(absorb(START, spelt)) % 2**21
+    return 1 << 62 | tag << 41 | (key ^ tag * PRIME) % 2**41
+
+
+def stem(key):
+    return (key if key >> 63 else key ^ (key >> 41) % 2**21 * PRIME) % 2**41
+
+
+def respelt(key, rows):
+    """A known key, or else one with other accents: first without any, then in the model's order."""
+    if key in rows:
+        return key
+    alike = [other for other in rows if stem(other) == stem(key)]
+    return max(alike, key=lambda other: other >> 63, default=key)
+
+
 def tokens(text):
     """(kind, spelling, negated, joined) for each token. Only a joined one goes on with a phrase."""
     folded, found, scope, end = fold(text), [], 0, 0
@@ -74,18 +99,18 @@ def tokens(text):
 
 
 def gram_keys(word, negated):
-    edged = f" {word[:32]} "
+    edged = f" {ACCENT.sub('', word)[:32]} "
     grams = [edged[at : at + n] for n in range(2, 6) for at in range(len(edged) - n + 1)]
     seed = GRAM ^ NEGATION if negated else GRAM
     return [finish(absorb(seed, gram)) & ~(1 << 62) | (len(gram) >= 4) << 62 for gram in grams]
 
 
-def terms(text):
+def terms(text, rows=()):
     """Each term's count, and the n-grams of those that are words."""
     counts, grams, previous, pair, run = Counter(), {}, START, 0, 0
     for name, spelt, negated, _ in tokens(text):
         spelt = spelt.replace("'", "") if name == "word" else spelt
-        key = finish(absorb(START, spelt) ^ (NEGATION if negated else 0))
+        key = respelt(token_key(name, spelt, negated), rows)
         run = run + 1 if name == "unspaced" else 0
         if run >= 3:
             counts[finish(pair * PRIME + key & MASK)] += 1
@@ -105,8 +130,8 @@ def entry_keys(run):
 def listed(text, rows):
     """The dictionary entry of each term that has one, and the entries of the text's phrases."""
     found, singles, phrases, free = tokens(text), {}, [], 0
-    for at, (_, spelt, negated, _) in enumerate(found):
-        term = finish(absorb(START, spelt.replace("'", "")) ^ (NEGATION if negated else 0))
+    for at, (name, spelt, negated, _) in enumerate(found):
+        term = token_key(name, spelt, negated)
         singles[term] = [key for key in entry_keys(found[at : at + 1]) if key in rows][:1]
         for end in range(len(found), at + 1, -1):
             if at >= free and all(token[3] for token in found[at + 1 : end]):
@@ -117,7 +142,7 @@ def listed(text, rows):
 
 def margins(text, arrays):
     rows = {key: row for row, key in enumerate(arrays["keys"].tolist())}
-    counts, grams = terms(text)
+    counts, grams = terms(text, rows)
     total, norm = 0.0, 0.0
     singles, phrases = listed(text, rows)
     for key, count in [*counts.items(), *((key, 1) for key in phrases)]:

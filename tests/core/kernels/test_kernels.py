@@ -24,7 +24,7 @@ from tests.core.kernels import reference
 
 PIECES = [
     *"not never don't happy Happy happiest café cafe\u0301 STRASSE straße 3 d p ".split(),  # noqa: SIM905
-    *["ﬁne", "½", "İ", "ΟΔΟΣ"],
+    *["ﬁne", "½", "İ", "ΟΔΟΣ", "cafe", "cafè"],
     *"不 高兴 新闻 がっこう น้ำ हिन्दी مرحبا 한국어 😀 👍🏽 ❤️ $ % :) ;-) :D <3 ://".split(),  # noqa: SIM905
     *"!?.,:;'’-()/\"。、…\u0323\u0301\u200d\u00ad\0\n\t",
     "x" * 40,
@@ -35,6 +35,9 @@ any_texts = st.one_of(
     texts, st.text(st.characters(), max_size=60), st.just("\ufdfa" * 9 + "\ud800")
 )
 
+
+ESCAPES = ["&", "&#", "amp;", "&amp;", "&eacute;", "&#xFDFA;", "&#769;", "&#xD83D;", "&fjlig;"]
+escaped_texts = st.lists(st.sampled_from([*ESCAPES, *PIECES[:9], " "]), max_size=25).map("".join)
 
 LEXICON = (
     ("one", ("happ*", "don't", ":)", "x*", "高 兴", "happy d*", "😀 👍", "$ 3")),
@@ -101,7 +104,10 @@ def test_case_does_not_matter(text):
 
 
 @given(
-    st.lists(any_texts, max_size=4), st.sampled_from("abc"), st.sampled_from([1, 3, 1000]), lexicons
+    st.lists(any_texts | escaped_texts, max_size=4),
+    st.sampled_from("abc"),
+    st.sampled_from([1, 3, 1000]),
+    lexicons,
 )
 @settings(max_examples=300)
 def test_explanations_add_up_to_the_kernels_score(batch, label, most, lexicon):

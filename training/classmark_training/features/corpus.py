@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 
-from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.characters import pack
 from classmark.kernels.compiler import allocating_step, kernel
 from classmark.kernels.features import (
     END,
@@ -20,6 +20,7 @@ from classmark.kernels.features import (
     read_text,
     workspace,
 )
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark_training.features.near_duplicates import group_texts
 from classmark_training.options import Categories
 
@@ -43,8 +44,8 @@ class Corpus:
         return np.asarray(group_texts(terms.indptr, terms.indices, self.keys, self.kinds == TOKEN))
 
 
-def featurise(texts: Sequence[str]) -> Corpus:
-    keys, kinds, starts, columns, values, words, grams = _count(*pack(texts))
+def featurise(texts: Sequence[str], featuriser: int = FEATURISER_VERSION) -> Corpus:
+    keys, kinds, starts, columns, values, words, grams = _count(*pack(texts), featuriser)
     size = len(keys)
     terms = csr_array((values, columns, starts.astype(np.int32)), shape=(len(texts), size))
     spelling = csr_array((np.ones(len(words), np.float32), (words, grams)), shape=(size, size))
@@ -62,9 +63,9 @@ def _with_room(array: Any, size: int) -> Any:
 
 
 @kernel
-def _count(data: bytes, sizes: bytes) -> Any:
+def _count(data: bytes, sizes: bytes, featuriser: int) -> Any:
     lengths = np.frombuffer(sizes, np.int64)
-    work = workspace(longest_folded(data, lengths))
+    work = workspace(data, lengths, featuriser)
     keys, kinds, table = np.empty(0, np.uint64), np.empty(0, np.uint8), np.full(1, -1, np.int32)
     starts = np.zeros(len(lengths) + 1, np.int64)
     columns, values = np.empty(0, np.int32), np.empty(0, np.float32)

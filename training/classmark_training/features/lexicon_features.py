@@ -1,5 +1,6 @@
 """Adds a dictionary's categories as features. Like a word, each also has a negated form."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,11 +21,26 @@ from classmark.kernels.lexicon import (
     Entries,
     keys_of,
     search,
+    spell,
 )
 from classmark.kernels.linear import index_keys
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark_training.features.corpus import CATEGORY, Corpus
 from classmark_training.features.weighting import Weighting
 from classmark_training.options import Categories
+
+
+def _spelt_anew(entries: Sequence[str]) -> list[str]:
+    """Spells entries as the newest featuriser does. A version's settings may hold older ones."""
+    foreign = [entry for entry in entries if not entry.isascii()]
+    stems = [entry.removesuffix(WILDCARD) for entry in foreign]
+    spellings = spell(stems) if stems else []
+    changed = {
+        entry: spelling + entry[len(stem) :]
+        for entry, stem, spelling in zip(foreign, stems, spellings, strict=True)
+        if spelling
+    }
+    return [changed.get(entry, entry) for entry in entries]
 
 
 def tabulate(lexicon: Categories, literal: bool) -> tuple[list[str], NDArray[np.bool_]]:
@@ -32,7 +48,7 @@ def tabulate(lexicon: Categories, literal: bool) -> tuple[list[str], NDArray[np.
     rows: dict[str, int] = {}
     cells = []
     for category, (_, entries) in enumerate(lexicon):
-        for entry in entries:
+        for entry in _spelt_anew(entries):
             spelling = entry if literal else entry.replace("'", "")
             for at, char in enumerate(spelling):
                 if char == EXACT:
@@ -62,7 +78,8 @@ def _ones(rows: NDArray[np.integer], columns: NDArray[np.integer], *shape: int) 
 
 
 def _search(corpus: Corpus, keys: NDArray[np.uint64], mode: int) -> NDArray[np.int64]:
-    return np.asarray(search(*pack(corpus.texts), Entries(index_keys(keys), keys), mode)[0])
+    entries = Entries(index_keys(keys), keys)
+    return np.asarray(search(*pack(corpus.texts), entries, mode, FEATURISER_VERSION)[0])
 
 
 def listed_words(corpus: Corpus, keys: NDArray[np.uint64]) -> csr_array:

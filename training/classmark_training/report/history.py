@@ -10,6 +10,7 @@ import numpy as np
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import ClassmarkError
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark_training.data.dataset import assemble
@@ -57,7 +58,9 @@ def _refits(base: Manifest, trained: Sequence[Row]) -> Iterator[tuple[int, Model
     recipe = Recipe.restore(base.chosen)
     dataset = assemble(trained, {label.label: label for label in base.labels})
     validation = CrossValidation(dataset, options, Embedder(base.encoder or options.encoder))
-    manifest = base.model_copy(update={"labels": dataset.labels.nodes})
+    manifest = base.model_copy(
+        update={"labels": dataset.labels.nodes, "featuriser": FEATURISER_VERSION}
+    )
     groups = dataset.corpus.groups[dataset.trusted]
     shuffled = np.random.default_rng(options.seed).permutation(np.unique(groups))
     for share in _SHARES:

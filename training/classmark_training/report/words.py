@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel
 from classmark.kernels.features import (
     CONTENT,
@@ -43,10 +43,10 @@ class Words:
 
 
 @kernel
-def _read(data: bytes, sizes: bytes, known: Any) -> Any:
+def _read(data: bytes, sizes: bytes, known: Any, featuriser: int) -> Any:
     """Which texts negate a word, and (text, start, end) of each word that `known` lacks."""
     lengths = np.frombuffer(sizes, np.int64)
-    work = workspace(longest_folded(data, lengths))
+    work = workspace(data, lengths, featuriser)
     negated, unknown, at = np.zeros(len(lengths), np.bool_), [], 0
     for text, length in enumerate(lengths):
         tokens, _, at = read_text(data, at, length, work)
@@ -71,7 +71,7 @@ def read_words(scored: Scored) -> Words:
     rows, errors = Counter[str](), Counter[str]()
     for first in range(0, len(scored.texts), _BATCH):
         texts = scored.texts[first : first + _BATCH]
-        flags, spans = _read(*pack(texts), known)
+        flags, spans = _read(*pack(texts), known, model.manifest.featuriser)
         negated.append(flags)
         uses = dict.fromkeys((at, texts[at][start:end].lower()) for at, start, end in spans)
         rows.update(word for _, word in uses)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.kernels.tree import calibrate
 from classmark.kinds.autoencoder.phrases import (
     PAIR,
@@ -34,6 +34,7 @@ class Autoencoder(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         keys = checked(arrays, "keys", np.uint64, None)
         self.index = Index(keys)
+        self.featuriser = featuriser_of(arrays)
         self.labels = labels.ids
         self.pieces = checked(arrays, "pieces", np.float32, len(keys), WIDTH)
         self.encoder_weights = checked(arrays, "encoder", np.float32, PAIR + 1, WIDTH)
@@ -51,8 +52,10 @@ class Autoencoder(Reader):
 class Parse(Reading):
     def __init__(self, model: Autoencoder, texts: Sequence[str]) -> None:
         self._model = model
-        tokens = tokenise(texts)
-        words = words_of(texts, tokens)
+        tokens = tokenise(texts, model.featuriser)
+        rows = model.index.word_rows(tokens.keys, model.featuriser)
+        tokens = tokens._replace(keys=np.where(rows >= 0, model.index.keys[rows], tokens.keys))
+        words = words_of(texts, tokens, model.featuriser)
         vectors, found = embed(model.pieces, model.index.rows(words.pieces), words.starts)
         self._sizes = np.diff(tokens.starts)
         ids = words.ids

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import longest_folded, pack
+from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import (
     FLAGS,
@@ -20,6 +20,7 @@ from classmark.kernels.features import (
     workspace,
 )
 from classmark.kernels.lanes import add_rows
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.kinds.tokens import WORD_WIDTH, Tokens
 
 WIDTH = WORD_WIDTH  # Of every vector. As a constant, it lets loops unroll into whole registers.
@@ -46,14 +47,14 @@ class Forest(NamedTuple):
     roots: NDArray[np.int64]  # -1 for a text without tokens.
 
 
-def words_of(texts: Sequence[str], tokens: Tokens) -> Words:
-    return Words._make(_words(*pack(texts), tokens.keys))
+def words_of(texts: Sequence[str], tokens: Tokens, featuriser: int = FEATURISER_VERSION) -> Words:
+    return Words._make(_words(*pack(texts), tokens.keys, featuriser))
 
 
 @kernel
-def _words(data: bytes, sizes: bytes, keys: Any) -> Any:
+def _words(data: bytes, sizes: bytes, keys: Any, featuriser: int) -> Any:
     lengths = np.frombuffer(sizes, np.int64)
-    work, seen = workspace(longest_folded(data, lengths)), {np.uint64(0): -1}
+    work, seen = workspace(data, lengths, featuriser), {np.uint64(0): -1}
     ids, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
     pieces = np.empty(2 * MAX_GRAMS, np.uint64)
     at = place = words = filled = 0

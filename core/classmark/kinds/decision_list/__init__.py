@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.errors import ArtifactError, InputError
 from classmark.kernels.tree import calibrate
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores, tree_of
@@ -42,6 +42,7 @@ class DecisionList(Reader):
         self.forms = checked(arrays, "forms", np.uint64, None)
         keys = checked(arrays, "keys", np.uint64, None)
         self.index = Index(keys)
+        self.featuriser = featuriser_of(arrays)
         self.ratios = checked(arrays, "ratios", np.float32, len(keys) + 1, len(labels))
         self.uses = checked(arrays, "uses", np.int32, len(keys) + 1)
         self.strengths = self.ratios[:-1].max(axis=1)
@@ -53,6 +54,11 @@ class DecisionList(Reader):
 
     def read(self, texts: Sequence[str]) -> "Decisions":
         return Decisions(self, texts)
+
+    def fire(self, contexts: NDArray[np.int64], keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """For each context, its strongest rule or -1, and that rule's first and last tokens."""
+        rules = self.index.places, self.index.keys, self.strengths
+        return np.asarray(fire(contexts, keys, self.forms, *rules, self.featuriser > 1))
 
     def margins(self, texts: Sequence[str]) -> Scores:
         reading = self.read(texts)
@@ -91,16 +97,14 @@ class Decisions(Reading):
 
     def __init__(self, kind: DecisionList, texts: Sequence[str]) -> None:
         self._kind = kind
-        self._tokens = tokenise(texts)
-        keys, index = self._tokens.keys, kind.index
+        self._tokens = tokenise(texts, kind.featuriser)
+        keys = self._tokens.keys
         found = find_contexts(texts, self._tokens, kind.forms, MAX_USES + 1)
         over = np.arange(len(found)) - np.searchsorted(found[:, TEXT], found[:, TEXT]) == MAX_USES
         self.contexts = found[~over]
         self._cut = np.zeros(len(texts), np.bool_)
         self._cut[found[over, TEXT]] = True
-        self._fired = fire(
-            self.contexts, keys, kind.forms, index.places, index.keys, kind.strengths
-        )
+        self._fired = kind.fire(self.contexts, keys)
         self.rules = np.append(self._fired[:, 0], -1)
         self._bounds = np.searchsorted(self.contexts[:, TEXT], np.arange(len(texts) + 1))
         self.firsts = np.where(self._bounds[1:] > self._bounds[:-1], self._bounds[:-1], -1)
@@ -109,7 +113,7 @@ class Decisions(Reading):
         ratios = kind.ratios[self.rules]
         self.nodes = ratios.argmax(axis=1)
         self.probabilities = calibrate(MARGIN * ratios, answered, kind.tree)
-        tallies = self._tokens.tallies(index.rows(keys) >= 0)
+        tallies = self._tokens.tallies(kind.index.word_rows(keys, kind.featuriser) >= 0)
         tallies[:, 2] = answered[self.firsts] & (tallies[:, 0] > 0)
         self.scores = Scores(self.probabilities[self.firsts], tallies)
 

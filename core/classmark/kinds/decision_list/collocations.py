@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.kernels.accents import find_alike
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.features import probe
 from classmark.kinds.tokens import Tokens
@@ -134,8 +135,13 @@ def gather(contexts: Any, keys: Any, forms: Any) -> Any:
 
 
 @kernel
-def fire(contexts: Any, keys: Any, forms: Any, places: Any, rules: Any, strengths: Any) -> Any:
-    """For each context, its strongest rule or -1, and that rule's first and last tokens."""
+def fire(
+    contexts: Any, keys: Any, forms: Any, places: Any, rules: Any, strengths: Any, alike: bool
+) -> Any:
+    """For each context, its strongest rule or -1, and that rule's first and last tokens.
+
+    With `alike`, a word that has no rule takes that of the same word with other accents.
+    """
     room, fired = 0, np.full((len(contexts), 3), -1, np.int64)
     for context in contexts:
         room = max(room, _room(context))
@@ -144,6 +150,8 @@ def fire(contexts: Any, keys: Any, forms: Any, places: Any, rules: Any, strength
         best = -np.inf
         for one in range(_collocate(context, keys, forms, 0, found, rows)):
             rule = places[probe(places, rules, found[one])]
+            if alike and rule < 0 and rows[one, SHAPE] == WORD:
+                rule = find_alike(places, rules, found[one], 0)
             if not 0 <= rule < len(strengths):
                 continue
             strength = np.float64(strengths[rule])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.errors import ArtifactError
 from classmark.kernels.tree import calibrate
 from classmark.kinds.base import Attributions, Reading, Scores, tree_of
@@ -15,11 +15,16 @@ from classmark.kinds.topics.mixtures import LEAST_PRIOR, combine, credit, infer
 from classmark.kinds.topics.terms import terms_of
 from classmark.labels import LabelSet
 
+LEFT_OUT = "left_out"
+
 
 class Topics(Reader):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
         keys = checked(arrays, "keys", np.uint64, None)
-        self.index = Index(keys)
+        # Words that training left out, which must not fall back on a word with other accents.
+        left_out = checked(arrays, LEFT_OUT, np.uint64, None) if LEFT_OUT in arrays else keys[:0]
+        self.index = Index(np.concatenate([keys, left_out]))
+        self.featuriser = featuriser_of(arrays)
         self.tree = None
         width = None if "head" in arrays else len(labels)
         self.topics = checked(arrays, "topics", np.float32, len(keys), width)
@@ -44,8 +49,9 @@ class Topics(Reader):
 class Mixing(Reading):
     def __init__(self, model: Topics, texts: Sequence[str]) -> None:
         self._model = model
-        self._terms = terms_of(texts)
-        self._rows = rows = model.index.rows(self._terms.keys)
+        self._terms = terms_of(texts, model.featuriser)
+        self._rows = rows = model.index.word_rows(self._terms.keys, model.featuriser)
+        rows[rows >= len(model.topics)] = -1
         # A classifier must not be outvoted by one repeated word.
         counts, self._beliefs, self._portions = infer(
             self._terms.starts, rows, model.topics, model.prior, model.tree is not None

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from classmark.kernels.compiler import kernel
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.kinds.tokens import Tokens, tokenise
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def terms_of(texts: Sequence[str]) -> Tokens:
+def terms_of(texts: Sequence[str], featuriser: int = FEATURISER_VERSION) -> Tokens:
     """The texts' words, in order. A word that touches the next is followed by their pair.
 
     A pair is not `content`, so that it is not counted as another word.
     """
-    return Tokens._make(_with_pairs(*tokenise(texts)))
+    return Tokens._make(_with_pairs(*tokenise(texts, featuriser)))
 
 
 @kernel

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from classmark.artifacts.artifact import Arrays
 from classmark.kinds.decision_list import DecisionList
-from classmark.kinds.decision_list.collocations import EXACT, SHAPE, WORD, fire, gather
+from classmark.kinds.decision_list.collocations import EXACT, SHAPE, WORD, gather
 from classmark.labels import LabelSet
 from classmark_training.learners.decision_list.contexts import Contexts
 from classmark_training.metrics.calibration import usual
@@ -104,9 +104,7 @@ def export(
 
 def decide(arrays: Arrays, labels: LabelSet, contexts: Contexts) -> NDArray[np.int64]:
     """The rule that each context fires, or -1."""
-    kind = DecisionList(arrays, labels)
-    table = kind.index.places, kind.index.keys, kind.strengths
-    return np.asarray(fire(contexts.rows, contexts.tokens.keys, kind.forms, *table)[:, 0])
+    return DecisionList(arrays, labels).fire(contexts.rows, contexts.tokens.keys)[:, 0]
 
 
 def pin(

@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from classmark.errors import InputError
+from classmark.kinds.topics import LEFT_OUT
 from classmark.kinds.topics.mixtures import infer
 from classmark_training.learners.topics.words import Bags
 from classmark_training.numerics.linalg import leading_directions
@@ -42,9 +43,15 @@ _TEXTS_A_TOPIC = 20  # Caps the count, since on a small corpus the HDP finds a t
 class Fitted:
     keys: NDArray[np.uint64]
     topics: NDArray[np.float32]  # words x topics. Each column sums to 1.
+    left_out: NDArray[np.uint64]  # As in `Bags`.
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {"keys": self.keys, "topics": self.topics, "prior": np.array([PRIOR])}
+        return {
+            "keys": self.keys,
+            "topics": self.topics,
+            "prior": np.array([PRIOR]),
+            LEFT_OUT: self.left_out,
+        }
 
     def mixtures(self, bags: Bags, once: bool = False) -> NDArray[np.float64]:
         topics = np.ascontiguousarray(self.topics).view()
@@ -126,4 +133,4 @@ def fit(bags: Bags, count: int, seed: int) -> Fitted:
     topics = np.empty((len(bags.keys), count), np.float32)
     ids = list(map(int, model.used_vocabs))
     topics[ids] = np.transpose([model.get_topic_word_dist(topic) for topic in range(count)])
-    return Fitted(bags.keys, topics)
+    return Fitted(bags.keys, topics, bags.left_out)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from classmark.kernels.versions import FEATURISER_VERSION
+from classmark.kinds.tokens import Index
 from classmark.kinds.topics.terms import terms_of
 from classmark_training.features.near_duplicates import group_texts
 
@@ -30,6 +32,8 @@ class Bags:
     keys: NDArray[np.uint64]  # By id, commonest first.
     words: list[str]  # By id.
     groups: NDArray[np.uint64]  # A hash for each text, which its near-duplicates share.
+    # The keys of the stop words and common words that differ from a kept word only in accents.
+    left_out: NDArray[np.uint64]
 
     def counts(self) -> csr_array:
         """Texts x words."""
@@ -78,4 +82,6 @@ def bag(texts: Sequence[str], most_share: float = MAX_SHARE) -> Bags:
     found = renumbered[ids]
     starts = np.concatenate([[0], np.cumsum(found >= 0)])[terms.starts]
     words = [word for word, wanted in zip(words, topical, strict=True) if wanted]
-    return Bags(starts, found[found >= 0], keys[kept], words, groups)
+    dropped = keys[(renumbered < 0) & (spread >= 2)]
+    left_out = dropped[Index(keys[kept]).word_rows(dropped, FEATURISER_VERSION) >= 0]
+    return Bags(starts, found[found >= 0], keys[kept], words, groups, left_out)

@@ -12,6 +12,7 @@ import orjson
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import DataSummary, Manifest
 from classmark.errors import InputError
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.data.rows import MAX_LABEL_CHARACTERS, Row, open_table, read_rows
@@ -104,6 +105,7 @@ def learnt(base: Manifest, bootstrap: Bootstrap) -> Artifact:
         "seeds": dict(zip(labels.ids, seeds.tolist(), strict=True)),
     }
     return Artifact(base, arrays).amended(
+        featuriser=FEATURISER_VERSION,
         labels=[x.model_copy(update={"rows": counts[at]}) for at, x in enumerate(labels.nodes)],
         encoder=encoder.spec if encoder else None,
         chosen=chosen,

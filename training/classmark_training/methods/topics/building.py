@@ -87,7 +87,7 @@ def find(rows: Sequence[Row], count: int | None, seed: int) -> Found:
     mixtures = fitted.mixtures(bags)
     sizes = np.bincount(_mains(bags, mixtures) + 1, minlength=mixtures.shape[1] + 1)[1:]
     order = np.argsort(-sizes, kind="stable")
-    ordered = lda.Fitted(fitted.keys, fitted.topics.take(order, axis=1))
+    ordered = lda.Fitted(fitted.keys, fitted.topics.take(order, axis=1), fitted.left_out)
     return Found(dataset, bags, ordered, mixtures[:, order])
 
 

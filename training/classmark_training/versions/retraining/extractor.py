@@ -8,6 +8,7 @@ from typing import Any
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import now
 from classmark.feedback import Item
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.kinds.extractor import Extractor, to_arrays
 from classmark.kinds.extractor.pages.choice import Stage, extract
 from classmark.kinds.extractor.pages.page import comparable
@@ -84,6 +85,7 @@ class Relearner(Retrainer):
         chosen = {"variant": options.variant, "drift": round(drift, 4)}
         made = Artifact(manifest, to_arrays(stages)).amended(
             created=now(),
+            featuriser=FEATURISER_VERSION,
             labels=labels_of(pages, options.fields),
             chosen=chosen if weight is None else chosen | {"feedback_weight": weight},
         )

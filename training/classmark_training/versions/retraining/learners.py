@@ -195,7 +195,8 @@ class Patcher(Retrainer):
         used = {*old.ids, *(item.label for item in items)}
         labels = LabelSet([entry for label, entry in self.codebook.items() if label in used])
         nodes = np.array([labels.index[item.label or ""] for item in items])
-        patched = patch(base.arrays, old, labels, [item.text for item in items], nodes, floor, goal)
+        texts = [item.text for item in items]
+        patched = patch(base.with_featuriser().arrays, old, labels, texts, nodes, floor, goal)
         chosen = {
             **base.manifest.chosen,
             "floor": floor,

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import diags_array
 
-from classmark.artifacts.artifact import Arrays, checked
+from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.artifacts.drift import sharpness
+from classmark.kinds.tokens import Index
 from classmark.labels import LabelSet
 from classmark_training.features.corpus import TOKEN, featurise
 from classmark_training.features.weighting import normalise
@@ -58,11 +59,14 @@ def patch(
     )
     bias[columns] = arrays["bias"]
 
-    corpus, order = featurise(texts), np.argsort(keys)
-    rows = order[np.searchsorted(keys, corpus.keys, sorter=order).clip(max=len(keys) - 1)]
+    featuriser = featuriser_of(arrays)
+    corpus = featurise(texts, featuriser)
+    rows = Index(keys).word_rows(corpus.keys, featuriser)
+    found = rows >= 0
     known = keys[rows] == corpus.keys
-    # An unknown word starts as the sum of its known n-grams, which is how it is scored today.
-    start = diags_array(known * 1.0) + diags_array(~known * 1.0) @ corpus.parts @ diags_array(
+    # An unknown word starts as it is scored today: as a known one with other accents, or else as
+    # the sum of its known n-grams.
+    start = diags_array(found * 1.0) + diags_array(~found * 1.0) @ corpus.parts @ diags_array(
         known * 1.0
     )
     weights, own_norms = start @ table[rows], (start @ norms[rows]).astype(np.float32)
@@ -81,7 +85,7 @@ def patch(
     margins = signs * (features @ weights + bias)
     mistaken = _mistaken(margins * signs, signs, labels)
     # A text with no known word gets no label at all, however its n-grams lean.
-    wordless = corpus.terms @ (known & (corpus.kinds == TOKEN)) == 0
+    wordless = corpus.terms @ (found & (corpus.kinds == TOKEN)) == 0
     mistaken |= wordless[:, None] & (signs > 0)
     goals = np.where(mistaken, goal - margins, np.minimum(0, goal - margins))
     problem = Problem(signs, np.full(len(texts), _COST), goals=goals, intercept=False)

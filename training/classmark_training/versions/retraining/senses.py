@@ -10,6 +10,7 @@ import numpy as np
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import now
 from classmark.feedback import Item
+from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.replies import USUAL
@@ -57,7 +58,9 @@ class SenseLearner(Retrainer):
         arrays = rules.widen(self._plain.arrays, LabelSet(self._plain.manifest.labels), labels)
         arrays = rules.pin(arrays, labels, contexts.take(told), nodes[told])
         chosen = {**self._plain.manifest.chosen, _PINNED: True}
-        return Artifact(self.base.manifest, arrays).amended(labels=labels.nodes, chosen=chosen)
+        return Artifact(self.base.manifest, arrays).amended(
+            featuriser=FEATURISER_VERSION, labels=labels.nodes, chosen=chosen
+        )
 
     def _measured(self, made: Artifact, seen: set[str]) -> Attempt:
         model, base = Model(made), self._model
@@ -75,8 +78,14 @@ class SenseLearner(Retrainer):
 
     @cached_property
     def _plain(self) -> Artifact:
-        """The base version without the feedback that it was trained with, which may be erased."""
-        return self._taught([], self._model.label_set) if self.base.manifest.feedback else self.base
+        """The base version without the feedback that it was trained with, which may be erased.
+
+        One of an older featuriser is made again too, since pinned rules have the newest one's keys.
+        """
+        manifest = self.base.manifest
+        if manifest.feedback or manifest.featuriser < FEATURISER_VERSION:
+            return self._taught([], self._model.label_set)
+        return self.base
 
     @cached_property
     def _model(self) -> Model:

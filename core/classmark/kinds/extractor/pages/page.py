@@ -88,7 +88,8 @@ def _totals(flags: NDArray[Any]) -> Ints:
 def _tokens(codes: NDArray[np.uint32], cuts: Ints) -> tuple[Ints, NDArray[np.uint64]]:
     """Returns spans and keys for words, split at `cuts`, and for other visible characters."""
     parted = np.insert(codes, cuts, ord(" ")).tobytes().decode("utf-32-le", "surrogatepass")
-    words = tokenise([parted])
+    # Every extractor reads words as featuriser 1 does. The markup's entities are already decoded.
+    words = tokenise([parted], featuriser=1)
     places = words.spans - np.searchsorted(cuts + np.arange(len(cuts)), words.spans)
     opened, closed = (np.bincount(side, minlength=len(codes) + 1) for side in places.T)
     outside = np.cumsum(opened - closed)[:-1] == 0
