@@ -15,7 +15,7 @@ import numpy as np
 
 from classmark.errors import InputError
 from classmark.kernels.compiler import step
-from classmark.kernels.entities import AMPERSAND, read_entity
+from classmark.kernels.entities import AMPERSAND, find_ampersand, read_entity
 
 GAP, LETTER, MARK, ACCENT, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(8)
 POINT = 0x1FFFFF
@@ -79,15 +79,23 @@ def _folded(point: int, featuriser: int) -> int:
 
 
 @step
+def _entity_growth(data: Any, longest: int) -> int:
+    """Returns the most that entities can add to a text of a batch."""
+    count, at = 0, find_ampersand(data, 0, len(data))
+    while at < len(data) and count < longest // _GROWING_ENTITY:
+        count += 1
+        at = find_ampersand(data, at + 1, len(data))
+    return _MOST_GROWTH * count
+
+
+@step
 def longest_folded(data: Any, lengths: Any, featuriser: int) -> int:
     """Returns a number of characters that no text exceeds once it is folded."""
-    longest = total = ampersands = 0
+    longest = total = 0
     for length in lengths:
         longest = max(longest, length)
         total += length
-    for at in range(len(data)):
-        ampersands += data[np.uint64(at)] == AMPERSAND
-    growth = _MOST_GROWTH * min(ampersands, longest // _GROWING_ENTITY)
+    growth = _entity_growth(data, longest)
     if total == len(data):
         return longest + growth
     at = 0
@@ -110,12 +118,12 @@ def _fold_ascii(data: Any, at: int, length: int, work: Any) -> bool:
     for index in range(length):
         byte = data[np.uint64(at + index)]
         chars[index] = _ASCII[byte & 127]
-        bits |= 128 if byte == AMPERSAND else byte
+        bits |= byte
     for index in range(length):
         origins[index] = index
     for index in range(length):
         reaches[index] = index + 1
-    return bits < 128
+    return bits < 128 and find_ampersand(data, at, at + length) == at + length
 
 
 @step
@@ -160,7 +168,7 @@ def _fold_any(data: Any, at: int, length: int, work: Any) -> tuple[int, int, boo
         for part in range(2 if second else 1):
             entry = _folded(second if part else point, work.featuriser)
             for index in range(-entry & 31 if entry < 0 else 1):
-                char = np.int64(_EXPANSIONS[(-entry >> 5) + index]) if entry < 0 else entry
+                char: Any = np.int64(_EXPANSIONS[(-entry >> 5) + index]) if entry < 0 else entry
                 place, floor = count, max(0, count - _MAX_MARKS)
                 while place > floor and 0 < char >> 24 < chars[place - 1] >> 24:
                     chars[place] = chars[place - 1]
@@ -181,7 +189,7 @@ def _settle_accents(count: int, work: Any) -> int:
     chars, origins, reaches = work.chars, work.origins, work.reaches
     kept = base = 0
     for at in range(count):
-        char = np.int64(chars[at])
+        char: Any = np.int64(chars[at])
         point = char & POINT
         if not is_mark(char):
             base = point

@@ -8,6 +8,10 @@ from html.entities import html5
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from classmark.kernels.compiler import step
 
@@ -28,6 +32,26 @@ _NAME_KEYS = np.array([row[0] for row in _NAMED], np.int64)
 _NAME_POINTS = np.array([row[1:] for row in _NAMED], np.int32)
 # As in a browser, the numbers from 128 to 159 mean Windows-1252: `&#146;` is an apostrophe.
 _WINDOWS = np.array([*map(ord, bytes(range(128, 160)).decode("cp1252", "replace"))], np.int32)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def find_ampersand(typing: Any, data: Any, start: Any, end: Any) -> Any:
+    """Returns the first ampersand's byte from `start`, or else `end`.
+
+    It calls C's memchr, since a compiled loop would add several percent to every text's cost.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        text, start, end = arguments
+        first = context.make_array(signature.args[0])(context, builder, text).data
+        pointer, byte = first.type, ir.Constant(ir.IntType(32), AMPERSAND)
+        shape = ir.FunctionType(pointer, [pointer, byte.type, end.type])
+        memchr = cgutils.get_or_insert_function(builder.module, shape, "memchr")
+        found = builder.call(memchr, [builder.gep(first, [start]), byte, builder.sub(end, start)])
+        place = builder.sub(builder.ptrtoint(found, end.type), builder.ptrtoint(first, end.type))
+        return builder.select(cgutils.is_null(builder, found), end, place)
+
+    return types.int64(data, types.int64, types.int64), generate
 
 
 @step

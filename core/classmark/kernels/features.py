@@ -178,7 +178,7 @@ def _punctuation(chars: Any, at: int) -> tuple[int, Any, int]:
 @step
 def _tokenise(count: int, work: Workspace) -> int:
     chars, tokens, keys = work.chars, work.tokens, work.keys
-    negators = _NEGATOR_KEYS[work.featuriser - 1]
+    negators = _NEGATOR_KEYS[np.uint64(work.featuriser - 1)]
     at = total = negated = run = 0
     previous = _START
     while at < count:

@@ -107,7 +107,7 @@ def _respell(tokens: int, work: Workspace, table: Table) -> bool:
     changed = False
     for token in range(tokens):
         slot = np.uint64(SLOTS * token)
-        if work.rows[np.uint64(work.terms[slot])] < table.untrained:
+        if work.rows[np.uint32(work.terms[slot])] < table.untrained:
             row = find_alike(table.places, table.keys, work.keys[slot], table.untrained)
             if row >= 0 and table.keys[row] != work.keys[slot]:
                 work.keys[slot] = table.keys[row]
