@@ -92,12 +92,12 @@ def test_spans_cover_whole_entities():
         "کتاب كتاب کتـــاب ﻛﺘﺎﺏ",
         "شیرینی شيريني شىرىنى",
         "خانه خانہ",
-        "2024 ٢٠٢٤ ۲۰۲۴ २०२४ ๒๐๒๔ ２０２４",  # noqa: RUF001
-        "istanbul İSTANBUL ıstanbul I\u0307stanbul",  # noqa: RUF001
+        "2024 ٢٠٢٤ ۲۰۲۴ २०२४ ๒๐๒๔ ２０２４",
+        "istanbul İSTANBUL ıstanbul I\u0307stanbul",
         "știință ştiinţă ȘTIINȚĂ",
-        "ёлка елка Ёлка е\u0308лка",  # noqa: RUF001
+        "ёлка елка Ёлка е\u0308лка",
         "cœur coeur",
-        "don't don´t donʻt",  # noqa: RUF001
+        "don't don´t donʻt",
         "അവൻ അവന്\u200d",
     ],
 )
