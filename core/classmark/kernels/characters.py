@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from classmark.errors import InputError
-from classmark.kernels.compiler import step
+from classmark.kernels.compiler import rare_step, step
 from classmark.kernels.entities import AMPERSAND, find_ampersand, read_entity
 
 GAP, LETTER, MARK, ACCENT, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(8)
@@ -137,14 +137,12 @@ def fold(data: Any, at: int, length: int, work: Any) -> tuple[int, int, bool]:
         count, at = length, at + length
     else:
         count, at, accented = _fold_any(data, at, length, work)
-        if accented:
-            count = _settle_accents(count, work)
     for index in range(count, count + 4):
         work.chars[index] = GAP  # The tokeniser looks ahead without checking.
     return count, at, accented
 
 
-@step
+@rare_step
 def _fold_any(data: Any, at: int, length: int, work: Any) -> tuple[int, int, bool]:
     chars, origins, reaches = work.chars, work.origins, work.reaches
     count = origin = 0
@@ -180,7 +178,7 @@ def _fold_any(data: Any, at: int, length: int, work: Any) -> tuple[int, int, boo
             if entry < 0 and not -entry & 31 and count:
                 reaches[count - 1] = reach  # A skin tone stays in its emoji's span.
         origin = reach
-    return count, at, accented
+    return _settle_accents(count, work) if accented else count, at, accented
 
 
 @step

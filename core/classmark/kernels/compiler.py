@@ -36,6 +36,11 @@ def step(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
+def rare_step(function: Function) -> Function:
+    """As `step`, but not inlined by force, so that it takes no registers from the usual path."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
 def allocating_step(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 

@@ -27,7 +27,7 @@ from classmark.kernels.characters import (
     kind_of,
     longest_folded,
 )
-from classmark.kernels.compiler import allocating_step, step
+from classmark.kernels.compiler import allocating_step, rare_step, step
 
 NEGATION_SCOPE = 2
 LONGEST_GRAM = 5  # The shortest has two characters.
@@ -44,7 +44,7 @@ SLOTS = 3
 _NEGATORS = """
     not no never nor neither without cannot hardly barely nt aint arent cant couldnt didnt doesnt
     dont hadnt hasnt havent isnt shouldnt wasnt werent wont wouldnt
-    nicht kein keine nie niemals pas jamais nunca não niet inte ikke не 不 没 沒
+    nicht kein keine nie niemals pas jamais nunca não nao niet inte ikke не 不 没 沒
 """
 _START, _GRAM, _NEGATION, _PRIME = (
     np.uint64(seed)
@@ -126,21 +126,24 @@ def _join(left: Any, right: Any) -> Any:
     return finish(left * _PRIME + right)
 
 
-def _negator_table(words: str) -> Any:
+def _key_of(word: str) -> Any:
+    state = _START
+    with np.errstate(over="ignore"):
+        for char in word:
+            state = absorb(state, ord(char))
+        return finish(state)
+
+
+def _negator_table() -> Any:
     table = np.zeros(2048, np.uint64)
-    for word in unicodedata.normalize("NFKD", words).split():
-        state = _START
-        with np.errstate(over="ignore"):
-            for char in word:
-                state = absorb(state, ord(char))
-            key = finish(state)
+    for key in map(_key_of, unicodedata.normalize("NFKD", _NEGATORS).split()):
         assert not table[key & 2047], "two negators share a place: make the table larger"
         table[key & 2047] = key
     return table
 
 
-# A row for each featuriser. The second also knows "não" without its accent.
-_NEGATOR_KEYS = np.stack([_negator_table(_NEGATORS), _negator_table(f"{_NEGATORS} nao")])
+_NEGATOR_KEYS = _negator_table()
+_NAO = _key_of("nao")  # "não" without its accent, which is no negator in featuriser 1.
 
 
 @step
@@ -178,7 +181,6 @@ def _punctuation(chars: Any, at: int) -> tuple[int, Any, int]:
 @step
 def _tokenise(count: int, work: Workspace) -> int:
     chars, tokens, keys = work.chars, work.tokens, work.keys
-    negators = _NEGATOR_KEYS[np.uint64(work.featuriser - 1)]
     at = total = negated = run = 0
     previous = _START
     while at < count:
@@ -212,7 +214,7 @@ def _tokenise(count: int, work: Workspace) -> int:
         else:
             continue
         key = finish(state)
-        if negators[key & np.uint64(2047)] == key:
+        if _NEGATOR_KEYS[key & np.uint64(2047)] == key and (key != _NAO or work.featuriser > 1):
             negated = NEGATION_SCOPE
         elif negated and kind != EMOJI:
             key = finish(state ^ _NEGATION)
@@ -291,17 +293,22 @@ def _spelt_key(token: int, negated: bool, work: Workspace) -> Any:
     return accented_key(finish(state), finish(bare ^ negation))
 
 
+@rare_step
+def _key_accents(tokens: int, work: Workspace) -> None:
+    for token in range(tokens):
+        if work.tokens[token, FLAGS] & WORD:
+            negated = work.tokens[token, FLAGS] & NEGATED > 0
+            work.keys[SLOTS * token] = _spelt_key(token, negated, work)
+    join_again(tokens, work)
+
+
 @step
 def read_tokens(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int]:
     """Fills `work` with one text's tokens. Returns their number and the next text's byte."""
     count, at, accented = fold(data, at, length, work)
     tokens = _tokenise(count, work)
     if accented:
-        for token in range(tokens):
-            if work.tokens[token, FLAGS] & WORD:
-                negated = work.tokens[token, FLAGS] & NEGATED > 0
-                work.keys[SLOTS * token] = _spelt_key(token, negated, work)
-        join_again(tokens, work)
+        _key_accents(tokens, work)
     return tokens, at
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classmark.kernels.accents import find_alike, is_accented, list_by_stem
-from classmark.kernels.compiler import kernel, step
+from classmark.kernels.compiler import kernel, rare_step, step
 from classmark.kernels.features import (
     CONTENT,
     FLAGS,
@@ -104,10 +104,10 @@ def look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
 @step
 def _respell(tokens: int, work: Workspace, table: Table) -> bool:
     """Gives each unknown word the key of a known one with other accents. Says whether any was."""
-    changed = False
+    changed, rows, terms, untrained = False, work.rows, work.terms, np.int32(table.untrained)
     for token in range(tokens):
         slot = np.uint64(SLOTS * token)
-        if work.rows[np.uint32(work.terms[slot])] < table.untrained:
+        if rows[np.uint32(terms[slot])] < untrained:
             row = find_alike(table.places, table.keys, work.keys[slot], table.untrained)
             if row >= 0 and table.keys[row] != work.keys[slot]:
                 work.keys[slot] = table.keys[row]
@@ -115,17 +115,22 @@ def _respell(tokens: int, work: Workspace, table: Table) -> bool:
     return changed
 
 
+@rare_step
+def _find_terms_again(tokens: int, work: Workspace, table: Table) -> int:
+    join_again(tokens, work)
+    distinct = count_terms(tokens, work)
+    look_up(work.distinct, distinct, table, work.rows, work.seen)
+    return distinct
+
+
 @step
 def find_terms(tokens: int, work: Workspace, table: Table) -> int:
     """Fills `work` with a text's distinct terms and their rows, and returns their number."""
-    settled = table.featuriser == 1
-    while True:
-        distinct = count_terms(tokens, work)
-        look_up(work.distinct, distinct, table, work.rows, work.seen)
-        if settled or not _respell(tokens, work, table):
-            return distinct
-        join_again(tokens, work)
-        settled = True
+    distinct = count_terms(tokens, work)
+    look_up(work.distinct, distinct, table, work.rows, work.seen)
+    if table.featuriser > 1 and _respell(tokens, work, table):
+        return _find_terms_again(tokens, work, table)
+    return distinct
 
 
 @step

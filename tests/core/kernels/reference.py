@@ -10,7 +10,7 @@ from classmark.kernels.features import _NEGATORS
 MASK, PRIME = (1 << 64) - 1, 0x9E3779B97F4A7C15
 START, GRAM, NEGATION = 0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0
 ENTRY = {False: 0x082EFA98EC4E6C89, True: 0x452821E638D01377}
-NEGATORS = set(unicodedata.normalize("NFKD", _NEGATORS).split()) | {"nao"}
+NEGATORS = set(unicodedata.normalize("NFKD", _NEGATORS).split())
 ACCENT = re.compile("[\u0300-\u036f]")
 # Matched against a string with one letter for each character's kind.
 TOKEN = re.compile(

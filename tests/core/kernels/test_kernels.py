@@ -88,7 +88,11 @@ def test_a_dictionarys_features_are_served_as_they_were_fitted():
         matrix, build_problem(dataset.labels, dataset.nodes, examples.weights / 2), 0
     )
     served = Linear(arrays, dataset.labels).margins(dataset.texts).probabilities
-    assert served == pytest.approx(matrix @ weights + bias, abs=0.01)
+    # A word too rare to be kept may fall back on other accents, which only serving does.
+    kept = dict.fromkeys(arrays["keys"].tolist())
+    same = [reference.terms(text) == reference.terms(text, kept) for text in dataset.texts]
+    assert sum(same) > 150
+    assert served[same] == pytest.approx((matrix @ weights + bias)[same], abs=0.01)
 
 
 @given(any_texts, st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
