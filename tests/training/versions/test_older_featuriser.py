@@ -40,13 +40,17 @@ def test_a_stored_model_reads_text_as_it_did(home):
 def test_a_patch_keeps_the_featuriser_and_uses_it(featuriser, run):
     # These rows are ASCII, so both featurisers give them the same keys.
     publish(models.artifact(topic_rows(), keep_rows=False).amended(featuriser=featuriser))
-    taught = [("zórp", "farm"), ("کتاب", "school"), ("núrse", "farm")]
-    teach("test", *taught)
+    before = classmark.load("test").kind.margins(["núrse", "nurse"]).probabilities
+    teach("test", ("zórp", "farm"), ("کتاب", "school"), ("núrse", "farm"))
     assert run("retrain", "test", "--json")["promoted"]
     model = classmark.load("test")
     assert model.manifest.featuriser == featuriser
-    replies = model.predict([*(text for text, _ in taught), "nurse"])
-    assert [reply["label"] for reply in replies] == ["farm", "school", "farm", "health"]
+    assert [reply["label"] for reply in model.predict(["zórp", "کتاب"])] == ["farm", "school"]
+    # The spelling that was taught gets weights of its own, and the trained one keeps its.
+    after = model.kind.margins(["núrse", "nurse"]).probabilities
+    farm = model.labels.index("farm")
+    assert after[0, farm] > before[0, farm] + 0.3
+    assert after[1] == pytest.approx(before[1], abs=1e-3)
     assert model.kind.score(["zorp", "كتاب"]).known.tolist() == [featuriser == 2] * 2
 
 
