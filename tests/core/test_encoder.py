@@ -151,3 +151,9 @@ def test_the_default_encoder(data, closed_hub):
     assert encoder.whole_words("Physician qzxwvk xz ជំរាបសួរ") == 1
     offline = python("print(open_encoder('default').spec)", HF_ENDPOINT=closed_hub)
     assert offline.communicate()[0].strip() == encoder.spec
+
+
+def test_the_default_has_one_spec_until_an_option_changes_its_vectors(data):
+    encoder = open_encoder("default")
+    assert open_encoder("default?runtime=onnx") is encoder
+    assert open_encoder("default?prefix=query: ").spec.startswith(f"{encoder.spec}?")

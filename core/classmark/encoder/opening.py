@@ -60,7 +60,13 @@ def _runtimes(source: Source, options: Options) -> list[str]:
 def _open(source: Source, runtime: str, options: Options) -> Encoder:
     with _refusing(source.location):
         files, chosen = _CHOOSERS[runtime](source, options)
-        return _load(join(files.location, chosen), files, chosen)
+        # The default has one spec by whichever name it is opened, since saved files trust that one.
+        is_default = files.location == DEFAULT and (files, chosen) == _default()
+        return _load(DEFAULT if is_default else join(files.location, chosen), files, chosen)
+
+
+def _default() -> tuple[Files, Options] | None:
+    return onnx_choices.early_choices(locate(DEFAULT))
 
 
 @lru_cache(maxsize=4)  # A model's versions share one copy.
