@@ -28,6 +28,10 @@ def _at(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: i
     )
 
 
+def _size(context: Any, builder: Any, kind: Any, array: Any, axis: int) -> Any:
+    return builder.extract_value(context.make_array(kind)(context, builder, array).shape, axis)
+
+
 def _multiply_add(builder: Any, total: Any, values: Any, scale: Any) -> Any:
     if values.type != total.type:
         values = builder.sitofp(values, total.type)
@@ -39,18 +43,23 @@ def _multiply_add(builder: Any, total: Any, values: Any, scale: Any) -> Any:
     return builder.fadd(total, product, flags=["contract"])
 
 
-def _add_lanes(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
+def _add_to_rows(_: Any, matrix: Any, rows: Any, scales: Any, source: Any, lane: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        into = _at(context, builder, target, given[0], given[1], LANES)
-        values = builder.load(_at(context, builder, source, given[2], given[3], LANES), align=1)
-        total = _multiply_add(builder, builder.load(into, align=1), values, given[4])
-        builder.store(total, into, align=1)
+        values = builder.load(_at(context, builder, source, given[3], given[4], LANES), align=1)
+        width = _size(context, builder, matrix, given[0], 1)
+        with cgutils.for_range(builder, _size(context, builder, rows, given[1], 0)) as loop:
+            row = builder.load(_at(context, builder, rows, given[1], loop.index))
+            scale = builder.load(_at(context, builder, scales, given[2], loop.index))
+            start = builder.add(builder.mul(builder.sext(row, width.type), width), given[4])
+            into = _at(context, builder, matrix, given[0], start, LANES)
+            total = _multiply_add(builder, builder.load(into, align=1), values, scale)
+            builder.store(total, into, align=1)
 
-    return types.void(target, types.intp, source, types.intp, types.float32), build
+    return types.void(matrix, rows, scales, source, types.intp), build
 
 
-# target[at:at + LANES] += scale * source[start:start + LANES]
-add_lanes: Any = intrinsic(_add_lanes)
+# matrix[rows, lane:lane + LANES] += scales[:, None] * source[lane:lane + LANES]
+add_to_rows: Any = intrinsic(_add_to_rows)
 
 
 def _prefetch(_: Any, array: Any, offset: Any) -> Any:
@@ -73,9 +82,7 @@ def _row_adder(lanes: int) -> Any:
         def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
             into = _at(context, builder, sums, given[0], given[1], lanes)
             total = cgutils.alloca_once_value(builder, builder.load(into, align=1))
-            width = builder.extract_value(
-                context.make_array(matrix)(context, builder, given[2]).shape, 1
-            )
+            width = _size(context, builder, matrix, given[2], 1)
             with cgutils.for_range(builder, given[5]) as loop:
                 row = builder.load(_at(context, builder, rows, given[3], loop.index))
                 scale = builder.load(_at(context, builder, scales, given[4], loop.index))

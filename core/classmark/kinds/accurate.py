@@ -63,7 +63,7 @@ class Accurate(Kind):
         return _Cascade(self, texts)
 
     def margins(self, texts: Sequence[str]) -> Scores:
-        return self.read(texts).margins
+        return self.read(texts).uncalibrated
 
     def score(self, texts: Sequence[str]) -> Scores:
         return self.read(texts).scores
@@ -77,7 +77,7 @@ class _Cascade(Reading):
 
     def __init__(self, kind: Accurate, texts: Sequence[str]) -> None:
         self._kind, self._texts = kind, texts
-        margins, tallies = self.margins = kind.fast.margins(texts)
+        margins, tallies = self.uncalibrated = kind.fast.margins(texts)
         # With no word from training, a lead says little: it may be the bias alone.
         familiar = tallies[:, UNKNOWN] < tallies[:, WORDS]
         sure = familiar & (least_leads(margins, kind.full.tree) >= kind.sure_lead)
@@ -91,7 +91,7 @@ class _Cascade(Reading):
             unknown = (tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)
             for row in np.flatnonzero(unknown).tolist():
                 tallies[row, EVIDENCE] = kind.encoder.whole_words(texts[row])
-        self.scores = Scores(calibrate(margins, self.margins.known, kind.full.tree), tallies)
+        self.scores = Scores(calibrate(margins, self.uncalibrated.known, kind.full.tree), tallies)
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         kind, doubted = self._kind, self._doubted

@@ -1,9 +1,8 @@
 """Chooses a method and a tuning by cross-validation."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -22,48 +21,73 @@ log = logging.getLogger(__name__)
 _STUDENT = Tuning(cost=1.5)
 _MAX_TO_SEARCH, _SAMPLE = 45_000, 20_000
 _COST_STEP = 2.5
-_ALTERNATIVES: dict[str, tuple[float, ...]] = {
-    "vectors": (0.5, 1.8, 0.0),
-    "focus": (0.0, 0.55),
-    "grams": (0.25, 0.75),
-    "pairs": (0.7, 1.6),
+# A setting moves along the first of its paths that helps, for as long as that does.
+_PATHS: dict[str, tuple[tuple[float, ...], ...]] = {
+    "embedding": ((1.6, 2.5), (0.6,)),
+    "vectors": ((0.5, 0.0), (1.7,)),
+    "focus": ((0.55,), (0.0,)),
+    "grams": ((0.25,), (0.75,)),
+    "pairs": ((1.6,), (0.7,)),
 }
+# A change must lead by this many standard errors, or few rows would choose by chance.
+_MIN_LEAD = 1.0
+# The accurate tier takes the first of these that costs no more than this much accuracy.
+_SURE_LEADS, _CASCADE_LOSS = (0.45, 0.6, 0.8, 1.1, 1.5), 0.001
 # A pool smaller than this share of the labelled rows cannot repay a teacher's time.
 _MIN_POOL = 0.1
 
 
-def _merit(validation: CrossValidation, tuning: Tuning) -> float:
-    return float(validation.soft_accuracy(Recipe(SUPERVISED, tuning), ROWS_TO_TUNE).mean())
-
-
-def _walk_cost(validation: CrossValidation, best: Tuning, factors: Sequence[float]) -> Tuning:
-    """Multiplies the cost by each factor for as long as that helps."""
-    for factor in factors:
-        for _ in range(3):
-            nearby = replace(best, cost=round(best.cost * factor, 4))
-            if _merit(validation, nearby) <= _merit(validation, best):
+def _walk(
+    validation: CrossValidation, best: Tuning, name: str, paths: Iterable[Iterable[float]]
+) -> Tuning:
+    start = best
+    for path in paths:
+        for value in path:
+            nearby = replace(best, **{name: value})
+            if _lead(validation, Recipe(tuning=nearby), Recipe(tuning=best)) <= _MIN_LEAD:
                 break
             best = nearby
+        if best != start:
+            break
     return best
 
 
+def _costs(start: float, factor: float) -> list[float]:
+    return [round(start * factor**steps, 4) for steps in (1, 2, 3)]
+
+
 def tune(validation: CrossValidation) -> Tuning:
-    """Walks the cost up or down, then tries each other setting in turn."""
+    """Walks the cost up or down, then each other setting in turn."""
     dataset = validation.dataset
     if len(dataset.labelled) > _MAX_TO_SEARCH:
         # Only the cost depends much on the number of rows, and more rows want less of it.
         some = np.random.default_rng(validation.options.seed).permutation(len(dataset.labelled))
         sample = replace(dataset, labelled=dataset.at(np.sort(some[:_SAMPLE])), pool=())
-        return _walk_cost(validation, tune(validation.of(sample)), [1 / _COST_STEP])
-    best = Tuning()
-    alternatives = _ALTERNATIVES
-    if validation.options.tier == "accurate":
-        alternatives = {"embedding": (0.6, 1.6, 2.5), **alternatives}
-    best = _walk_cost(validation, best, [_COST_STEP, 1 / _COST_STEP])
-    merit = partial(_merit, validation)
-    for name, values in alternatives.items():
-        best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
+        best = tune(validation.of(sample))
+        return _walk(validation, best, "cost", [_costs(best.cost, 1 / _COST_STEP)])
+    best, paths = _suited(validation, Tuning()), dict(_PATHS)
+    if not best.vectors:
+        del paths["vectors"]
+    if validation.options.tier != "accurate":
+        del paths["embedding"]
+    costs = [_costs(best.cost, factor) for factor in (_COST_STEP, 1 / _COST_STEP)]
+    for name, own in {"cost": costs, **paths}.items():
+        best = _walk(validation, best, name, own)
     return best
+
+
+def _suited(validation: CrossValidation, tuning: Tuning) -> Tuning:
+    """Drops the word vectors if the texts are in a language that their table lacks."""
+    return tuning if validation.views.word_vectors else replace(tuning, vectors=0.0)
+
+
+def _with_cascade(validation: CrossValidation, recipe: Recipe) -> Recipe:
+    """Lets the accurate tier skip the encoder for as many texts as it can at no cost."""
+    if validation.options.tier != "accurate" or recipe.tuning.sure_lead is not None:
+        return recipe
+    enough = _accuracy(validation, recipe) - _CASCADE_LOSS
+    recipes = (replace(recipe, tuning=replace(recipe.tuning, sure_lead=x)) for x in _SURE_LEADS)
+    return next((some for some in recipes if _accuracy(validation, some) >= enough), recipe)
 
 
 def _teachers(validation: CrossValidation) -> list[str]:
@@ -93,10 +117,12 @@ def choose(
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))
     # A tuning for a few labelled rows does not suit a student of a larger pool.
-    student = plain.tuning if len(dataset.labelled) > len(dataset.pool) else _STUDENT
+    student = (
+        plain.tuning if len(dataset.labelled) > len(dataset.pool) else _suited(validation, _STUDENT)
+    )
     taught = [Recipe(method, student) for method in teachers]
     if not taught:
-        return plain, {}
+        return _with_cascade(validation, plain), {}
     accuracies = {}
     for recipe in (plain, *taught):
         log.info("Trying %s", recipe.method)
@@ -108,7 +134,7 @@ def choose(
     # Rows that were chosen for being hard understate what a teacher does for the others.
     needed = 0 if len(dataset.sample) >= 0.5 * len(dataset.trusted) else -1
     helps = validation.options.method != "auto" or _lead(validation, best, plain) > needed
-    return best if helps else plain, accuracies
+    return _with_cascade(validation, best if helps else plain), accuracies
 
 
 def _lead(validation: CrossValidation, recipe: Recipe, other: Recipe) -> float:

@@ -34,6 +34,8 @@ _BOOST = 4.0
 _LOGISTIC_COST = 30
 # The weight of a dictionary's category, relative to a word.
 _CATEGORY_WEIGHT = 5.0
+# Scores are then within about 0.03 of the exact solution's.
+_TOLERANCE = 0.05
 # Without --max-features, a model keeps about this many bytes of weights.
 _MAX_BYTES = 256 << 20
 
@@ -202,7 +204,7 @@ def _solve_within_size(
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
         weighting = weighting.with_words(words, tuning.vectors, examples.terms, corpus.kinds)
         matrix, sums = weighting.matrices(examples.terms)
-        weights, bias = solve(matrix, problem, options.seed, dense=np.hstack([sums, more]))
+        weights, bias = solve(matrix, problem, options.seed, _TOLERANCE, np.hstack([sums, more]))
         count = matrix.shape[1]
         if count <= most:
             return weighting, weights, bias
