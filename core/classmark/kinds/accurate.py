@@ -14,8 +14,9 @@ from classmark.encoder import Encoder, open_encoder
 from classmark.errors import ArtifactError, ClassmarkError
 from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
 from classmark.kernels.tree import calibrate, least_leads
-from classmark.kinds.base import Attributions, Kind, Reading, Scores
+from classmark.kinds.base import Attributions, Reading, Scores
 from classmark.kinds.linear import Linear
+from classmark.kinds.reader import Reader
 from classmark.labels import LabelSet
 
 Embed = Callable[[Sequence[str], int | None], NDArray[Any]]
@@ -24,7 +25,7 @@ FAST = "fast_"
 SURE_LEAD = "sure_lead"  # The fast model answers when its best label leads by this much.
 
 
-class Accurate(Kind):
+class Accurate(Reader):
     """With an `encoder`, a word of its vocabulary is evidence even if the n-grams lack it."""
 
     slow = True
@@ -59,17 +60,8 @@ class Accurate(Kind):
         vectors = np.asarray(self._embed(texts, self.threads), np.float64)
         return np.asarray(np.vecmat(vectors, self._weights))
 
-    def read(self, texts: Sequence[str]) -> "_Cascade":
+    def read(self, texts: Sequence[str]) -> Reading:
         return _Cascade(self, texts)
-
-    def margins(self, texts: Sequence[str]) -> Scores:
-        return self.read(texts).uncalibrated
-
-    def score(self, texts: Sequence[str]) -> Scores:
-        return self.read(texts).scores
-
-    def attribute(self, texts: Sequence[str], nodes: NDArray[np.int64], most: int) -> Attributions:
-        return self.read(texts).attribute(nodes, most)
 
 
 class _Cascade(Reading):
@@ -77,7 +69,7 @@ class _Cascade(Reading):
 
     def __init__(self, kind: Accurate, texts: Sequence[str]) -> None:
         self._kind, self._texts = kind, texts
-        margins, tallies = self.uncalibrated = kind.fast.margins(texts)
+        margins, tallies = self.margins = kind.fast.margins(texts)
         # With no word from training, a lead says little: it may be the bias alone.
         familiar = tallies[:, UNKNOWN] < tallies[:, WORDS]
         sure = familiar & (least_leads(margins, kind.full.tree) >= kind.sure_lead)
@@ -91,7 +83,7 @@ class _Cascade(Reading):
             unknown = (tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)
             for row in np.flatnonzero(unknown).tolist():
                 tallies[row, EVIDENCE] = kind.encoder.whole_words(texts[row])
-        self.scores = Scores(calibrate(margins, self.uncalibrated.known, kind.full.tree), tallies)
+        self.scores = Scores(calibrate(margins, tallies[:, EVIDENCE] > 0, kind.full.tree), tallies)
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         kind, doubted = self._kind, self._doubted

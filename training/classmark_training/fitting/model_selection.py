@@ -98,11 +98,12 @@ def _teachers(validation: CrossValidation) -> list[str]:
     small_pool = len(dataset.pool) <= _MIN_POOL * len(dataset.trusted)
     if small_pool or learner_of(options) or not TASKS[options.task].one_label:
         return []
+    has_meaning = options.encoder != NO_ENCODER or validation.views.word_vectors
     return [
         name
         for name, teacher in TEACHERS.items()
         if len(options.text_columns) >= teacher.min_text_columns
-        and not (teacher.needs_encoder and options.encoder == NO_ENCODER)
+        and (has_meaning or not teacher.needs_encoder)
     ]
 
 

@@ -11,7 +11,7 @@ class Teacher:
 
     function: str  # From a `Lesson` to unlabelled rows x leaves. A row of zeros is left out.
     # `auto` skips a teacher if the options do not give it these.
-    needs_encoder: bool = False
+    needs_encoder: bool = False  # Word vectors that suit the texts will do.
     min_text_columns: int = 1
 
     def __call__(self, lesson: Any) -> Any:

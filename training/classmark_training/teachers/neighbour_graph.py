@@ -28,7 +28,10 @@ class NeighbourGraph:
 
 
 def build_graph(views: Views, seed: int, encoded: bool = True) -> NeighbourGraph:
+    """Word vectors stand in for the encoder if there is none. Unless `encoded`, neither is used."""
     embeddings = views.embeddings if encoded else None
+    if encoded and embeddings is None:
+        embeddings = views.word_sums
 
     def build() -> NeighbourGraph:
         reduced = views.shared(

@@ -14,6 +14,7 @@ from classmark_training.features.corpus import Corpus, featurise
 from classmark_training.features.weighting import choose_vocabulary, weigh
 from classmark_training.features.word_vectors import WordVectors, english
 from classmark_training.learners.linear import Tuning
+from classmark_training.numerics.linalg import unit
 
 _MIN_COVERAGE = 0.5
 
@@ -73,6 +74,14 @@ class Views:
             return table if table.coverage(self._dataset.corpus) >= _MIN_COVERAGE else None
 
         return self.shared("word vectors", suitable)
+
+    @property
+    def word_sums(self) -> NDArray[np.float32] | None:
+        """The sum of each text's word vectors at length 1, or None without a suitable table."""
+        table, corpus = self.word_vectors, self._dataset.corpus
+        if not table:
+            return None
+        return self.shared("word sums", lambda: unit(table.of(corpus).sums(corpus.terms)))
 
     @property
     def embeddings(self) -> NDArray[np.float32] | None:

@@ -2,8 +2,10 @@
 
 The change minimises the squared hinge loss on the feedback, plus each term's change squared times
 its stiffness: its mean square in the training texts, plus a floor. So common terms barely move, and
-the bias never does. *Drift* is the root mean square change in the score of a training text, worked
-out from each term's moments as if terms were independent.
+the bias never does. In a model with word vectors, a word of like meaning moves part of the way too.
+
+*Drift* is the root mean square change in the score of a training text, worked out from each
+term's moments as if terms were independent.
 """
 
 from dataclasses import dataclass
@@ -12,17 +14,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import diags_array
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.artifacts.drift import sharpness
+from classmark.kinds.linear import UNTRAINED, untrained_rows
 from classmark.kinds.tokens import Index
 from classmark.labels import LabelSet
 from classmark_training.features.corpus import TOKEN, featurise
 from classmark_training.features.weighting import normalise
+from classmark_training.features.word_vectors import english
 from classmark_training.learners.linear import export, sign_table
+from classmark_training.numerics.linalg import unit
 from classmark_training.numerics.solver import Problem, solve
 
 _COST = 300.0
+# Between these cosines, a word follows another's change from not at all to wholly.
+_UNLIKE, _SAME = 0.55, 0.9
+_LEAST_FLOOR_TO_CARRY = 1e-3  # A lower one is meant to memorise.
 # A new label starts with at most this score, and these log odds, so that it takes next to nothing
 # from the others' probabilities.
 _NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS = -1.0, -4.0
@@ -75,12 +84,11 @@ def patch(
 
     # A term that the model lacks is taken to be as rare as the rarest that it has.
     rare = np.quantile(moments[moments[:, 0] > 0], 0.1, axis=0) if moments.any() else np.zeros(2)
+    moments = np.where(moments > 0, moments, rare)
     mean, square = np.where(known[:, None], moments[rows], rare).T
     typical = np.mean(features.data**2) + 1e-12
     # Words carry over to other texts better than pairs do, so they are made the easier to move.
-    give = np.where(corpus.kinds == TOKEN, 1, 0.5) / np.sqrt(
-        typical * (1 + square / (floor * typical))
-    )
+    give = np.where(corpus.kinds == TOKEN, 1, 0.5) / np.sqrt(typical + square / floor)
     signs = sign_table(labels)[nodes]
     margins = signs * (features @ weights + bias)
     mistaken = _mistaken(margins * signs, signs, labels)
@@ -91,28 +99,75 @@ def patch(
     problem = Problem(signs, np.full(len(texts), _COST), goals=goals, intercept=False)
     change = solve(features @ diags_array(give), problem, tolerance=0.005)[0] * give[:, None]
 
-    spread = (mean @ change) ** 2 + np.maximum(square - mean**2, 0) @ change**2
     moved = np.abs(change).max(axis=1) > 1e-6
-    table[rows[moved & known]] += change[moved & known]
     added = moved & ~known
+    new_rows = (weights + change)[added]
+    table[rows[moved & known]] += change[moved & known]
+    untrained = np.arange(len(keys)) < untrained_rows(arrays)
+    if untrained.any() and floor >= _LEAST_FLOOR_TO_CARRY:
+        followers, leaders, likeness = _alike(keys, corpus.keys, np.flatnonzero(moved))
+        # As with the words of the feedback, a common one is hard to move.
+        ease = 1 / (typical + moments[followers, 1] / floor) / give[leaders] ** 2
+        following = change[leaders] * (likeness * np.minimum(ease, 1))[:, None]
+        mean, square = np.hstack([[mean, square], moments[followers].T])
+        weights, change = np.vstack([weights, table[followers]]), np.vstack([change, following])
+        table[followers] += following
+    untrained[rows[moved & known]] = False
+    order = np.argsort(~untrained, kind="stable")
     patched = export(
-        np.concatenate([keys, corpus.keys[added]]),
-        np.concatenate([table, (weights + change)[added]]),
-        np.concatenate([norms, own_norms[added]]),
+        np.concatenate([keys[order], corpus.keys[added]]),
+        np.concatenate([table[order], new_rows]),
+        np.concatenate([norms[order], own_norms[added]]),
         bias,
     )
+    patched[UNTRAINED] = np.array([untrained.sum()], np.int64)
     depths = np.minimum(np.arange(labels.depth), old.depth - 1)
-    # Halved, so that the two mirrored columns of a binary model count once.
-    drift = float(np.sqrt(spread.sum() / 2))
+    drifts = _drifts(old, columns, weights, change, mean, square)
+    return Patched({**patched, "calibration": arrays["calibration"][depths]}, *drifts)
+
+
+def _alike(
+    keys: NDArray[np.uint64], given: NDArray[np.uint64], moved: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
+    """Finds the model's words that are not among the `given`, but are like one of those moved.
+
+    Returns their rows, the place in `given` of each one's nearest, and their likeness from 0 to 1.
+    """
+    table = english()
+    places, own_places = table.index.rows(given), table.index.rows(keys)
+    leaders = moved[places[moved] >= 0]
+    others = np.flatnonzero((own_places >= 0) & ~np.isin(keys, given))
+    if not len(leaders):
+        return others[:0], leaders, np.empty(0, np.float32)
+    nearest, distances = pairwise_distances_argmin_min(
+        unit(table.vectors[own_places[others]]), unit(table.vectors[places[leaders]])
+    )
+    likeness = np.minimum((1 - distances**2 / 2 - _UNLIKE) / (_SAME - _UNLIKE), 1)
+    near = likeness > 0
+    return others[near], leaders[nearest[near]], likeness[near]
+
+
+def _drifts(
+    old: LabelSet,
+    columns: list[int],
+    weights: NDArray[np.floating],
+    change: NDArray[np.floating],
+    mean: NDArray[np.floating],
+    square: NDArray[np.floating],
+) -> tuple[float, dict[str, float]]:
+    """Returns the fields `drift` and `label_drift`. The arrays have a row for each term."""
+    variance = np.maximum(square - mean**2, 0)
+    spread = (mean @ change) ** 2 + variance @ change**2
     # Only a term that spoke for a label, and now does so less, can cost that label its texts.
-    falls = np.maximum(square - mean**2, 0) @ np.where(weights > 0, np.minimum(change, 0), 0) ** 2
+    falls = variance @ np.where(weights > 0, np.minimum(change, 0), 0) ** 2
     total = sum(label.rows for label in old.nodes if label.parent is None)
     label_drift = {
         label.label: float(np.sqrt(falls[column] * total / label.rows))
         for label, column in zip(old.nodes, columns, strict=True)
         if label.rows
     }
-    return Patched({**patched, "calibration": arrays["calibration"][depths]}, drift, label_drift)
+    # Halved, so that the two mirrored columns of a binary model count once.
+    return float(np.sqrt(spread.sum() / 2)), label_drift
 
 
 def _mistaken(
