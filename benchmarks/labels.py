@@ -25,8 +25,15 @@ from benchmarks.harness.tables import Check, print_checks, print_table
 PLOTTED = ("bills_crs", "bills_cap", "banking77", "goemotions")
 SETS = (*PLOTTED, "thucnews_zh")
 METHODS = (CHOSEN, AUTO, SUPERVISED, FOREIGN, *PEERS)
-TARGETS = {(AUTO, 200): 56, (CHOSEN, 400): 71}
-ACCURATE = {"banking77": 93.7, "bills_cap": 84.0}
+TARGETS = {
+    ("bills_crs", AUTO, 200): 56,
+    ("bills_crs", CHOSEN, 200): 70,
+    ("bills_crs", CHOSEN, 400): 71,
+    ("bills_crs", SUPERVISED, 200): 53,
+    ("bills_cap", SUPERVISED, 200): 62,
+    ("banking77", SUPERVISED, 200): 52,
+    ("goemotions", SUPERVISED, 200): 75,
+}
 
 
 @dataclass(frozen=True)
@@ -78,9 +85,9 @@ def _curves(options: Namespace, results: Results) -> Curves:
 
 
 def _checks(curves: Curves) -> Iterator[Check]:
-    for (method, count), target in TARGETS.items():
-        if (score := curves.get("bills_crs", {}).get(method, {}).get(count)) is not None:
-            yield Check(f"bills_crs, {learners.NAMES[method]}, {count}", score, target, unit="%")
+    for (name, method, count), target in TARGETS.items():
+        if (score := curves.get(name, {}).get(method, {}).get(count)) is not None:
+            yield Check(f"{name}, {learners.NAMES[method]}, {count}", score, target, unit="%")
     for name, lines in curves.items():
         plain = lines.get(SUPERVISED, {})
         for method in (AUTO, FOREIGN):
@@ -110,24 +117,21 @@ def _options() -> Namespace:
     add("--embeddings", type=Path, help="the embedding cache (default: in the folder)")
     add("--only", nargs="+", choices=SETS, help="run these sets alone")
     add("--methods", nargs="+", choices=METHODS, help="run these alone")
-    add("--counts", nargs="+", type=int, default=[200, 400], help="numbers of labels")
-    add("--peer-counts", nargs="*", type=int, default=[800, 1600, 3200], help="more, for the peers")
+    add("--counts", nargs="+", type=int, default=[200, 400, 1600], help="numbers of labels")
+    add("--peer-counts", nargs="*", type=int, default=[800], help="more, for the peers")
     add("--draws", type=int, default=3)
     add("--plot", type=Path, help="default: docs/labels.svg, once all four sets are in")
     add("--no-plot", action="store_true", help="draw nothing")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--report", action="store_true", help="only print and draw what the folder holds")
     mode("--cost", action="store_true", help="CPU time and memory of `classmark train`")
-    mode("--accurate", action="store_true", help="--tier accurate, with every label")
     options = parser.parse_args()
     if options.quick:
         options.counts, options.peer_counts, options.draws = [40], [80], 1
     # model2vec needs PyTorch, which is too much to install for a quick run.
     usual = [method for method in METHODS if not (options.quick and method == MODEL2VEC)]
     options.methods = options.methods or usual
-    options.only = options.only or (
-        ["bills_crs"] if options.quick and not options.accurate else SETS
-    )
+    options.only = options.only or (["bills_crs"] if options.quick else SETS)
     return options
 
 
@@ -140,14 +144,6 @@ def main() -> None:
         results = Results(options.folder or scratch)
         results.folder.mkdir(parents=True, exist_ok=True)
         os.environ["CLASSMARK_EMBEDDINGS"] = str(options.embeddings or results.folder / "vectors")
-        if options.accurate:
-            names = [name for name in ACCURATE if name in options.only]
-            trials = [Trial(name, learners.ACCURATE, None, 0, options.quick) for name in names]
-            print_checks(
-                Check(f"{t.data}, --tier accurate", results.measure(t), ACCURATE[t.data], unit="%")
-                for t in trials
-            )
-            return
         curves = _curves(options, results)
     _report(curves, options.draws)
     if options.no_plot:

@@ -1,5 +1,6 @@
 """Training time on bills_crs, beside the fit of scikit-learn's words + characters pipeline."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -10,6 +11,7 @@ from benchmarks.harness.timing import best_seconds
 from benchmarks.peers import scikit
 from classmark.labels import Label, LabelSet
 from classmark_training.features.corpus import featurise
+from classmark_training.features.word_vectors import english
 from classmark_training.learners.linear import Examples, Tuning, fit
 from classmark_training.options import TrainOptions
 
@@ -25,7 +27,7 @@ def _fit(rows: data.Rows) -> None:
     examples = Examples(
         featurise(rows.texts), labels, np.arange(size), nodes, np.ones(size), np.zeros(size, bool)
     )
-    fit(examples, Tuning(), TrainOptions())
+    fit(replace(examples, word_vectors=english()), Tuning(), TrainOptions())
 
 
 def main() -> None:

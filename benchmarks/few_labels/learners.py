@@ -28,7 +28,7 @@ SMALL_TEXT, MODEL2VEC = "small-text", "model2vec"
 NAMES = {
     CHOSEN: "classmark, labels chosen by suggest",
     AUTO: "classmark, random labels",
-    SUPERVISED: "classmark, supervised",
+    SUPERVISED: "classmark, no pool",
     FOREIGN: "classmark, goemotions as the pool",
     SMALL_TEXT: "small-text on MiniLM, labels chosen",
     "minilm": "MiniLM + logistic regression",
@@ -80,7 +80,7 @@ def _chosen(known: Rows, count: int, options: TrainOptions) -> list[Row]:
     return rows
 
 
-def _classmark(trial: Trial, known: Rows, test: Rows) -> float:
+def trained(trial: Trial, known: Rows) -> Model:
     options = TrainOptions(
         seed=trial.draw,
         method=SUPERVISED if trial.method == SUPERVISED else "auto",
@@ -92,10 +92,14 @@ def _classmark(trial: Trial, known: Rows, test: Rows) -> float:
         rows = _unlabelled(known)
         for at in drawn(known, trial.labels, trial.draw):
             rows[at] = replace(rows[at], path=(known.labels[at],))
+    if trial.method in (SUPERVISED, ACCURATE, FOREIGN):
+        rows = [row for row in rows if row.path]
     if trial.method == FOREIGN:
-        others = _unlabelled(read("goemotions", "train", trial.quick))
-        rows = [row for row in rows if row.path] + others
-    model = Model(train("trial", assemble(rows), options, About()))
+        rows += _unlabelled(read("goemotions", "train", trial.quick))
+    return Model(train("trial", assemble(rows), options, About()))
+
+
+def score(model: Model, test: Rows) -> float:
     paths = [(label,) for label in test.labels]
     return 100 * evaluate(model.kind.score(test.texts), paths, model.label_set).accuracy
 
@@ -145,7 +149,7 @@ PEERS = {
 def accuracy(trial: Trial) -> float:
     known, test = (read(trial.data, split, trial.quick) for split in ("train", "test"))
     if trial.method not in PEERS:
-        return _classmark(trial, known, test)
+        return score(trained(trial, known), test)
     choose = _chosen_by_small_text if trial.method == SMALL_TEXT else drawn
     some = _some(known, choose(known, trial.labels, trial.draw))
     return max(map(test.accuracy, PEERS[trial.method](some, test)))

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from benchmarks.few_labels.learners import AUTO, CHOSEN, MODEL2VEC, NAMES, SMALL_TEXT
+from benchmarks.few_labels.learners import AUTO, CHOSEN, MODEL2VEC, NAMES, SMALL_TEXT, SUPERVISED
 
 # Set, then method, then number of labels: accuracy in percent.
 Curves = dict[str, dict[str, dict[int, float]]]
@@ -15,6 +15,7 @@ Curves = dict[str, dict[str, dict[int, float]]]
 _STYLES = {
     CHOSEN: {"color": "#0072B2", "marker": "o", "linewidth": 2.6, "zorder": 4},
     AUTO: {"color": "#56B4E9", "marker": "o", "linewidth": 2.2, "zorder": 3},
+    SUPERVISED: {"color": "#0072B2", "marker": "o", "linestyle": "--", "zorder": 3},
     SMALL_TEXT: {"color": "#D55E00", "marker": "P", "linewidth": 1.6, "zorder": 3},
     "minilm": {"color": "#E69F00", "marker": "s", "linestyle": "--"},
     MODEL2VEC: {"color": "#000000", "marker": "x", "linestyle": "-.", "linewidth": 1.1},

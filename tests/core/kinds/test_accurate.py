@@ -2,14 +2,16 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas
 import pytest
 
+import classmark
 from classmark.artifacts.artifact import Artifact
 from classmark.errors import ArtifactError, InputError
 from classmark.kinds.accurate import Accurate
 from classmark.model import Model
 from tests import encoders, models
-from tests.samples import topic_rows
+from tests.samples import topic_rows, tree_rows
 
 TEXTS = [text for text, _ in topic_rows(12, seed=1)]
 
@@ -58,3 +60,38 @@ import sys, classmark, classmark_service.app
 classmark.load("joy").predict("A lovely day")
 print({"onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.fixture(scope="module")
+def cascade():
+    texts, topics, subtopics = zip(*tree_rows(), strict=True)
+    paths = [subtopic or topic for topic, subtopic in zip(topics, subtopics, strict=True)]
+    codebook = [{"label": x, "name": x, "parent": x.rpartition("-")[0]} for x in sorted({*paths})]
+    options = {"tier": "accurate", "encoder": str(encoders.tiny_encoder())}
+    return classmark.train(texts, paths, codebook=pandas.DataFrame(codebook), **options)
+
+
+MIXED = ["wheat cattle harvest", "nurse teacher", "", "dairy barley pasture", "physician", "a bill"]
+
+
+def test_only_texts_in_doubt_reach_the_encoder(cascade):
+    asked = []
+
+    def embed(texts, threads):
+        asked.extend(texts)
+        return cascade.encoder.embed(texts)
+
+    Accurate(cascade.arrays, cascade.label_set, embed).score(MIXED)
+    assert asked == ["nurse teacher", "", "physician", "a bill"]
+
+
+def test_an_answer_does_not_depend_on_its_batch_and_adds_up(cascade):
+    replies = cascade.explain(MIXED)
+    assert replies == [cascade.explain(text)[0] for text in MIXED]
+    margins = cascade.kind.margins(MIXED).probabilities
+    for reply, row in zip(replies, margins, strict=True):
+        if found := reply["explanation"]:
+            path = list(cascade.label_set.paths[cascade.label_set.node(reply["label"])])
+            total = found["bias"] + found["rest"] + sum(c["weight"] for c in found["contributions"])
+            assert total == pytest.approx(row[path].sum(), abs=1e-4)
+    assert [bool(reply["explanation"]["encoder"]) for reply in replies[:2]] == [False, True]

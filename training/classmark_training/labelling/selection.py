@@ -45,7 +45,7 @@ class Pick:
 def most_useful(
     rows: Sequence[Row], codebook: Mapping[str, Label] | None, options: TrainOptions, count: int
 ) -> list[Pick]:
-    dataset = assemble(rows, codebook, fewest_labels=0)
+    dataset = assemble(rows, codebook, fewest_labels=0).with_names()
     if not dataset.pool:
         return []
     views = Embedder(options.encoder).views(dataset)
