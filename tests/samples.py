@@ -1,5 +1,6 @@
 """Small generated data. The labels follow from how each text is made."""
 
+import codecs
 import csv
 import random
 
@@ -21,6 +22,11 @@ def topic_rows(count=300, seed=0, topics=TOPICS):
     rng = random.Random(seed)
     labels = [list(topics)[at % len(topics)] for at in range(count)]
     return [(text_about(topics[label], rng), label) for label in labels]
+
+
+def in_cipher(rows):
+    """The rows in a language that no word vector knows."""
+    return [(codecs.encode(text, "rot13"), *rest) for text, *rest in rows]
 
 
 def tree_rows(count=360, seed=0):

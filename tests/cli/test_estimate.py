@@ -1,13 +1,12 @@
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+import classmark
 from classmark.errors import InputError
 from classmark.shares import Count
 from classmark_cli.estimate import estimate
 from classmark_cli.main import main
-from tests.models import flat
 from tests.samples import read_csv, topic_rows, tree_rows, write_csv
 
 
@@ -75,7 +74,7 @@ def test_refusals(run, sheet, tmp_path):
 
 def test_a_model_with_several_labels_a_text_is_refused():
     with pytest.raises(InputError, match="one label a text"):
-        Count.of(SimpleNamespace(name="tags", manifest=flat().amended(task="labels").manifest))
+        Count.of(classmark.train(["wheat", "nurse"], [["farm"], ["health"]]))
 
 
 def test_texts_that_were_labelled_for_training_count_as_labelled(run, tmp_path):

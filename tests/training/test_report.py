@@ -19,7 +19,7 @@ from classmark_training.report.suspects import suspects
 from classmark_training.report.words import UnknownWord, read_words
 from tests import models
 from tests.encoders import tiny_encoder
-from tests.samples import TOPICS, read_csv, topic_rows, tree_rows, write_csv
+from tests.samples import TOPICS, in_cipher, read_csv, topic_rows, tree_rows, write_csv
 
 
 def stored(artifact, trained=None):
@@ -153,11 +153,12 @@ def test_a_hierarchy_is_doubted_from_the_top(report):
 
 
 def test_the_curve_and_the_overlap_come_from_the_base_versions_rows(caplog):
-    trained = topic_rows()
-    base = stored(models.flat(), trained)[1]
-    retrained = models.flat().amended(base=base.version)
+    trained = in_cipher(topic_rows())
+    artifact = models.artifact(trained)
+    base = stored(artifact, trained)[1]
+    retrained = artifact.amended(base=base.version)
     repeats = [(f"{text.upper()} too", label) for text, label in trained[:5]]
-    fresh = [(word, label) for label, words in TOPICS.items() for word in words.split()]
+    fresh = in_cipher((word, label) for label, words in TOPICS.items() for word in words.split())
     found = history.history(*stored(retrained), scored(retrained, repeats + fresh))
     assert found.overlap == 5
     assert "5 of the 35 rows" in caplog.text

@@ -16,7 +16,7 @@ from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.features.corpus import featurise
 from classmark_training.features.weighting import weigh
-from classmark_training.learners.linear import Examples, Tuning, build_problem, fit
+from classmark_training.learners.linear import _TOLERANCE, Examples, Tuning, build_problem, fit
 from classmark_training.numerics.solver import solve
 from classmark_training.options import TrainOptions
 from tests import models
@@ -85,7 +85,7 @@ def test_a_dictionarys_features_are_served_as_they_were_fitted():
     emphasis = Tuning().by_kind[extended.corpus.kinds[extended.vocabulary.features]]
     matrix = weigh(extended.vocabulary, len(every), emphasis).matrix(extended.terms)
     weights, bias = solve(
-        matrix, build_problem(dataset.labels, dataset.nodes, examples.weights / 2), 0
+        matrix, build_problem(dataset.labels, dataset.nodes, examples.weights / 2), 0, _TOLERANCE
     )
     served = Linear(arrays, dataset.labels).margins(dataset.texts).probabilities
     # A word too rare to be kept may fall back on other accents, which only serving does.

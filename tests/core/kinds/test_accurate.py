@@ -11,7 +11,7 @@ from classmark.errors import ArtifactError, InputError
 from classmark.kinds.accurate import Accurate
 from classmark.model import Model
 from tests import encoders, models
-from tests.samples import topic_rows, tree_rows
+from tests.samples import in_cipher, topic_rows, tree_rows
 
 TEXTS = [text for text, _ in topic_rows(12, seed=1)]
 
@@ -38,8 +38,9 @@ def test_an_explanation_says_what_the_encoder_holds(label):
 
 def test_a_word_that_only_the_encoder_knows_is_evidence():
     words = list(encoders.UNSEEN.values())
-    assert [reply["label"] for reply in Model(models.flat()).predict(words)] == [None] * 3
-    replies = Model(encoders.accurate_flat()).predict(words)
+    fast = models.artifact(in_cipher(topic_rows()))
+    assert [reply["label"] for reply in Model(fast).predict(words)] == [None] * 3
+    replies = Model(encoders.with_encoder(fast)).predict(words)
     assert [reply["label"] for reply in replies] == list(encoders.UNSEEN)
 
 

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from classmark.kinds.linear import untrained_rows
 from classmark.model import Model
 from classmark_training.features.corpus import featurise
 from classmark_training.features.near_duplicates import fold_of
@@ -61,9 +62,13 @@ def test_the_served_model_is_fitted_on_every_row():
 
 def test_what_one_text_alone_says_is_not_stored():
     secret = "account 4929183377015562"
-    arrays = models.artifact([*topic_rows(), *[(f"nurse {secret}", "health")] * 2]).arrays
-    innocent = featurise([text for text, _ in topic_rows()]).keys
-    assert not np.isin(np.setdiff1d(featurise([secret]).keys, innocent), arrays["keys"]).any()
+    rows = [*topic_rows(), *[(f"nurse {secret}", "health")] * 2]
+    arrays = models.artifact(rows, keep_rows=False).arrays
+    innocent = featurise([*(text for text, _ in topic_rows()), "health"]).keys
+    telling = np.isin(arrays["keys"], np.setdiff1d(featurise([secret]).keys, innocent))
+    # "account" has a vector, so it has a row whatever the texts say.
+    assert np.flatnonzero(telling).item() < untrained_rows(arrays)
+    assert not arrays["moments"][telling].any()
 
 
 def test_rare_labels_train_and_are_named():

@@ -32,7 +32,7 @@ def labels_of(model, texts):
 
 @pytest.fixture(scope="module")
 def model():
-    return classmark.train(TEXTS, LABELS, encoder="none", no_rows=True)
+    return classmark.train(TEXTS, LABELS, encoder="none", keep_rows=False)
 
 
 def test_the_table_is_small():
@@ -76,9 +76,9 @@ def test_the_served_scores_are_those_of_the_fit(lexicon):
 def test_several_labels_and_a_codebook_use_them():
     several = classmark.train(TEXTS, [[label] for label in LABELS])
     assert [reply["labels"] for reply in several.predict(["physician"])] == [["health"]]
-    codebook = {"a": "doctors, hospitals", "b": "football, tennis"}
+    codebook = {"1": "doctors, hospitals", "2": "football, tennis"}
     described = classmark.train(["one text"], [None], codebook=codebook, encoder="none")
-    assert labels_of(described, ["my surgeon", "a goalkeeper"]) == ["a", "b"]
+    assert labels_of(described, ["my surgeon", "a goalkeeper"]) == ["1", "2"]
 
 
 def test_a_label_s_name_is_evidence_but_a_code_is_not():

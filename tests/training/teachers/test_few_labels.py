@@ -10,7 +10,7 @@ from classmark_training.options import TrainOptions
 from classmark_training.teachers import distillation
 from tests import models
 from tests.encoders import UNSEEN, tiny_encoder
-from tests.samples import TOPICS, read_csv, text_about, topic_rows, tree_rows, write_csv
+from tests.samples import TOPICS, in_cipher, read_csv, text_about, topic_rows, tree_rows, write_csv
 from tests.training.versions.test_retrain import accuracy, pairs, retrain
 
 PLAIN = TrainOptions(encoder="none")
@@ -21,8 +21,8 @@ POOL = [(text, "") for text, _ in topic_rows(300, seed=4)]
 
 
 def test_the_pool_teaches_words_that_no_labelled_row_has(run, tmp_path):
-    sheet = write_csv(tmp_path / "a.csv", topic_rows(30, topics=HALVES[0]) + POOL)
-    test = topic_rows(90, seed=1, topics=HALVES[1])
+    sheet = write_csv(tmp_path / "a.csv", in_cipher(topic_rows(30, topics=HALVES[0]) + POOL))
+    test = in_cipher(topic_rows(90, seed=1, topics=HALVES[1]))
     made = run("train", sheet, "--name", "m", "--encoder", tiny_encoder(), "--json")
     run("train", sheet, "--name", "plain", "--method", "supervised")
     assert made["methods"].keys() == {

@@ -21,7 +21,7 @@ from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.co_training import applies
 from classmark_training.teachers.views import Views
 from tests import models
-from tests.samples import TOPICS, topic_rows, tree_rows
+from tests.samples import TOPICS, in_cipher, topic_rows, tree_rows
 
 TOPIC_OF = {word: topic for topic, words in TOPICS.items() for word in words.split()}
 
@@ -160,7 +160,7 @@ def test_auto_tries_a_new_line_of_the_table_if_it_has_what_it_needs(monkeypatch,
     for name in list(TEACHERS):
         monkeypatch.delitem(TEACHERS, name)
     monkeypatch.setitem(TEACHERS, "new", Teacher("ridge:ngram_ridge", **needs))
-    rows = models.rows(topic_rows(90))
+    rows = models.rows(in_cipher(topic_rows(90)))
     dataset = assemble([*rows[:45], *(replace(row, path=()) for row in rows[45:])])
     _, methods = choose(CrossValidation(dataset, TrainOptions(encoder="none")), Tuning())
     assert ("new" in methods) == tried

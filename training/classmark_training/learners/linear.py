@@ -160,9 +160,12 @@ def _fit_table(
     more = tuning.embedding * (embeddings - centre)
     weighting, solved, bias = _solve_within_size(examples, tuning, options, more)
     weights, of_embeddings = np.split(solved, [len(solved) - len(centre)])
-    trained = weighting.features[corpus.kinds[weighting.features] != CATEGORY]
-    words = weighting.words.features
+    is_category = corpus.kinds[weighting.features] == CATEGORY
+    trained, words = weighting.features[~is_category], weighting.words.features
     untrained = words[~np.isin(words, trained, kind="table")]
+    if options.lexicon:  # Training knows a word whose category it saw.
+        listed = weighting.vectors[untrained] @ is_category.astype(np.float32) > 0
+        trained, untrained = np.concatenate([trained, untrained[listed]]), untrained[~listed]
     features = np.concatenate([untrained, trained])
     table = [corpus.keys[features], weighting.rows(features, weights), weighting.norms[features]]
     if options.lexicon:

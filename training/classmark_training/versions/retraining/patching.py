@@ -29,8 +29,9 @@ from classmark_training.numerics.linalg import unit
 from classmark_training.numerics.solver import Problem, solve
 
 _COST = 300.0
-# Between these cosines, a word follows another's change from not at all to wholly.
-_UNLIKE, _SAME = 0.55, 0.9
+# Between these cosines, a word follows another's change from not at all to wholly. Opposites,
+# such as good and bad, lie just below the first.
+_UNLIKE, _SAME = 0.47, 0.8
 _LEAST_FLOOR_TO_CARRY = 1e-3  # A lower one is meant to memorise.
 # A new label starts with at most this score, and these log odds, so that it takes next to nothing
 # from the others' probabilities.

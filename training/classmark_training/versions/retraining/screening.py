@@ -25,6 +25,7 @@ _SWITCH_NATS = 12.0
 _LEAN = np.array([1.0, 0.0, 0.3, 0.2, 0.1])
 # A shorter run may be a few surprising truths, and is too small to jam the loop.
 _SHORTEST_RUN = 50
+_LUCKY = 5  # The most labels at the edge of a run that may seem honest by chance.
 # A swap takes so many texts, and at most this chance that an honest source would confirm none.
 _MIN_SWAPPED, _SWAP_RISK = 3, 0.02
 
@@ -105,8 +106,18 @@ def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
         if len(sent) >= _SHORTEST_RUN:
             broken = _likeliest_states(_log_likelihoods(model, sent)) >= len(_COMPLAINT_SHARES)
             edges = np.flatnonzero(np.diff(broken, prepend=False, append=False)).reshape(-1, 2)
-            suspects += [Suspect(sent[a:b]) for a, b in edges if b - a >= _SHORTEST_RUN]
+            runs = [(a, b) for a, b in edges.tolist() if b - a >= _SHORTEST_RUN]
+            suspects += [Suspect(sent[_widened(sent, a, b)]) for a, b in runs]
     return suspects
+
+
+def _widened(sent: Sequence[Item], first: int, end: int) -> slice:
+    """Takes in the rest of a request that a run nearly fills. Noise can look honest by luck."""
+    before = [item.time for item in sent[max(0, first - _LUCKY - 1) : first]].count(
+        sent[first].time
+    )
+    after = [item.time for item in sent[end : end + _LUCKY + 1]].count(sent[end - 1].time)
+    return slice(first - before * (before <= _LUCKY), end + after * (after <= _LUCKY))
 
 
 def _log_likelihoods(model: Model, items: Sequence[Item]) -> NDArray[np.float64]:
