@@ -113,10 +113,8 @@ def screen(model: Model, items: Sequence[Item]) -> list[Suspect]:
 
 def _widened(sent: Sequence[Item], first: int, end: int) -> slice:
     """Takes in the rest of a request that a run nearly fills. Noise can look honest by luck."""
-    before = [item.time for item in sent[max(0, first - _LUCKY - 1) : first]].count(
-        sent[first].time
-    )
-    after = [item.time for item in sent[end : end + _LUCKY + 1]].count(sent[end - 1].time)
+    before = sum(item.time == sent[first].time for item in sent[:first][-_LUCKY - 1 :])
+    after = sum(item.time == sent[end - 1].time for item in sent[end:][: _LUCKY + 1])
     return slice(first - before * (before <= _LUCKY), end + after * (after <= _LUCKY))
 
 
