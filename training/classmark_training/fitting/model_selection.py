@@ -18,7 +18,7 @@ from classmark_training.teachers.embedding import NO_ENCODER
 
 log = logging.getLogger(__name__)
 
-_STUDENT = Tuning(cost=1.5)
+_STUDENT = Tuning(cost=0.6, focus=0.55, vectors=0.8)
 _MAX_TO_SEARCH, _SAMPLE = 45_000, 20_000
 _COST_STEP = 2.5
 # A setting moves along the first of its paths that helps, for as long as that does.
