@@ -6,7 +6,8 @@
     NAME/erasures/N        a numbered log; its last entry has a hash of each erased id
 
 Nothing is overwritten. A starter model is read from the package until the first write to its
-name, which copies it here, so that no upgrade moves production after that.
+name, which copies it here, so that no upgrade moves production after that. From then on the
+name's numbers are this registry's own, even one that a later release gives to its starter.
 """
 
 import hashlib
@@ -22,7 +23,14 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from classmark.artifacts.artifact import MANIFEST, Artifact, parse_manifest, read_artifact, to_files
+from classmark.artifacts.artifact import (
+    CARD,
+    MANIFEST,
+    Artifact,
+    parse_manifest,
+    read_artifact,
+    to_files,
+)
 from classmark.artifacts.manifest import Manifest, now
 from classmark.errors import ArtifactError, ConflictError, InputError, NotFoundError
 from classmark.registry.storage import Storage
@@ -35,6 +43,7 @@ BLAMED = "blamed.parquet"  # The labels that the gate found to do harm while it 
 WITHDRAWN = "withdrawn"  # It learnt a text that has since been erased.
 # Only read: the labels that it brought in or, if it was refused, those that were blamed.
 INTRODUCED = "introduced.parquet"
+_CLAIM = "claim"  # Reserves a number. A starter that keeps its own number has none.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
@@ -198,7 +207,7 @@ class Registry:
         """Stores an artifact under its name's next number, with other files `beside` it."""
         name = check_name(artifact.manifest.name)
         self.adopt(name)
-        ref = Ref(name, str(self._append(f"{name}/versions", "/claim", b"")))
+        ref = self._claim(name)
         artifact = artifact.amended(version=ref.version)
         self._write(ref, {**beside, **to_files(artifact, card(artifact.manifest))})
         return ref
@@ -268,11 +277,28 @@ class Registry:
         if not self._packaged(name):
             return
         promotion, manifest = self._starter_promotion(name), self._starter_manifest(name)
-        contents = {
-            n: (self._starters[name] / n).read_bytes() for n in [*manifest.checksums, MANIFEST]
-        }
-        self._write(Ref(name, manifest.version), contents)
+        ref, folder = Ref(name, manifest.version), self._starters[name]
+        contents = {n: (folder / n).read_bytes() for n in [*manifest.checksums, MANIFEST]}
+        if _CLAIM in self.storage.children(ref.folder):
+            # A user's version has the number. It was made with starters off, and never promoted.
+            ref = self._claim(name)
+            artifact = read_artifact(folder).amended(version=ref.version)
+            card = (
+                contents[CARD]
+                .decode()
+                .replace(f"version {manifest.version}", f"version {ref.version}", 1)
+            )
+            contents = to_files(artifact, card)
+            promotion = promotion.model_copy(update={"version": ref.version})
+        self._write(ref, contents)
         self.storage.create(f"{name}/promotions/1", promotion.model_dump_json().encode())
+
+    def is_starter(self, name: str, promotion: Promotion) -> bool:
+        """Whether a promotion is that of this release's starter model, copied here or not."""
+        return name in self._starters and promotion == self._starter_promotion(name)
+
+    def _claim(self, name: str) -> Ref:
+        return Ref(name, str(self._append(f"{name}/versions", f"/{_CLAIM}", b"")))
 
     def _log(
         self, ref: Ref, action: Literal["promote", "rollback"], reason: str, after: int | None

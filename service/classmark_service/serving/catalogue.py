@@ -248,10 +248,16 @@ class Catalogue:
         self._metrics.retrained = times
         self._outcomes_due = time.monotonic() + _POLLS_PER_OUTCOME * self._poll_seconds
 
+    def _supersedes(self, name: str, new: Promotion, old: Promotion) -> bool:
+        """A starter is dated by its release, so its time says nothing of what came first."""
+        # A registry that has gone missing must not put a starter model back.
+        if new == old or self.registry.is_starter(name, new):
+            return False
+        return new.number > old.number or new.time > old.time or self.registry.is_starter(name, old)
+
     def _update(self, name: str) -> None:
         new, old = self.registry.production(name), self._promotions.get(name)
-        # A registry that has gone missing must not put a starter model back.
-        if new is None or (old and new.number <= old.number and new.time <= old.time):
+        if new is None or (old and not self._supersedes(name, new, old)):
             return
         self.production = {**self.production, name: self._load(Ref(name, new.version))}
         self._promotions[name] = new
