@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from benchmarks.peers import scikit
+from classmark.sheets import write_sheet
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,18 @@ def _starter(model: str, name: str) -> Result:
     return Result(_evaluate(model, data.path(name, "test"), ["label"]), SETS[name].recorded)
 
 
+def _headlines(folder: Path) -> tuple[float, float]:
+    """joy's accuracy on the sign of news headlines' valence, and the commoner sign's share."""
+    source = data.path("semeval2007_affective", "test")
+    texts, valences = data.read_columns(source, ["text", "valence"])
+    signed = [(text, float(v)) for text, v in zip(texts, valences, strict=True) if float(v)]
+    labels = ["joy" if valence > 0 else "not_joy" for _, valence in signed]
+    with write_sheet(folder / "headlines.csv", ["text", "label"]) as writer:
+        writer.write([[text for text, _ in signed], labels])
+    commoner = 100 * max(map(labels.count, set(labels))) / len(labels)
+    return _evaluate("joy", folder / "headlines.csv", ["label"]), commoner
+
+
 def main() -> None:
     parser = run.parser(__doc__)
     parser.add_argument("--peers", action="store_true", help="also fit scikit-learn afresh")
@@ -96,6 +109,7 @@ def main() -> None:
                 results[name] = _starter(name, STARTERS[name])
             else:
                 results[name] = _measure(name, folder, options.quick, options.peers)
+        headlines = _headlines(folder) if "joy" in names else None
 
     print_table(
         ["Set or starter model", "classmark, %", "Best peer, recorded", "scikit-learn, this run"],
@@ -105,6 +119,13 @@ def main() -> None:
         Check(f"Lead on {name}", result.lead, -1 if name in STARTERS else -0.5, unit=" points")
         for name, result in results.items()
     ]
+    if headlines:
+        print_table(
+            ["Outside Reddit", "joy, %", "Always the commoner sign"],
+            [["Sign of semeval2007_affective's valence", *(f"{x:.1f}" for x in headlines)]],
+        )
+        lead = headlines[0] - headlines[1]
+        checks.append(Check("Lead of joy on headlines", lead, at_least=5, unit=" points"))
     if results.keys() >= SETS.keys():
         lead = mean(results[name].lead for name in SETS)
         checks.append(Check("Mean lead on the seven sets", lead, at_least=0, unit=" points"))

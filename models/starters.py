@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from cap_codebook import write_codebook
 from classmark.artifacts.artifact import Artifact, to_files
@@ -39,6 +40,7 @@ class Starter:
     options: TrainOptions
     tuning: Tuning  # Chosen on training and dev files, and on the check files.
     about: About
+    tolerance: float = 0.05  # The solver's.
 
     def train(self, name: str) -> Artifact:
         if unknown := {row.path[-1] for row in self.added} - self.real.labels.index.keys():
@@ -47,9 +49,9 @@ class Starter:
         added = [replace(row, origin="description") for row in self.added]
         dataset = replace(self.real, labelled=[*self.real.with_names().labelled, *added])
         recipe = Recipe(self.options.method, self.tuning)
-        artifact = fit_and_calibrate(
-            name, CrossValidation(dataset, self.options), recipe, {}, self.about
-        )
+        validation = CrossValidation(dataset, self.options)
+        with patch("classmark_training.learners.linear._TOLERANCE", self.tolerance):
+            artifact = fit_and_calibrate(name, validation, recipe, {}, self.about)
         return artifact.amended(version=str(self.version))
 
 
@@ -125,10 +127,10 @@ def policy_areas(data: Path) -> Starter:
 
 def joy(data: Path) -> Starter:
     rows = read_rows(data / "goemotions/train.csv.gz", TEXT, LABEL)
-    texts = written("joy", weight=10)
+    texts = written("joy", weight=5)
     queries = read_unlabelled(data / "banking77/train.csv.gz", TEXT)[::4]
     added = [*texts, *(replace(row, path=("not_joy",)) for row in queries)]
-    options = TrainOptions(method="supervised", max_features=120_000, keep_rows=False)
+    options = TrainOptions(method="supervised", max_features=200_000, keep_rows=False)
     about = About(
         description="Says whether a short English text expresses joy, in Ekman's broad sense: it "
         "takes in approval, love, gratitude, amusement and optimism. Good news counts too.",
@@ -148,7 +150,9 @@ def joy(data: Path) -> Starter:
             "people.",
         ],
     )
-    return Starter(2, assemble(rows), added, options, Tuning(cost=0.3, focus=0.55), about)
+    tuning = Tuning(cost=0.2, focus=0.55, vectors=0.6)
+    # A looser fit leaves the bias unlike the folds', which skews the estimates of shares.
+    return Starter(2, assemble(rows), added, options, tuning, about, tolerance=0.005)
 
 
 STARTERS = {"bill-topics": bill_topics, "policy-areas": policy_areas, "joy": joy}

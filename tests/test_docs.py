@@ -42,9 +42,9 @@ def test_the_readmes_first_request_and_its_loop(home):
         assert digits(shell(request)) == digits(reply)
         printed = shell(loop)
     answers = re.findall(r'"version":"(\d)","predictions":\[{"label":"(\w+)"', printed)
-    assert answers == [("1", "not_joy"), ("2", "joy")]
-    assert "joy@2. Promoted" in printed
-    assert "joy@1 is in production" in printed
+    assert answers == [("2", "not_joy"), ("3", "joy")]
+    assert "joy@3. Promoted" in printed
+    assert "joy@2 is in production" in printed
 
 
 def run_in_a_copy(script, folder, home):

@@ -66,12 +66,12 @@ def test_a_promotion_does_not_split_a_call(keyed):
     def promote(reply, count):
         if count == 1:
             add_version(keyed.log.parent, "joy", "joy")
-            until(lambda: keyed.post("/predict", model="joy", text="a").json()["version"] == "2")
+            until(lambda: keyed.post("/predict", model="joy", text="a").json()["version"] == "3")
         return reply
 
     with Client(keyed.url, "KEY", Options(2), Tap(promote)) as client:
-        assert client.predict("joy", TEXTS).version == "1"
         assert client.predict("joy", TEXTS).version == "2"
+        assert client.predict("joy", TEXTS).version == "3"
 
 
 def test_lost_replies_store_and_erase_once(keyed, pauses):

@@ -23,7 +23,7 @@ def test_a_registry_out_of_reach_at_the_start_leaves_it_unready_with_no_starter(
         assert server.metric("classmark_registry_up") == 0
         (tmp_path / fault).unlink()
         until(lambda: server.client.get("/readyz").status_code == 200)
-        assert version(server, "joy") == "2"
+        assert version(server, "joy") == "3"
 
 
 def test_what_is_loaded_answers_while_the_registry_hangs_or_fails(tmp_path):

@@ -203,9 +203,9 @@ def test_with_no_key_another_address_serves_only_the_starters(tmp_path):
 
         add_version(tmp_path, "mine", "joy")
         add_version(tmp_path, "joy", "policy-areas")
-        for version in ("mine@1", "joy@2"):
+        for version in ("mine@1", "joy@3"):
             until(lambda v=version: f"{v} is not served" in server.log.read_text())
-        for model in ("mine", "mine@1", "joy@2", "joy@candidate"):
+        for model in ("mine", "mine@1", "joy@3", "joy@candidate"):
             for response in (
                 server.post("/explain", model=model, text="a"),
                 server.client.get(f"/models/{model}/history"),
@@ -213,15 +213,15 @@ def test_with_no_key_another_address_serves_only_the_starters(tmp_path):
             ):
                 assert "CLASSMARK_PREDICT_WITHOUT_KEY" in problem(response, 404)
                 assert "mine" not in response.text
-        assert server.post("/predict", model="joy", text="a").json()["version"] == "1"
-        assert server.client.get("/models/joy").json()["versions"] == ["1"]
+        assert server.post("/predict", model="joy", text="a").json()["version"] == "2"
+        assert server.client.get("/models/joy").json()["versions"] == ["2"]
         for path in ("/models", "/metrics", "/readyz"):
             assert "mine" not in server.client.get(path).raise_for_status().text
 
         # A sheet's own process must not read the registry either.
-        (tmp_path / "registry/joy/versions/1/weights.npy").unlink()
+        (tmp_path / "registry/joy/versions/2/weights.npy").unlink()
         coded = server.client.post("/sheets/code?name=a.csv&model=joy", content="text\nlovely")
-        assert '"version":"1"' in coded.text
+        assert '"version":"2"' in coded.text
 
 
 @pytest.mark.parametrize("name", ["mine", "joy"])

@@ -20,10 +20,10 @@ import tritonclient.http as triton
 
 client, texts = triton.InferenceServerClient(sys.argv[1]), json.loads(sys.argv[2])
 assert client.is_server_live() and client.is_server_ready()
-assert client.is_model_ready("joy") and client.is_model_ready("joy", "1")
+assert client.is_model_ready("joy") and client.is_model_ready("joy", "2")
 assert not client.is_model_ready("joy", "9") and not client.is_model_ready("nothing")
 assert client.get_server_metadata()["extensions"] == ["binary_tensor_data"]
-assert client.get_model_metadata("joy", "1")["versions"] == ["1"]
+assert client.get_model_metadata("joy", "2")["versions"] == ["2"]
 assert client.get_model_metadata("joy")["outputs"][1]["shape"] == [-1, 2]
 found = []
 for shape in ([len(texts)], [len(texts), 1]):
@@ -35,7 +35,7 @@ for shape in ([len(texts)], [len(texts), 1]):
             triton.InferRequestedOutput("label", not binary),
         ]
         for outputs in (None, mixed):
-            result = client.infer("joy", [tensor], "1", outputs, request_id="seven")
+            result = client.infer("joy", [tensor], "2", outputs, request_id="seven")
             assert result.get_response()["id"] == "seven"
             labels = [x.decode() if type(x) is bytes else x for x in result.as_numpy("label")]
             found.append([labels, result.as_numpy("probabilities").max(axis=1).tolist()])

@@ -323,14 +323,14 @@ def test_several_labels(run, home, tmp_path):
 
 def test_setup_names_the_version_and_keeps_no_token(backend):
     fields = {"project": "1.17", "schema": JOY, "access_token": "TOKEN", "extra_params": None}
-    assert backend.post("/label-studio/joy/setup", **fields).json() == {"model_version": "joy@1"}
+    assert backend.post("/label-studio/joy/setup", **fields).json() == {"model_version": "joy@2"}
     assert "model's labels" in refusal(
         backend.post("/label-studio/bill-topics/setup", **fields), 422
     )
     add_version(backend.log.parent, "joy", "joy")
-    until(lambda: "joy@2" in backend.post("/label-studio/joy/setup", **fields).text)
+    until(lambda: "joy@3" in backend.post("/label-studio/joy/setup", **fields).text)
     lovely, missing = predict(backend, "joy", JOY, "What a lovely day!", None)
-    assert (lovely["result"], lovely["model_version"]) == ([result(["JOY"])], "joy@2")
+    assert (lovely["result"], lovely["model_version"]) == ([result(["JOY"])], "joy@3")
     assert missing["result"] == []
     assert "TOKEN" not in backend.log.read_text()
 

@@ -68,7 +68,7 @@ def read_results(response, _):
 
 WIRES = {
     "v2": Wire("/v2/models/{}/infer", lambda t, _: (tensor(t, data=t), b""), read_tensors),
-    "v2-binary": Wire("/v2/models/{}/versions/1/infer", packed, read_tensors),
+    "v2-binary": Wire("/v2/models/{}/versions/2/infer", packed, read_tensors),
     "hf": Wire(
         "/hf/{}",
         lambda texts, _: ({"inputs": texts, "parameters": {"top_k": 999}}, b""),
@@ -153,7 +153,7 @@ def test_the_scopes_of_the_other_routes(strict):
         return [strict.client.request(method, path, headers=k, **body).status_code for k in keys]
 
     assert statuses("GET", "/v2/health/live") == statuses("GET", "/v2/health/ready") == [200] * 3
-    for model in ("", "/models/joy", "/models/joy/versions/1"):
+    for model in ("", "/models/joy", "/models/joy/versions/2"):
         assert statuses("GET", f"/v2{model}") == [401, 200, 403]
         assert not model or statuses("GET", f"/v2{model}/ready") == [401, 200, 403]
     assert statuses("GET", "/label-studio/joy/health") == [401, 200, 403]

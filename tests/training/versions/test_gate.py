@@ -157,7 +157,7 @@ def test_a_starter_keeps_a_label_that_feedback_sends_as_another(data):
     own = having("Energy", test)
     sent, unseen = own[: len(own) // 2], own[len(own) // 2 :]
     retrain("policy-areas", [(text, "Taxation") for text, _ in sent])
-    assert accuracy("policy-areas", unseen) > accuracy("policy-areas@1", unseen) - 15
+    assert accuracy("policy-areas", unseen) > accuracy("policy-areas@2", unseen) - 15
 
 
 def test_honest_labels_do_not_fall_with_a_bad_source(sheet):
@@ -258,13 +258,13 @@ def test_a_starter_keeps_its_promise_its_corrections_and_its_score(run, data, co
     guesses = classmark.load("joy").predict([text for text, _ in dev])
     errors = [row for row, guess in zip(dev, guesses, strict=True) if guess["label"] != row[1]]
     assert retrain("joy", errors[:count]).promoted
-    (before, _), (after, precision) = (decided(model, test, 0.9) for model in ("joy@1", "joy"))
+    (before, _), (after, precision) = (decided(model, test, 0.9) for model in ("joy@2", "joy"))
     assert before - (0.04 if count == 1 else 0.1) < after < before
     assert precision >= 0.895
-    old, new = (classmark.load(model).manifest.scores for model in ("joy@1", "joy"))
+    old, new = (classmark.load(model).manifest.scores for model in ("joy@2", "joy"))
     assert new.accuracy_low < old.accuracy_low < new.accuracy == old.accuracy
     file = data / "goemotions/test.csv.gz"
-    old, new = (run("estimate", m, file, "--json")["proportions"]["joy"] for m in ("joy@1", "joy"))
+    old, new = (run("estimate", m, file, "--json")["proportions"]["joy"] for m in ("joy@2", "joy"))
     assert new["high"] - new["low"] > old["high"] - old["low"]
     assert new["low"] < len(having("joy", test)) / len(test) < new["high"]
 
@@ -273,7 +273,7 @@ def test_a_starter_keeps_its_share_corrections_beside_a_new_label(run, data):
     rows = [(f"quasar pulsar {word}", "space") for word in ("nebula", "orbit", "comet")]
     assert retrain("joy", rows, new_label=True).promoted
     file = data / "goemotions/test.csv.gz"
-    old, new = (run("estimate", model, file, "--json") for model in ("joy@1", "joy"))
+    old, new = (run("estimate", model, file, "--json") for model in ("joy@2", "joy"))
     assert (new["corrected"], new["unmeasured"]) == (True, ["space"])
     joy = new["proportions"]["joy"]
     assert joy["low"] < old["proportions"]["joy"]["estimate"] < joy["high"]

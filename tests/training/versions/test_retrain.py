@@ -202,7 +202,7 @@ def test_joy_keeps_its_accuracy(data, kind):
     rows = {"community": COMMUNITY, "errors": errors, "random": shuffled_labels(dev)}[kind]
     outcome = retrain("joy", rows)
     assert outcome.promoted == (kind != "random")
-    assert accuracy("joy", test) > accuracy("joy@1", test) - 0.5
+    assert accuracy("joy", test) > accuracy("joy@2", test) - 0.5
 
 
 def test_a_holdout_file_lets_a_starter_move_further(data):
