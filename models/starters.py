@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from cap_codebook import write_codebook
 from classmark.artifacts.artifact import Artifact, to_files
@@ -40,7 +39,6 @@ class Starter:
     options: TrainOptions
     tuning: Tuning  # Chosen on training and dev files, and on the check files.
     about: About
-    tolerance: float = 0.05  # The solver's.
 
     def train(self, name: str) -> Artifact:
         if unknown := {row.path[-1] for row in self.added} - self.real.labels.index.keys():
@@ -50,8 +48,7 @@ class Starter:
         dataset = replace(self.real, labelled=[*self.real.with_names().labelled, *added])
         recipe = Recipe(self.options.method, self.tuning)
         validation = CrossValidation(dataset, self.options)
-        with patch("classmark_training.learners.linear._TOLERANCE", self.tolerance):
-            artifact = fit_and_calibrate(name, validation, recipe, {}, self.about)
+        artifact = fit_and_calibrate(name, validation, recipe, {}, self.about)
         return artifact.amended(version=str(self.version))
 
 
@@ -151,8 +148,7 @@ def joy(data: Path) -> Starter:
         ],
     )
     tuning = Tuning(cost=0.2, focus=0.55, vectors=0.6)
-    # A looser fit leaves the bias unlike the folds', which skews the estimates of shares.
-    return Starter(2, assemble(rows), added, options, tuning, about, tolerance=0.005)
+    return Starter(2, assemble(rows), added, options, tuning, about)
 
 
 STARTERS = {"bill-topics": bill_topics, "policy-areas": policy_areas, "joy": joy}

@@ -3,11 +3,14 @@ import random
 import numpy as np
 import pytest
 
-from classmark.kinds.linear import untrained_rows
+from classmark.kinds.linear import Linear, untrained_rows
 from classmark.model import Model
 from classmark_training.features.corpus import featurise
 from classmark_training.features.near_duplicates import fold_of
 from classmark_training.fitting import model_selection as search
+from classmark_training.fitting.cross_validation import CrossValidation
+from classmark_training.learners.linear import Tuning, fit
+from classmark_training.options import TrainOptions
 from tests import models
 from tests.samples import topic_rows, tree_rows
 
@@ -129,3 +132,11 @@ def test_a_large_set_is_searched_on_a_sample_and_fitted_on_every_row(monkeypatch
     manifest = models.artifact(topic_rows(300)).manifest
     assert (manifest.data.labelled, manifest.scores.n) == (300, 300)
     assert manifest.scores.accuracy > 0.95
+
+
+def test_the_order_of_the_solver_s_steps_does_not_shift_every_score():
+    dataset, probes = models.dataset(noise_rows(400)), [text for text, _ in topic_rows(60)]
+    examples = CrossValidation(dataset, TrainOptions()).examples("supervised", np.empty(0, int))
+    fits = (fit(examples, Tuning(), TrainOptions(seed=seed)) for seed in range(6))
+    means = [Linear(own, dataset.labels).margins(probes).probabilities.mean(axis=0) for own in fits]
+    assert np.std(means, axis=0).max() < 0.008

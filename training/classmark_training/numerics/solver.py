@@ -18,6 +18,9 @@ from classmark_training.options import Loss
 
 _MAX_PASSES = 200
 _OVERSHOOT = 1.25  # Successive over-relaxation, which saves a sixth of the passes.
+# The last few rows leave their mark on the bias, which would shift every score and so skew shares.
+# Short steps over this many rows average that out.
+_SETTLING_STRIDE, _SETTLING_ROWS = 0.05, 2000
 _CACHE_LINE = 64
 
 
@@ -79,12 +82,12 @@ def _aligned_zeros(rows: int, width: int) -> NDArray[np.float32]:
 
 @step
 def _hinge_step(
-    alpha: float, margin: float, norm: float, cost: float, least: float
+    alpha: float, margin: float, norm: float, cost: float, least: float, stride: float
 ) -> tuple[float, float]:
     """The new dual variable, and the projected gradient that it removes."""
     curvature = norm + 0.5 / cost
-    best = max(least, alpha - _OVERSHOOT * (margin - 1.0 + 0.5 * alpha / cost) / curvature)
-    return best, (best - alpha) * curvature / _OVERSHOOT
+    best = max(least, alpha - stride * (margin - 1.0 + 0.5 * alpha / cost) / curvature)
+    return best, (best - alpha) * curvature / stride
 
 
 @step
@@ -134,12 +137,13 @@ def _descend(
             norms[row] += value**2
     scores, changes = np.empty(width, np.float32), np.zeros(width, np.float32)
     order: Any = np.flatnonzero(costs > 0)
+    stride = _OVERSHOOT
     for _ in range(_MAX_PASSES):
         for at in range(len(order) - 1, 0, -1):
             other = int(random.random() * (at + 1))
             order[at], order[other] = order[other], order[at]
         squares, active = 0.0, 0
-        for row in order:
+        for row in order if stride == _OVERSHOOT else order[:_SETTLING_ROWS]:
             first, end = starts[row], starts[row + 1]
             for label in range(width):
                 scores[label] = weights[-1, label]
@@ -155,7 +159,7 @@ def _descend(
                     if sign and logistic:
                         best, gradient = _logistic_step(alpha, margin, norms[row], cost)
                     elif sign and (alpha > least or margin < 1):
-                        best, gradient = _hinge_step(alpha, margin, norms[row], cost, least)
+                        best, gradient = _hinge_step(alpha, margin, norms[row], cost, least, stride)
                     alphas[row, label], changes[label] = best, sign * (best - alpha)
                     squares += gradient**2
                     active += best != alpha
@@ -165,5 +169,8 @@ def _descend(
                         weights[-1, label] += intercept * changes[label]
                     add_to_rows(weights, columns[first:end], values[first:end], changes, lane)
                     add_to_rows(weights, dense_columns, dense[row], changes, lane)
-        if squares <= tolerance**2 * active:
+        converged = squares <= tolerance**2 * active
+        if stride == _SETTLING_STRIDE or (converged and logistic):
             break
+        if converged:
+            stride = _SETTLING_STRIDE
