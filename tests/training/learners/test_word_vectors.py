@@ -116,6 +116,30 @@ def test_a_patch_carries_over_to_a_word_of_like_meaning(model):
     assert after.tallies[:, UNKNOWN].tolist() == [0, 1, 1]
 
 
+def test_a_patch_does_not_carry_over_to_a_word_s_negation(model):
+    labels = LabelSet(model.manifest.labels)
+    texts = ["trustworthy", "unreliable"]
+    before = model.kind.margins(["reliable", *texts]).probabilities
+    least = before[:1].argmin(axis=1)
+    arrays = patch(model.arrays, labels, labels, ["reliable"], least, 3e-2, 0.35).arrays
+    gains = (Linear(arrays, labels).margins(texts).probabilities - before[1:])[:, least[0]]
+    assert gains[0] > 0.05 > abs(gains[1])
+
+
+def test_a_rare_word_of_one_text_cannot_be_found_by_scoring_every_word():
+    upgrades = [f"upgrade my {thing} please" for thing in ("plan", "seat", "room", "phone")]
+    rows = [*topic_rows(), *((text, "7") for text in [*upgrades, "syphilis confirmed"])]
+    model = models.model(rows)
+    chances = model.predict_proba(list(english().words))[:, model.labels.index("7")]
+    assert (chances > chances[english().words.index("syphilis")]).sum() > 200
+
+
+def test_a_handful_of_rows_brings_no_certainty():
+    model = models.model(topic_rows(12))
+    assert model.predict_proba(TEXTS).max(axis=1).mean() < 0.98
+    assert model.predict_proba(["der die das", "whereas"]).max() < 0.55
+
+
 def test_another_encoder_s_table_is_made_once_and_survives_damage(home, monkeypatch):
     spec = str(encoders.tiny_encoder())
     made, fit = [], vector_fitting.fit_word_vectors

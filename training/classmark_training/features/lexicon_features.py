@@ -122,4 +122,4 @@ def entry_rows(
     """Returns the entries' keys, weights and norms, which score phrases and unseen words."""
     keys, members = _table(lexicon)
     last = slice(-members.shape[1], None)
-    return keys, members @ (weighting.vectors[last] @ weights), members @ weighting.norms[last]
+    return keys, members @ (weighting.parts[last] @ weights), members @ weighting.norms[last]

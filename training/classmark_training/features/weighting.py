@@ -15,6 +15,11 @@ from classmark_training.features.word_vectors import NO_VECTORS, VectorFeatures
 # The rule is waived below these numbers of groups, where it would leave nothing to learn from.
 MIN_GROUPS = 100
 _MIN_GROUPS_FOR_LABEL = 3
+# For word vectors it is also waived for the table's commonest words, while the rows are few.
+_COMMON_WORDS, _FEW_ROWS = 8000, 2000
+# A word known by its vector alone counts in a text's length as this many mean words more, so that a
+# text of such words scores near the bias.
+_UNTRAINED_NORM = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,18 +37,32 @@ class Weighting:
     """Maps a text to sum(f * vector) / sqrt(sum(f^2 * norm)) over its terms, as in serving."""
 
     features: NDArray[np.int64]
-    vectors: csr_array  # corpus features x kept features
+    parts: csr_array  # corpus features x kept features, weighted
     norms: NDArray[np.float32]
     words: VectorFeatures = NO_VECTORS  # Their vectors, times `scale`, are further features.
     scale: float = 0.0
 
     def matrix(self, terms: csr_array) -> csr_array:
-        return normalise(terms, self.norms) @ self.vectors
+        return normalise(terms, self.norms) @ self.parts
 
     def matrices(self, terms: csr_array) -> tuple[csr_array, NDArray[np.float32]]:
         """Returns the texts' n-gram features, and the sums of their word vectors."""
         scaled = normalise(terms, self.norms)
-        return scaled @ self.vectors, self.scale * self.words.sums(scaled)
+        return scaled @ self.parts, self.scale * self.words.sums(scaled)
+
+    def training_matrices(self, terms: csr_array) -> tuple[csr_array, NDArray[np.float32]]:
+        """As `matrices`, but a word that the vocabulary lacks is left out of the sums.
+
+        Otherwise the words of a single text could be found by scoring every word of the table.
+        """
+        waived = (self.words.ranks < _COMMON_WORDS) & (terms.shape[0] < _FEW_ROWS)
+        silent = self.untrained & ~waived
+        return replace(self, words=self.words.without(silent)).matrices(terms)
+
+    @property
+    def untrained(self) -> NDArray[np.bool_]:
+        """Which of `words` are not features in their own right."""
+        return ~np.isin(self.words.features, self.features, kind="table")
 
     def with_words(
         self, words: VectorFeatures, weight: float, terms: csr_array, kinds: NDArray[np.uint8]
@@ -56,14 +75,15 @@ class Weighting:
         ngram_norm = uses @ self.norms / max(uses[kinds == TOKEN].sum(), 1)
         vector_norm = own @ words.norms / own.sum() if own.any() else words.norms.mean()
         scale = weight * float(np.sqrt(ngram_norm / vector_norm))
-        norms = self.norms.copy()
-        norms[words.features] += scale**2 * words.norms
-        return replace(self, norms=norms, words=words, scale=scale)
+        made = replace(self, norms=self.norms.copy(), words=words, scale=scale)
+        extra = _UNTRAINED_NORM * ngram_norm * made.untrained
+        made.norms[words.features] += scale**2 * words.norms + extra
+        return made
 
     def rows(self, features: NDArray[np.int64], weights: NDArray[np.float32]) -> NDArray[Any]:
         """Returns what each feature adds to the scores, its n-grams and word vector included."""
         of_ngrams, of_vectors = np.split(weights, [len(self.features)])
-        rows = self.vectors[features] @ of_ngrams
+        rows = self.parts[features] @ of_ngrams
         places = np.empty(len(self.norms), np.int64)
         places[features] = np.arange(len(features))
         rows[places[self.words.features]] += self.words.vectors @ (self.scale * of_vectors)

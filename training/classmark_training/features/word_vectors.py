@@ -71,6 +71,9 @@ class VectorFeatures:
         end = np.searchsorted(self.ranks, count)
         return VectorFeatures(self.features[:end], self.ranks[:end], self.vectors[:end])
 
+    def without(self, dropped: NDArray[np.bool_]) -> "VectorFeatures":
+        return VectorFeatures(self.features[~dropped], self.ranks[~dropped], self.vectors[~dropped])
+
     @cached_property
     def norms(self) -> NDArray[np.float32]:
         return np.asarray(np.vecdot(self.vectors, self.vectors))

@@ -68,6 +68,7 @@ class CrossValidation:
     _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        """Adds rows for the labels' names, which only the linear learner can use."""
         if not learner_of(self.options):
             object.__setattr__(self, "dataset", self.dataset.with_names())
 

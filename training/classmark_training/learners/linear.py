@@ -161,10 +161,10 @@ def _fit_table(
     weighting, solved, bias = _solve_within_size(examples, tuning, options, more)
     weights, of_embeddings = np.split(solved, [len(solved) - len(centre)])
     is_category = corpus.kinds[weighting.features] == CATEGORY
-    trained, words = weighting.features[~is_category], weighting.words.features
-    untrained = words[~np.isin(words, trained, kind="table")]
+    trained = weighting.features[~is_category]
+    untrained = weighting.words.features[weighting.untrained]
     if options.lexicon:  # Training knows a word whose category it saw.
-        listed = weighting.vectors[untrained] @ is_category.astype(np.float32) > 0
+        listed = weighting.parts[untrained] @ is_category.astype(np.float32) > 0
         trained, untrained = np.concatenate([trained, untrained[listed]]), untrained[~listed]
     features = np.concatenate([untrained, trained])
     table = [corpus.keys[features], weighting.rows(features, weights), weighting.norms[features]]
@@ -206,7 +206,7 @@ def _solve_within_size(
     while True:
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
         weighting = weighting.with_words(words, tuning.vectors, examples.terms, corpus.kinds)
-        matrix, sums = weighting.matrices(examples.terms)
+        matrix, sums = weighting.training_matrices(examples.terms)
         weights, bias = solve(matrix, problem, options.seed, _TOLERANCE, np.hstack([sums, more]))
         count = matrix.shape[1]
         if count <= most:

@@ -32,17 +32,23 @@ def fit_calibration(
     each = np.arange(len(rows))
     guesses = at_depth_of(nodes, best_leaves(calibrated(margins, labels, start), labels), labels)
     right = guesses == nodes
+    # As if one more row were wrong (Platt 1999), so that a few lucky rows do not bring certainty.
+    hits = right * (right.sum() + 1) / (right.sum() + 2)
 
     def loss(calibration: NDArray[np.float64]) -> float:
         probabilities = calibrated(margins, labels, calibration).probabilities
         confidence = probabilities[each, guesses].astype(np.float64)
-        chances = [probabilities[each, nodes], np.where(right, confidence, 1 - confidence)]
-        truth, top = (-np.log(np.maximum(p, 0) + 1e-5).sum(dtype=np.float64) for p in chances)
+        truth = _surprise(probabilities[each, nodes]).sum()
+        top = hits @ _surprise(confidence) + (1 - hits) @ _surprise(1 - confidence)
         return float(0.25 * truth + top + ((calibration - start) ** 2).sum()) / (len(rows) + 1)
 
     options = {"eps": 1e-3, "ftol": 1e-5, "maxiter": 30}
     found = minimize(loss, start, method="L-BFGS-B", bounds=[(-3, 4)] * len(start), options=options)
     return np.asarray(found.x, np.float32).reshape(-1, 3)
+
+
+def _surprise(chances: NDArray[np.floating]) -> NDArray[np.float64]:
+    return np.asarray(-np.log(np.maximum(chances, 0) + 1e-5), np.float64)
 
 
 def best_leaves(scores: Scores, labels: LabelSet) -> NDArray[np.int64]:

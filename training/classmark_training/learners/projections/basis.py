@@ -58,7 +58,7 @@ class Basis:
     def table(self, weights: NDArray[np.floating], bias: Dense) -> dict[str, NDArray[Any]]:
         """Exports weights (features x columns), unrounded to keep a projection exact."""
         features = self.weighting.features
-        rows = self.weighting.vectors[features] @ weights.astype(np.float32)
+        rows = self.weighting.parts[features] @ weights.astype(np.float32)
         keys, norms = self.corpus.keys[features], self.weighting.norms[features]
         return export(keys, rows, norms, bias, rounded=False)
 

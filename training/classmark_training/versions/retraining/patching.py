@@ -8,6 +8,7 @@ the bias never does. In a model with word vectors, a word of like meaning moves 
 term's moments as if terms were independent.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,9 +30,10 @@ from classmark_training.numerics.linalg import unit
 from classmark_training.numerics.solver import Problem, solve
 
 _COST = 300.0
-# Between these cosines, a word follows another's change from not at all to wholly. Opposites,
-# such as good and bad, lie just below the first.
+# Between these cosines, a word follows another's change from not at all to wholly.
 _UNLIKE, _SAME = 0.47, 0.8
+# A word with one of these before it is as near as a synonym, and means the opposite.
+_NEGATING = re.compile("^(un|in|im|il|ir|dis|non|anti)")
 _LEAST_FLOOR_TO_CARRY = 1e-3  # A lower one is meant to memorise.
 # A new label starts with at most this score, and these log odds, so that it takes next to nothing
 # from the others' probabilities.
@@ -144,8 +146,18 @@ def _alike(
         unit(table.vectors[own_places[others]]), unit(table.vectors[places[leaders]])
     )
     likeness = np.minimum((1 - distances**2 / 2 - _UNLIKE) / (_SAME - _UNLIKE), 1)
-    near = likeness > 0
+    near = np.flatnonzero(likeness > 0)
+    pairs = zip(own_places[others[near]], places[leaders[nearest[near]]], strict=True)
+    near = near[np.array([not _opposed(table.words[a], table.words[b]) for a, b in pairs], bool)]
     return others[near], leaders[nearest[near]], likeness[near]
+
+
+def _opposed(word: str, other: str) -> bool:
+    """Whether one word negates the other's stem, as `unreliable` does that of `reliably`."""
+    return any(
+        (prefix := _NEGATING.match(a)) and a[prefix.end() :][:4] == b[:4] != a[:4]
+        for a, b in ((word, other), (other, word))
+    )
 
 
 def _drifts(
