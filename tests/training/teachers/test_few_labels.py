@@ -23,8 +23,16 @@ POOL = [(text, "") for text, _ in topic_rows(300, seed=4)]
 def test_the_pool_teaches_words_that_no_labelled_row_has(run, tmp_path):
     sheet = write_csv(tmp_path / "a.csv", in_cipher(topic_rows(30, topics=HALVES[0]) + POOL))
     test = in_cipher(topic_rows(90, seed=1, topics=HALVES[1]))
-    made = run("train", sheet, "--name", "m", "--encoder", tiny_encoder(), "--json")
+    run("train", sheet, "--name", "m", "--method", "ngram-ridge")
     run("train", sheet, "--name", "plain", "--method", "supervised")
+    assert accuracy("plain", test) < 60
+    assert accuracy("m", test) > 95
+
+
+def test_auto_compares_the_teachers(run, tmp_path):
+    sheet = write_csv(tmp_path / "a.csv", topic_rows(30, topics=HALVES[0]) + POOL)
+    test = topic_rows(90, seed=1, topics=HALVES[1])
+    made = run("train", sheet, "--name", "m", "--encoder", tiny_encoder(), "--json")
     assert made["methods"].keys() == {
         "supervised",
         "kernel-ridge",
@@ -32,7 +40,6 @@ def test_the_pool_teaches_words_that_no_labelled_row_has(run, tmp_path):
         "sgt",
         "self-training",
     }
-    assert accuracy("plain", test) < 60
     assert accuracy("m", test) > 95
     assert f"The method used is {made['chosen']['method']}" in run("models", "show", "m").stdout
 
@@ -139,6 +146,6 @@ def test_retraining_uses_and_ranks_the_stored_pool(run, tmp_path):
 
 def test_two_hundred_labels_and_a_pool(run, data, tmp_path):
     rows = pairs(data / "bills_crs/train.csv.gz")
-    sheet = write_csv(tmp_path / "a.csv", rows[:200] + [(text, "") for text, _ in rows[200:]])
+    sheet = write_csv(tmp_path / "a.csv", rows[:200] + [(text, "") for text, _ in rows[200:5200]])
     run("train", sheet, "--name", "m", "--method", "kernel-ridge")
     assert accuracy("m", pairs(data / "bills_crs/test.csv.gz")) >= 56

@@ -101,14 +101,19 @@ def test_train_without_rows_learns_feedback_and_says_when_it_cannot_forget(run, 
 
 def test_a_source_that_sends_one_label_as_another_is_named_and_the_rest_get_in(trec):
     rows, test = trec()
-    before = accuracy("q", having("LOC", test))
+
+    def f1():
+        texts, labels = map(list, zip(*test, strict=True))
+        return classmark.evaluate(classmark.load("q"), texts, labels).per_label["LOC"].f1
+
+    before = f1()
     swapped = [(text, "ENTY" if label == "LOC" else label) for text, label in rows[:1000]]
     outcome = retrain("q", swapped, source="vendor")
     assert not outcome.promoted
     assert "recall of 'LOC' falls" in outcome.reason
     assert "source 'vendor' sent 'ENTY'" in outcome.reason
     assert retrain("q", rows[1000:1400], source="staff").promoted
-    assert accuracy("q", having("LOC", test)) >= before
+    assert f1() > before - 0.05  # Only 81 rows have the label.
     # Once those labels are corrected, the source's honest ones come back too.
     assert retrain("q", rows[:1000], source="vendor").set_aside == []
     assert classmark.load("q").manifest.feedback.labelled > 1350

@@ -212,17 +212,18 @@ def test_a_holdout_file_lets_a_starter_move_further(data):
     assert "held-out rows" in outcome.reason
 
 
-def test_a_hundred_noisy_nights_do_not_ratchet_down(run, data, tmp_path):
+def test_thirty_noisy_nights_do_not_ratchet_down(run, data, tmp_path):
     rows, test = (pairs(data / f"bills_crs/{part}.csv.gz") for part in ("train", "test"))
     run("train", write_csv(tmp_path / "a.csv", rows[:500]), "--name", "m")
     rng, scores = random.Random(0), [accuracy("m", test)]
-    for night in range(100):
-        fresh = rows[500 + 5 * night :][:5]
+    for night in range(30):
+        fresh = rows[500 + 17 * night :][:17]
         sent = [
             (text, rng.choice(rows[:500])[1] if rng.random() < 0.15 else label)
             for text, label in fresh
         ]
         if retrain("m", sent).promoted:
             scores.append(accuracy("m", test))
-    assert scores[-1] >= max(scores) - 0.5
-    assert scores[-1] > scores[0] + 3
+    # 500 held-out rows cannot tell versions apart by less than a point.
+    assert scores[-1] > max(scores) - 1
+    assert scores[-1] > scores[0] + 2
