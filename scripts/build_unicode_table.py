@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-TARGET = Path(__file__).parents[1] / "core/classmark/kernels/unicode.npz"
+TARGET = Path(__file__).parents[1] / "core/classmark/kernels/text/unicode.npz"
 GAP, LETTER, MARK, ACCENT, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(8)
 POINT = 0x1FFFFF
 UNSPACED_SCRIPTS = (

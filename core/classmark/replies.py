@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 
 from classmark.kernels import replies
 from classmark.kernels.bundle import bundle
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import UncheckedCall
+from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
 

@@ -7,7 +7,10 @@ from numba import types
 from numba.extending import overload
 
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.features import (
+from classmark.kernels.lexicon import PHRASES, match
+from classmark.kernels.linear import NORM, SCALE, Table, entry_row, find_terms, look_up
+from classmark.kernels.text.terms import frequency_weight, read_grams
+from classmark.kernels.text.tokens import (
     CONTENT,
     END,
     FIRST,
@@ -15,13 +18,9 @@ from classmark.kernels.features import (
     NEGATED,
     SLOTS,
     Workspace,
-    frequency_weight,
-    read_grams,
     read_tokens,
     workspace,
 )
-from classmark.kernels.lexicon import PHRASES, match
-from classmark.kernels.linear import NORM, SCALE, Table, entry_row, find_terms, look_up
 
 _LONGEST_PHRASE = 4
 

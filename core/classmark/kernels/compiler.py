@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FILES = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+_FILES = sorted(path for end in ("py", "npz") for path in Path(__file__).parent.rglob(f"*.{end}"))
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import GAP, POINT, PUNCTUATION, kind_of, pack
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.features import (
+from classmark.kernels.text.characters import GAP, POINT, PUNCTUATION, kind_of, pack
+from classmark.kernels.text.terms import probe, read_text
+from classmark.kernels.text.tokens import (
     CONTENT,
     END,
     FIRST,
@@ -24,8 +25,6 @@ from classmark.kernels.features import (
     Workspace,
     absorb,
     finish,
-    probe,
-    read_text,
     workspace,
 )
 from classmark.kernels.versions import FEATURISER_VERSION

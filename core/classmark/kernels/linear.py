@@ -13,24 +13,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classmark.kernels.accents import find_alike, is_accented, list_by_stem
 from classmark.kernels.compiler import kernel, rare_step, step
-from classmark.kernels.features import (
+from classmark.kernels.lanes import add_rows, prefetch
+from classmark.kernels.lexicon import PHRASES, SINGLES, match
+from classmark.kernels.text.accents import find_alike, is_accented, list_by_stem
+from classmark.kernels.text.terms import (
+    count_terms,
+    frequency_weight,
+    is_long_gram,
+    probe,
+    read_grams,
+)
+from classmark.kernels.text.tokens import (
     CONTENT,
     FLAGS,
     SLOTS,
     Workspace,
-    count_terms,
-    frequency_weight,
-    is_long_gram,
     join_again,
-    probe,
-    read_grams,
     read_tokens,
     workspace,
 )
-from classmark.kernels.lanes import add_rows, prefetch
-from classmark.kernels.lexicon import PHRASES, SINGLES, match
 from classmark.kernels.tree import to_probabilities
 
 # The columns of Table.factors.

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Artifact, checked, featuriser_of
 from classmark.errors import ArtifactError
-from classmark.kernels.characters import pack
 from classmark.kernels.lexicon import (
     LITERAL,
     PHRASES,
@@ -25,6 +24,7 @@ from classmark.kernels.lexicon import (
     search,
 )
 from classmark.kernels.linear import index_keys
+from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.reader import Reader, strongest
 from classmark.labels import LabelSet

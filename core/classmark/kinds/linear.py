@@ -10,10 +10,10 @@ from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.errors import ArtifactError
 from classmark.kernels import attribution, linear
 from classmark.kernels.bundle import bundle
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import UncheckedCall
 from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
+from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Attributions, Kind, Scores, tree_of
 from classmark.labels import Label, LabelSet
 

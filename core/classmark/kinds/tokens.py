@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel
-from classmark.kernels.features import (
+from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
+from classmark.kernels.text.characters import pack
+from classmark.kernels.text.tokens import (
     CONTENT,
     END,
     FIRST,
@@ -20,7 +21,6 @@ from classmark.kernels.features import (
     read_tokens,
     workspace,
 )
-from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
 from classmark.kernels.versions import FEATURISER_VERSION
 
 WORD_WIDTH = 32  # The numbers in a word's vector, as `--vectors` stores it.

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from classmark.kernels.features import _NEGATORS
+from classmark.kernels.text.tokens import _NEGATORS
 
 MASK, PRIME = (1 << 64) - 1, 0x9E3779B97F4A7C15
 START, GRAM, NEGATION = 0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0

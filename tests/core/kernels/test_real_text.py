@@ -8,7 +8,7 @@ from html.entities import html5
 import numpy as np
 import pytest
 
-from classmark.kernels.accents import stem_of
+from classmark.kernels.text.accents import stem_of
 from classmark.kinds.linear import UNTRAINED, Linear
 from classmark.kinds.tokens import tokenise
 from classmark.model import Model

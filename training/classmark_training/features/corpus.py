@@ -9,17 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import allocating_step, kernel
-from classmark.kernels.features import (
-    END,
-    SLOTS,
-    frequency_weight,
-    probe,
-    read_grams,
-    read_text,
-    workspace,
-)
+from classmark.kernels.text.characters import pack
+from classmark.kernels.text.terms import frequency_weight, probe, read_grams, read_text
+from classmark.kernels.text.tokens import END, SLOTS, workspace
 from classmark.kernels.versions import FEATURISER_VERSION
 from classmark_training.features.near_duplicates import group_texts
 from classmark_training.options import Categories

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import block_array, block_diag, csr_array, eye_array, hstack
 
-from classmark.kernels.characters import pack
 from classmark.kernels.lexicon import (
     EXACT,
     MORE,
@@ -24,6 +23,7 @@ from classmark.kernels.lexicon import (
     spell,
 )
 from classmark.kernels.linear import index_keys
+from classmark.kernels.text.characters import pack
 from classmark.kernels.versions import FEATURISER_VERSION
 from classmark_training.features.corpus import CATEGORY, Corpus
 from classmark_training.features.weighting import Weighting

@@ -8,19 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel
-from classmark.kernels.features import (
-    CONTENT,
-    END,
-    FIRST,
-    FLAGS,
-    NEGATED,
-    SLOTS,
-    read_text,
-    workspace,
-)
 from classmark.kernels.linear import UNKNOWN
+from classmark.kernels.text.characters import pack
+from classmark.kernels.text.terms import read_text
+from classmark.kernels.text.tokens import CONTENT, END, FIRST, FLAGS, NEGATED, SLOTS, workspace
 from classmark.kinds.linear import untrained_rows
 from classmark_training.report.scored import Scored
 

@@ -7,19 +7,11 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from classmark.kernels.characters import pack
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.features import (
-    FLAGS,
-    MAX_GRAMS,
-    NEGATED,
-    SLOTS,
-    is_long_gram,
-    read_grams,
-    read_tokens,
-    workspace,
-)
 from classmark.kernels.lanes import add_rows
+from classmark.kernels.text.characters import pack
+from classmark.kernels.text.terms import is_long_gram, read_grams
+from classmark.kernels.text.tokens import FLAGS, MAX_GRAMS, NEGATED, SLOTS, read_tokens, workspace
 from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.kinds.tokens import WORD_WIDTH, Tokens
 

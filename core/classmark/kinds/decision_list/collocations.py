@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.accents import find_alike
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.features import probe
+from classmark.kernels.text.accents import find_alike
+from classmark.kernels.text.terms import probe
 from classmark.kinds.tokens import Tokens
 
 WINDOW = 30

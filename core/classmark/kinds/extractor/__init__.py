@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
-from classmark.kernels.characters import pack
+from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.extractor.pages import answers
 from classmark.kinds.extractor.pages.choice import LONGEST_VALUE, Choice, Stage, extract

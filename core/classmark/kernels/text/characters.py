@@ -15,7 +15,7 @@ import numpy as np
 
 from classmark.errors import InputError
 from classmark.kernels.compiler import rare_step, step
-from classmark.kernels.entities import AMPERSAND, find_ampersand, read_entity
+from classmark.kernels.text.entities import AMPERSAND, find_ampersand, read_entity
 
 GAP, LETTER, MARK, ACCENT, UNSPACED, EMOJI, PUNCTUATION, SYMBOL = range(8)
 POINT = 0x1FFFFF

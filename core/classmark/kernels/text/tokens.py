@@ -1,20 +1,13 @@
-"""The one featuriser, shared by training, predicting and explaining.
-
-A text is a list of tokens. Its *terms* are each token, each pair of neighbours and, in scripts
-without spaces, each three characters in a row. A word also contributes its character n-grams. Every
-feature is identified by a 64-bit hash, its key. Changing any needs a new FEATURISER_VERSION.
-
-A workspace says which version to follow. In version 2, n-grams leave accents out, and an accented
-word has a key of a special form: see `accents`.
-"""
+"""Splits a folded text into tokens, and gives each of its terms a key."""
 
 import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from classmark.kernels.accents import accented_key
-from classmark.kernels.characters import (
+from classmark.kernels.compiler import allocating_step, rare_step, step
+from classmark.kernels.text.accents import accented_key
+from classmark.kernels.text.characters import (
     ACCENT,
     EMOJI,
     LETTER,
@@ -27,7 +20,6 @@ from classmark.kernels.characters import (
     kind_of,
     longest_folded,
 )
-from classmark.kernels.compiler import allocating_step, rare_step, step
 
 NEGATION_SCOPE = 2
 LONGEST_GRAM = 5  # The shortest has two characters.
@@ -46,14 +38,10 @@ _NEGATORS = """
     dont hadnt hasnt havent isnt shouldnt wasnt werent wont wouldnt
     nicht kein keine nie niemals pas jamais nunca não nao niet inte ikke не 不 没 沒
 """
-_START, _GRAM, _NEGATION, _PRIME = (
-    np.uint64(seed)
-    for seed in (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x9E3779B97F4A7C15)
+_START, NEGATION, _PRIME = (
+    np.uint64(seed) for seed in (0x243F6A8885A308D3, 0xA4093822299F31D0, 0x9E3779B97F4A7C15)
 )
-_LONG = np.uint64(1 << 62)
-_FREQUENCIES = (1 + np.log(np.arange(64).clip(1))).astype(np.float32)
-_EDGE = ord(" ")
-_APOSTROPHE, _BANG, _QUERY, _STOP, _COMMA, _COLON, _SEMICOLON, _EQUALS, _NOSE = b"'!?.,:;=-"
+APOSTROPHE, _BANG, _QUERY, _STOP, _COMMA, _COLON, _SEMICOLON, _EQUALS, _NOSE = b"'!?.,:;=-"
 _MOUTHS = tuple(b")(dp/|")
 _LESS, _THREE, _SLASH = b"<3/"
 
@@ -153,7 +141,7 @@ def _emoticon_end(chars: Any, at: int) -> int:
     if eyes == _LESS:
         found = chars[end] & POINT == _THREE
     elif eyes in (_COLON, _SEMICOLON, _EQUALS):
-        end += chars[end] & POINT in (_NOSE, _APOSTROPHE)
+        end += chars[end] & POINT in (_NOSE, APOSTROPHE)
         found = chars[end] & POINT in _MOUTHS
     else:
         return 0
@@ -194,7 +182,7 @@ def _tokenise(count: int, work: Workspace) -> int:
                 char = chars[np.uint64(at)]
                 if LETTER <= kind_of(char) <= ACCENT:
                     state = absorb(state, char & POINT)
-                elif char & POINT != _APOSTROPHE or kind_of(chars[at + 1]) != LETTER:
+                elif char & POINT != APOSTROPHE or kind_of(chars[at + 1]) != LETTER:
                     break
                 at += 1
         elif kind in (UNSPACED, EMOJI):
@@ -217,7 +205,7 @@ def _tokenise(count: int, work: Workspace) -> int:
         if _NEGATOR_KEYS[key & np.uint64(2047)] == key and (key != _NAO or work.featuriser > 1):
             negated = NEGATION_SCOPE
         elif negated and kind != EMOJI:
-            key = finish(state ^ _NEGATION)
+            key = finish(state ^ NEGATION)
             flags |= NEGATED
             negated -= 1
         run = run + 1 if kind == UNSPACED else 0
@@ -229,42 +217,6 @@ def _tokenise(count: int, work: Workspace) -> int:
         previous = key
         total += 1
     return total
-
-
-@step
-def probe(places: Any, keys: Any, key: Any, skip: int = 0) -> Any:
-    """Returns where a key is, or would go, in an open-addressed table of power-of-two length.
-
-    `keys` must not be empty. One condition covers both a hit and an empty place, to save a branch.
-    """
-    mask = np.uint64(len(places) - 1)
-    place = (key + np.uint64(skip)) & mask
-    while min(np.uint64(places[place] + 1), keys[np.uint64(max(places[place], 0))] ^ key):
-        place = (place + np.uint64(1)) & mask
-    return place
-
-
-@step
-def count_terms(tokens: int, work: Workspace) -> int:
-    """Fills in the distinct terms, and returns their number."""
-    size = 1024
-    while size < 2 * SLOTS * tokens:
-        size *= 2
-    seen, distinct = work.seen[:size], 0
-    for place in range(size):
-        seen[place] = -1
-    for slot in range(SLOTS * tokens):
-        key = work.keys[slot]
-        if key:
-            # Write every term as if it were new, which avoids a hard-to-predict branch.
-            new = np.uint64(distinct)
-            work.distinct[new], work.firsts[new], work.counts[new] = key, slot, 0
-            place = probe(seen, work.distinct, key)
-            term = min(np.uint32(seen[place]), np.uint32(distinct))
-            seen[place] = work.terms[slot] = term
-            work.counts[term] += 1
-            distinct += term == distinct
-    return distinct
 
 
 @step
@@ -284,10 +236,10 @@ def _spelt_key(token: int, negated: bool, work: Workspace) -> Any:
     state = bare = _START
     for at in range(work.tokens[token, FIRST], work.tokens[token, END]):
         point = work.chars[at] & POINT
-        if point != _APOSTROPHE:
+        if point != APOSTROPHE:
             state = absorb(state, point)
             bare = bare if kind_of(work.chars[at]) == ACCENT else absorb(bare, point)
-    negation = _NEGATION if negated else np.uint64(0)
+    negation = NEGATION if negated else np.uint64(0)
     if state == bare or not work.tokens[token, FLAGS] & WORD:
         return finish(state ^ negation)
     return accented_key(finish(state), finish(bare ^ negation))
@@ -313,59 +265,8 @@ def read_tokens(data: Any, at: int, length: int, work: Workspace) -> tuple[int, 
 
 
 @step
-def read_text(data: Any, at: int, length: int, work: Workspace) -> tuple[int, int, int]:
-    """Fills `work` from one text. Returns its tokens, distinct terms and the next text's byte."""
-    tokens, at = read_tokens(data, at, length, work)
-    return tokens, count_terms(tokens, work), at
-
-
-@step
 def plain_key(token: int, work: Workspace) -> Any:
     """Returns the key that a token would have outside a negation's scope."""
     if not work.tokens[token, FLAGS] & NEGATED:
         return work.keys[SLOTS * token]
     return _spelt_key(token, False, work)
-
-
-@step
-def frequency_weight(count: int) -> Any:
-    return _FREQUENCIES[np.uint64(count)] if count < 64 else np.float32(1.0 + np.log(count))
-
-
-@step
-def read_grams(slot: int, work: Workspace) -> int:
-    """Fills `work.grams` with the keys of a word's character n-grams, and returns their number.
-
-    A negated word gets negated n-grams, or they would still score as the plain word.
-    """
-    token = slot // SLOTS
-    first, end, flags = (
-        work.tokens[token, FIRST],
-        work.tokens[token, END],
-        work.tokens[token, FLAGS],
-    )
-    if slot % SLOTS or not flags & WORD:
-        return 0
-    letters, size = work.gram_rows, 1
-    for at in range(first, end):
-        letters[size] = work.chars[at] & POINT
-        counts = letters[size] != _APOSTROPHE and kind_of(work.chars[at]) != ACCENT
-        size += size <= GRAMMED_LETTERS and counts
-    letters[0] = letters[size] = _EDGE
-    seed = _GRAM ^ _NEGATION if flags & NEGATED else _GRAM
-    count = 0
-    for start in range(size):
-        state = absorb(seed, letters[start])
-        for at in range(start + 1, min(start + LONGEST_GRAM, size + 1)):
-            state = absorb(state, letters[at])
-            work.grams[count] = finish(state) & ~_LONG | (
-                _LONG if at - start >= 3 else np.uint64(0)
-            )
-            count += 1
-    return count
-
-
-@step
-def is_long_gram(key: Any) -> bool:
-    """Whether an n-gram has four characters or more. Shorter ones also occur in gibberish."""
-    return bool(key & _LONG)
