@@ -8,14 +8,12 @@ the bias never does. In a model with word vectors, a word of like meaning moves 
 term's moments as if terms were independent.
 """
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import diags_array
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.artifacts.drift import sharpness
@@ -24,17 +22,11 @@ from classmark.kinds.tokens import Index
 from classmark.labels import LabelSet
 from classmark_training.features.corpus import TOKEN, featurise
 from classmark_training.features.weighting import normalise
-from classmark_training.features.word_vectors import english
 from classmark_training.learners.linear import export, sign_table
-from classmark_training.numerics.linalg import unit
 from classmark_training.numerics.solver import Problem, solve
+from classmark_training.versions.retraining.synonyms import LEAST_FLOOR, carry_over
 
 _COST = 300.0
-# Between these cosines, a word follows another's change from not at all to wholly.
-_UNLIKE, _SAME = 0.47, 0.8
-# A word with one of these before it is as near as a synonym, and means the opposite.
-_NEGATING = re.compile("^(un|in|im|il|ir|dis|non|anti)")
-_LEAST_FLOOR_TO_CARRY = 1e-3  # A lower one is meant to memorise.
 # A new label starts with at most this score, and these log odds, so that it takes next to nothing
 # from the others' probabilities.
 _NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS = -1.0, -4.0
@@ -107,11 +99,9 @@ def patch(
     new_rows = (weights + change)[added]
     table[rows[moved & known]] += change[moved & known]
     untrained = np.arange(len(keys)) < untrained_rows(arrays)
-    if untrained.any() and floor >= _LEAST_FLOOR_TO_CARRY:
-        followers, leaders, likeness = _alike(keys, corpus.keys, np.flatnonzero(moved))
-        # As with the words of the feedback, a common one is hard to move.
-        ease = 1 / (typical + moments[followers, 1] / floor) / give[leaders] ** 2
-        following = change[leaders] * (likeness * np.minimum(ease, 1))[:, None]
+    if untrained.any() and floor >= LEAST_FLOOR:
+        stiffness = typical + moments[:, 1] / floor
+        followers, following = carry_over(keys, stiffness, corpus.keys, change, give, moved)
         mean, square = np.hstack([[mean, square], moments[followers].T])
         weights, change = np.vstack([weights, table[followers]]), np.vstack([change, following])
         table[followers] += following
@@ -127,37 +117,6 @@ def patch(
     depths = np.minimum(np.arange(labels.depth), old.depth - 1)
     drifts = _drifts(old, columns, weights, change, mean, square)
     return Patched({**patched, "calibration": arrays["calibration"][depths]}, *drifts)
-
-
-def _alike(
-    keys: NDArray[np.uint64], given: NDArray[np.uint64], moved: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
-    """Finds the model's words that are not among the `given`, but are like one of those moved.
-
-    Returns their rows, the place in `given` of each one's nearest, and their likeness from 0 to 1.
-    """
-    table = english()
-    places, own_places = table.index.rows(given), table.index.rows(keys)
-    leaders = moved[places[moved] >= 0]
-    others = np.flatnonzero((own_places >= 0) & ~np.isin(keys, given))
-    if not len(leaders):
-        return others[:0], leaders, np.empty(0, np.float32)
-    nearest, distances = pairwise_distances_argmin_min(
-        unit(table.vectors[own_places[others]]), unit(table.vectors[places[leaders]])
-    )
-    likeness = np.minimum((1 - distances**2 / 2 - _UNLIKE) / (_SAME - _UNLIKE), 1)
-    near = np.flatnonzero(likeness > 0)
-    pairs = zip(own_places[others[near]], places[leaders[nearest[near]]], strict=True)
-    near = near[np.array([not _opposed(table.words[a], table.words[b]) for a, b in pairs], bool)]
-    return others[near], leaders[nearest[near]], likeness[near]
-
-
-def _opposed(word: str, other: str) -> bool:
-    """Whether one word negates the other's stem, as `unreliable` does that of `reliably`."""
-    return any(
-        (prefix := _NEGATING.match(a)) and a[prefix.end() :][:4] == b[:4] != a[:4]
-        for a, b in ((word, other), (other, word))
-    )
 
 
 def _drifts(
