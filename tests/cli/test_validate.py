@@ -34,6 +34,7 @@ def test_a_promise_fades_by_date(run, tmp_path):
     assert (found["n"], found["first_date"][:10]) == (100, "2008-06-01")
     assert found["cross_validation"]["accuracy"] > 0.95
     assert found["promise"]["precision"] < 0.5
+    assert found["promise"]["verdict"] == "broken"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The manifest: a version's labels, settings, data and scores."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, WrapValidator, with_config
 from typing_extensions import TypedDict
@@ -49,6 +49,12 @@ class Delivered(BaseModel, frozen=True):
     coverage: float
     precision: float | None
     per_label: dict[str, float]
+    target: float | None = None
+    precision_low: float = Field(0, description="The ends of its exact 95% interval.")
+    precision_high: float = 1
+    verdict: Literal["kept", "within_chance", "broken", "untested", "not_made"] = Field(
+        "untested", description="A shortfall is within chance if the interval reaches the target."
+    )
 
 
 class Evaluation(BaseModel, frozen=True):

@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING
 from classmark.interop.results import table
 
 if TYPE_CHECKING:
-    from classmark.artifacts.manifest import Evaluation, RegressionScores
+    from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores
     from classmark.shares import Estimate
+
+_VERDICTS = {
+    "kept": "The promise of {} was kept",
+    "within_chance": "The promise of {} was missed, but by no more than chance can explain",
+    "broken": (
+        "The promise of {} was broken, by more than chance can explain. "
+        "Calibrate or train the model on texts like these"
+    ),
+}
 
 
 def status_line(ref: str, promoted: bool) -> str:
@@ -51,13 +60,23 @@ def score_lines(scores: "Evaluation | RegressionScores", start: str = "") -> lis
         ]
     if scores.no_label:
         lines.append(f"  {scores.no_label:,} had nothing known to go on, and count as wrong")
-    if (kept := scores.promise) and kept.precision is not None:
-        lines.append(
-            f"  The promise decided {kept.coverage:.1%} of them, {kept.precision:.1%} rightly"
-        )
-        lowest = sorted(kept.per_label.items(), key=lambda pair: pair[1])[:5]
-        lines.append(f"  Its least precise labels: {', '.join(f'{k} {v:.0%}' for k, v in lowest)}")
+    if scores.promise:
+        lines += [f"  {line}" for line in _promise_lines(scores.promise)]
     return lines
+
+
+def _promise_lines(kept: "Delivered") -> list[str]:
+    if kept.precision is None:
+        untested = kept.verdict == "untested"
+        return ["The promise decided none of them, so it was not tested"] if untested else []
+    lines = [
+        f"The promise decided {kept.coverage:.1%} of them, {kept.precision:.1%} rightly "
+        f"(95% interval {kept.precision_low:.1%} to {kept.precision_high:.1%})"
+    ]
+    if kept.target is not None:
+        lines.append(_VERDICTS[kept.verdict].format(f"{100 * kept.target:g}%"))
+    lowest = sorted(kept.per_label.items(), key=lambda pair: pair[1])[:5]
+    return [*lines, f"Its least precise labels: {', '.join(f'{k} {v:.0%}' for k, v in lowest)}"]
 
 
 def _label_table(scores: "Evaluation") -> list[str]:

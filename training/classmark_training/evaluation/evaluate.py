@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from classmark.artifacts.manifest import Evaluation, RegressionScores
+from scipy.special import betaincinv
+
+from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores
 from classmark.errors import InputError
 from classmark.model import Model
+from classmark.promise import Promise
 from classmark_training.data.rows import Row
 from classmark_training.metrics.classification import delivered
 from classmark_training.tasks import trainer_for
@@ -40,4 +43,22 @@ def check(
     if target is None:
         return scores
     kept = delivered(found, [row.path for row in rows], labels, model.promise(target).rule)
-    return scores.model_copy(update={"promise": kept})
+    return scores.model_copy(update={"promise": judged(kept, model.promise(target))})
+
+
+def judged(found: Delivered, promise: Promise) -> Delivered:
+    """Adds the verdict on a promise, and the Clopper-Pearson interval that it rests on."""
+    right = round((found.precision or 0) * found.decided)
+    wrong = found.decided - right
+    low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
+    high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+    if not promise.promised:
+        verdict = "not_made"
+    elif found.precision is None:
+        verdict = "untested"
+    elif found.precision >= promise.target:
+        verdict = "kept"
+    else:
+        verdict = "within_chance" if high >= promise.target else "broken"
+    added = {"precision_low": low, "precision_high": high, "verdict": verdict}
+    return found.model_copy(update={"target": promise.target, **added})
