@@ -19,7 +19,7 @@ def compare(model_a: str, model_b: str, data: Path, as_json: bool, **columns: An
     from classmark_training.evaluation.compare import compare
 
     models = classmark.load(model_a), classmark.load(model_b)
-    found = compare(*models, data, **columns)
+    found, overlap = compare(*models, data, **columns)
     a, b = (f"{model.name}@{model.version}" for model in models)
     rows = [
         (name, f"{own.estimate:.1%}", f"{own.low:.1%} to {own.high:.1%}", f"{alone:,}")
@@ -31,6 +31,7 @@ def compare(model_a: str, model_b: str, data: Path, as_json: bool, **columns: An
     gain = found.difference
     lines = [
         f"{found.n:,} rows: both right on {found.both_right:,}, both wrong on {found.both_wrong:,}",
+        *(f"  {note}" for note in overlap.notes(found.n, "at least one model")),
         "",
         *table(("Model", "Accuracy", "95% interval", "Right alone"), rows),
         "",
@@ -38,4 +39,4 @@ def compare(model_a: str, model_b: str, data: Path, as_json: bool, **columns: An
         f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})",
         f"Exact McNemar test: p = {found.p_value:.3g}",
     ]
-    report(as_json, {"model_a": a, "model_b": b, **vars(found)}, lines)
+    report(as_json, {"model_a": a, "model_b": b, **vars(found), "overlap": overlap}, lines)

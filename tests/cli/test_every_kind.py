@@ -38,7 +38,11 @@ KINDS = {
         name: (f"{TRAIN} --projection={name}", "label", "rules")
         for name in ("pca", "kernel-cca", "topics")
     },
-    "labels": (f"{TRAIN} --multi-label --label-column=set", "set", f"rules {ONE_LABEL}"),
+    "labels": (
+        f"{TRAIN} --multi-label --label-column=set",
+        "set",
+        "rules estimate compare calibrate",
+    ),
     "distribution": (" --share-column=".join([TRAIN, *TOPICS]), "label", f"rules {ONE_LABEL}"),
     "value": (f"{TRAIN} --learner=kernel --value-column=n", "n", f"rules promise {ONE_LABEL}"),
     "senses": (f"senses train.csv --word=plant {CUES} --encoder=none", "label", ONE_LABEL),

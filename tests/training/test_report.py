@@ -1,3 +1,4 @@
+import json
 import re
 from html import unescape
 from html.parser import HTMLParser
@@ -9,6 +10,7 @@ from classmark.errors import InputError
 from classmark.model import Model
 from classmark.registry import Registry
 from classmark_training.data.stored_rows import snapshot
+from classmark_training.evaluation.overlap import Overlap, fair_rows, learnt_by
 from classmark_training.metrics.classification import Outcomes
 from classmark_training.report import confidence, history, write_report, write_suspects
 from classmark_training.report.levels import levels
@@ -20,6 +22,7 @@ from classmark_training.report.words import UnknownWord, read_words
 from tests import models
 from tests.encoders import tiny_encoder
 from tests.samples import TOPICS, in_cipher, read_csv, topic_rows, tree_rows, write_csv
+from tests.training.test_tasks import set_rows
 
 
 def stored(artifact, trained=None):
@@ -35,7 +38,9 @@ def scored(artifact, cells):
 @pytest.fixture
 def report(tmp_path):
     def report(artifact, cells, trained=None):
-        write_report(*stored(artifact, trained), models.rows(cells), tmp_path / "report.html", [])
+        registry, ref = stored(artifact, trained)
+        (rows,), overlap = fair_rows((models.rows(cells), learnt_by(registry.manifest(ref))))
+        write_report(registry, ref, rows, overlap, tmp_path / "report.html", [])
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
     return report
@@ -50,9 +55,10 @@ def elements(page):
 
 def test_texts_and_labels_stay_text_and_nothing_is_fetched(report):
     odd = ['"><img src=x onerror=alert(1)>', "</svg><script>$a_{$</script>", "{{ 7 * 7 }} 健康"]
-    trained = topic_rows(topics=dict(zip(odd, TOPICS.values(), strict=True)))
+    topics = dict(zip(odd, TOPICS.values(), strict=True))
+    trained, fresh = topic_rows(topics=topics), topic_rows(30, 1, topics)
     text = "<iframe src=x> wheat cattle </blockquote>"
-    page = report(models.artifact(trained), [*trained[:30], (text, odd[0])], trained)
+    page = report(models.artifact(trained), [*fresh, (text, odd[0])], trained)
     assert all(label in unescape(re.sub("</?mark.*?>", "", page)) for label in (*odd, text))
     tags = elements(page)
     assert not {tag for tag, _ in tags} & {"script", "img", "iframe", "link"}
@@ -152,18 +158,56 @@ def test_a_hierarchy_is_doubted_from_the_top(report):
     assert "Level 2" in report(models.tree(), cells, tree_rows())
 
 
-def test_the_curve_and_the_overlap_come_from_the_base_versions_rows(caplog):
+def test_the_curve_comes_from_the_base_versions_rows():
     trained = in_cipher(topic_rows())
     artifact = models.artifact(trained)
     base = stored(artifact, trained)[1]
     retrained = artifact.amended(base=base.version)
-    repeats = [(f"{text.upper()} too", label) for text, label in trained[:5]]
     fresh = in_cipher((word, label) for label, words in TOPICS.items() for word in words.split())
-    found = history.history(*stored(retrained), scored(retrained, repeats + fresh))
-    assert found.overlap == 5
-    assert "5 of the 35 rows" in caplog.text
+    found = history.history(*stored(retrained), scored(retrained, fresh))
     assert [point.labelled for point in found.curve] == pytest.approx([19, 38, 75, 150, 300], abs=3)
     assert found.curve[0].accuracy.share < found.curve[-2].accuracy.share == 1
+
+
+def test_the_report_is_calm_about_a_few_learnt_rows_and_plain_about_all(report):
+    trained = topic_rows()
+    page = report(models.flat(), [*topic_rows(30, 1), trained[0]], trained)
+    assert "Left out of this report: 1 row " in page
+    assert 'class="warning"' not in page
+    assert "own training rows" in report(models.flat(), trained[:9], trained)
+
+
+def test_sets_of_labels(run, tmp_path):
+    odd = "<img src=x>"
+
+    def sheet(name, rows):
+        return write_csv(tmp_path / name, [(text, json.dumps(own)) for text, own in rows])
+
+    def sets(count, seed):
+        return [(t, [x.replace("school", odd) for x in own]) for t, own in set_rows(count, seed)]
+
+    run("train", sheet("a.csv", sets(200, 0)), "--name=m", "--encoder=none")
+    wrong = [
+        ("wheat cattle barley doctor nurse vaccine <script>", ["health"]),
+        ("wheat tractor harvest", ["farm", odd]),
+        ("dairy orchard pasture", ["farm", "new"]),
+    ]
+    test = sheet("b.csv", [*wrong, ("", []), *sets(60, 1)])
+    files = f"--report={tmp_path / 'r.html'}", f"--suspects={tmp_path / 's.csv'}"
+    scores = run("evaluate", "m", test, *files, "--json")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"<dt>Micro-F1</dt><dd>{scores['micro_f1']:.3f}" in page
+    assert f"<dt>Whole sets right</dt><dd>{scores['accuracy']:.1%}" in page
+    assert "Row 2</span> Added <b><bdi>farm" in page
+    assert f"Row 3</span> Missed <b><bdi>{odd}" in unescape(page)
+    tags = elements(page)
+    assert not {tag for tag, _ in tags} & {"script", "img"}
+    assert {own["href"][1:] for tag, own in tags if tag == "a"} == {
+        own["id"] for tag, own in tags if tag == "section"
+    }
+    doubts = {(r["row"], r["label"], r["suggested_label"]) for r in read_csv(tmp_path / "s.csv")}
+    assert doubts == {("2", "", "farm"), ("3", odd, "")}
+    run("evaluate", "m", sheet("c.csv", [("", ["farm"])]), *files)  # No label is predicted.
 
 
 @pytest.mark.parametrize("cell", [("wheat", "farm"), ("", "farm"), ("wheat", "new")])
@@ -178,12 +222,12 @@ def test_no_input_is_replaced_and_a_failure_leaves_the_old_report(tmp_path, monk
     old, rows = tmp_path / "out" / "old.csv", models.rows(topic_rows(9))
     old.write_text("kept")
     with pytest.raises(InputError, match="also an input"):
-        write_report(*stored(models.flat()), rows, old, [old])
+        write_report(*stored(models.flat()), rows, Overlap(checked=True), old, [old])
     with pytest.raises(InputError, match="also an input"):
         write_suspects(Model(models.flat()), rows, old, [old])
     monkeypatch.setattr("classmark_training.report.page.suspects", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        write_report(*stored(models.flat()), rows, old, [])
+        write_report(*stored(models.flat()), rows, Overlap(checked=True), old, [])
     assert [path.read_text() for path in old.parent.iterdir()] == ["kept"]
 
 

@@ -1,5 +1,6 @@
 """Scoring a model on a table, for `classmark evaluate` and `classmark.evaluate`."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +10,12 @@ from classmark.errors import InputError
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark_training.api.results import LabelResults, ValueResults
+from classmark_training.api.train import TrainedModel
 from classmark_training.data.targets import read_for
 from classmark_training.evaluation.evaluate import check, unknown_labels
+from classmark_training.evaluation.overlap import fair_rows, learnt_by
+
+log = logging.getLogger(__name__)
 
 
 def evaluate_model(
@@ -23,20 +28,33 @@ def evaluate_model(
     suspects: Path | None = None,
     pages: Path | None = None,
 ) -> LabelResults | ValueResults:
-    """Scores the labelled rows of `data`, and writes the `report` and `suspects` files if named."""
+    """Scores the labelled rows of `data`, and writes the `report` and `suspects` files if named.
+
+    Rows that the model learnt are left out. If it learnt them all, they are scored with a warning.
+    """
     every = read_for(model.manifest, data, text_columns, label_columns, pages)
-    rows = [row for row in every if row.path]
-    unknown = unknown_labels(model, rows, data)
-    if (report or suspects) and not model.task.one_label:
-        raise InputError("--report and --suspects take a model of one label a text.")
+    labelled = [row for row in every if row.path]
+    unknown = unknown_labels(model, labelled, data)
+    if (report or suspects) and not (model.task.one_label or model.task.multi_label):
+        raise InputError(
+            "--report and --suspects take a model of one label a text, or a multi-label one."
+        )
     if report and suspects and report.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
+    trained = model.rows if isinstance(model, TrainedModel) else None
+    (rows,), overlap = fair_rows((labelled, learnt_by(model.manifest, trained)))
     scores = check(model, rows, target_precision)
+    if overlap.all_learnt:
+        log.warning(
+            "The model was trained on every one of these texts. For a fair score, give labelled "
+            "texts that it did not learn from, or run `classmark validate` on these."
+        )
     notes = ["A page is right if every field is"] if model.manifest.kind == "extractor" else []
     if target_precision is not None and (reason := model.promise(target_precision).reason):
         notes.append(reason)
-    if len(every) > len(rows):
-        notes.append(f"{len(every) - len(rows):,} more rows are unlabelled, and were left out")
+    notes += overlap.notes(len(rows))
+    if len(every) > len(labelled):
+        notes.append(f"{len(every) - len(labelled):,} more rows are unlabelled, and were left out")
     if unknown:
         notes.append(f"Labels that the model lacks count as wrong: {', '.join(unknown)}")
     if report or suspects:
@@ -47,9 +65,10 @@ def evaluate_model(
                 "--report takes a version in the registry. Publish the model, and load it."
             )
         if report:
-            write_report(Registry(), Ref(model.name, model.version), rows, report, [data])
+            write_report(Registry(), Ref(model.name, model.version), rows, overlap, report, [data])
         if suspects:
-            count = write_suspects(model, rows, suspects, [data])
+            # It is no score, and a wrong label is worth finding in a training row too.
+            count = write_suspects(model, labelled, suspects, [data])
             notes.append(f"{count:,} rows are in {suspects}")
     kind = LabelResults if isinstance(scores, Evaluation) else ValueResults
-    return kind(**dict(scores), unknown_labels=unknown, notes=notes)
+    return kind(**dict(scores), unknown_labels=unknown, overlap=overlap, notes=notes)

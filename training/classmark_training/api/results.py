@@ -10,6 +10,7 @@ from classmark.interop.results import Tabular, table
 from classmark.predict import free_names
 from classmark.shares import Estimate
 from classmark_training.api.summaries import evaluation_lines, share_lines, status_line
+from classmark_training.evaluation.overlap import Overlap
 from classmark_training.labelling.expected_accuracy import Audit
 
 _SUGGESTIONS_SHOWN = 20
@@ -31,14 +32,20 @@ class _Result(Tabular):
         printer.text(repr(self))
 
 
+def _caveat(overlap: Overlap) -> list[str]:
+    line = "These are scores on the model's own training rows. Expect lower ones on new texts."
+    return [line] if overlap.all_learnt else []
+
+
 class LabelResults(_Result, Evaluation, frozen=True):
     """How well a model labelled some texts. Its table has a row for each label."""
 
     unknown_labels: list[str]
+    overlap: Overlap
     notes: list[str] = Field(exclude=True)
 
     def lines(self) -> list[str]:
-        return evaluation_lines(self, self.notes)
+        return [*_caveat(self.overlap), *evaluation_lines(self, self.notes)]
 
     def to_records(self) -> list[dict[str, Any]]:
         return [{"label": label, **dict(scores)} for label, scores in self.per_label.items()]
@@ -48,13 +55,14 @@ class ValueResults(_Result, RegressionScores, frozen=True):
     """How near a model's values came to the true ones. Its table has one row."""
 
     unknown_labels: list[str]
+    overlap: Overlap
     notes: list[str] = Field(exclude=True)
 
     def lines(self) -> list[str]:
-        return evaluation_lines(self, self.notes)
+        return [*_caveat(self.overlap), *evaluation_lines(self, self.notes)]
 
     def to_records(self) -> list[dict[str, Any]]:
-        return [self.model_dump(exclude={"unknown_labels"})]
+        return [self.model_dump(exclude={"unknown_labels", "overlap"})]
 
 
 class Shares(_Result, Estimate, frozen=True):

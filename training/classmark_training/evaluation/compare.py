@@ -16,6 +16,7 @@ from classmark.intervals import wilson
 from classmark.model import Model
 from classmark_training.data.rows import Row, read_rows
 from classmark_training.evaluation.evaluate import unknown_labels
+from classmark_training.evaluation.overlap import Overlap, fair_rows, learnt_by
 from classmark_training.metrics.classification import full_paths, outcomes
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -74,17 +75,19 @@ def paired(a: NDArray[np.bool_], b: NDArray[np.bool_]) -> Comparison:
     return Comparison(n, first, second, difference, p_value, both, losses, gains, neither)
 
 
-def _right(model: Model, rows: Sequence[Row], file: Path) -> NDArray[np.bool_]:
+def _right(model: Model, rows: Sequence[Row]) -> NDArray[np.bool_]:
     labels = model.label_set
-    unknown_labels(model, rows, file)
     scores = model.kind.score([row.text for row in rows])
     return outcomes(scores, full_paths([row.path for row in rows], labels), labels).right
 
 
 def compare(
     a: Model, b: Model, file: Path, text_columns: Sequence[str], label_columns: Sequence[str]
-) -> Comparison:
-    """Each model reads the text columns that it was trained on, unless others are named."""
+) -> tuple[Comparison, Overlap]:
+    """Compares two models on the rows that neither learnt.
+
+    Each model reads the text columns that it was trained on, unless others are named.
+    """
     for model in (a, b):
         if not model.task.one_label:
             raise InputError(
@@ -99,4 +102,15 @@ def compare(
         raise InputError(
             "The models were trained on different label columns. Choose with --label-column."
         )
-    return paired(_right(a, first, file), _right(b, second, file))
+    unknown_labels(a, first, file)
+    unknown_labels(b, second, file)
+    (first, second), overlap = fair_rows(
+        (first, learnt_by(a.manifest)), (second, learnt_by(b.manifest))
+    )
+    if overlap.all_learnt:
+        raise InputError(
+            f"Every labelled text of {file} trained {a.name}@{a.version} or {b.name}@{b.version}, "
+            "so none is left to compare them on. Give labelled texts that neither learnt from, or "
+            "run `classmark validate` on this file with each model's options."
+        )
+    return paired(_right(a, first), _right(b, second)), overlap

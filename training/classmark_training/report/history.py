@@ -1,4 +1,4 @@
-"""Computes a version's learning curve, and its training rows' overlap with the test rows."""
+"""Computes a version's learning curve."""
 
 import logging
 import time
@@ -16,7 +16,6 @@ from classmark.registry import Ref, Registry
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import has_rows, restore
-from classmark_training.evaluation.splits import unseen_rows
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.learners.dispatch import fit
 from classmark_training.metrics.classification import outcomes
@@ -41,7 +40,6 @@ class Point:
 
 @dataclass(frozen=True)
 class History:
-    overlap: int | None = None  # Rows that nearly repeat a labelled training row, if that is known.
     curve: list[Point] = field(default_factory=list)  # The last point is the version itself.
     note: str = ""  # Why the curve is missing or short.
 
@@ -86,18 +84,10 @@ def history(registry: Registry, ref: Ref, scored: Scored) -> History:
         return History(note="There is no learning curve: this version keeps no training rows.")
     trained = restore(registry, base)
     manifest = registry.manifest(base)
-    seen = [row.text for row in trained if row.path and row.text.strip()]
-    overlap = len(scored.rows) - len(unseen_rows(scored.rows, seen))
-    if overlap:
-        log.warning(
-            "%s of the %s rows repeat, or nearly repeat, a text that trained %s, "
-            "which flatters the scores and hides wrong labels",
-            *(f"{overlap:,}", f"{len(scored.rows):,}", ref),
-        )
     if manifest.kind not in NGRAM_KINDS:
-        return History(overlap, note=f"There is no learning curve for a {manifest.kind} model.")
+        return History(note=f"There is no learning curve for a {manifest.kind} model.")
     try:
-        return History(overlap, *_curve(manifest, trained, scored))
+        return History(*_curve(manifest, trained, scored))
     except ClassmarkError as error:  # Such as a teacher's encoder that is not on this machine.
         log.warning("The report has no learning curve. %s", error)
-        return History(overlap, note="There is no learning curve: the recipe could not be rerun.")
+        return History(note="There is no learning curve: the recipe could not be rerun.")

@@ -32,7 +32,8 @@ class Level:
     confusions: list[tuple[tuple[str, str], int]]  # The commonest: (given, predicted), rows.
 
 
-def _commonest(scores: Evaluation, labels: LabelSet, most: int) -> list[str]:
+def commonest(scores: Evaluation, labels: LabelSet, most: int = _MAX_LISTED) -> list[str]:
+    """The labels with the most rows, in the model's order."""
     kept = sorted(scores.per_label, key=lambda label: -scores.per_label[label].support)[:most]
     order = dict(zip(labels.ids, labels.paths, strict=True))
     return sorted(kept, key=lambda label: order.get(label, (len(labels),)))
@@ -53,8 +54,8 @@ def _level(scores: Scores, paths: list[Path], labels: LabelSet) -> Level:
     evaluation, found = evaluate(scores, paths, labels), outcomes(scores, paths, labels)
     pairs = Counter(zip(found.truth.tolist(), found.guess.tolist(), strict=True))
     confusions = [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
-    listed = _commonest(evaluation, labels, _MAX_LISTED)
-    matrix = _matrix(pairs, _commonest(evaluation, labels, _MAX_IN_MATRIX))
+    listed = commonest(evaluation, labels)
+    matrix = _matrix(pairs, commonest(evaluation, labels, _MAX_IN_MATRIX))
     return Level(evaluation, rate(found.right), listed, matrix, confusions[:_MAX_CONFUSIONS])
 
 

@@ -12,6 +12,7 @@ from classmark.intervals import wilson
 from classmark.kinds.base import Scores
 from classmark.model import Model
 from classmark_training.data.rows import Row
+from classmark_training.metrics.calibration import best_leaves
 from classmark_training.metrics.classification import Outcomes, Path, full_paths, outcomes
 
 Rows = NDArray[np.int64]
@@ -61,9 +62,27 @@ class Scored:
         return outcomes(self.scores, self.paths, self.model.label_set)
 
     @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        """Whether each row's whole answer is right."""
+        return self.outcomes.right
+
+    @cached_property
     def nodes(self) -> Rows:
         index = self.model.label_set.index
         return np.array([index.get(path[-1], -1) for path in self.paths], np.int64)
+
+    def concerns(self, node: int) -> NDArray[np.bool_]:
+        """Whether each row carries a label, or was given it."""
+        guessed, given = self._steps
+        level = self.model.label_set.depths[node] - 1
+        return np.asarray((guessed[:, level] == node) | (given[:, level] == node))
+
+    @cached_property
+    def _steps(self) -> tuple[Rows, Rows]:
+        """Rows x levels: the nodes on the predicted path, and on the given one."""
+        labels = self.model.label_set
+        guessed = labels.path_table[best_leaves(self.scores, labels)]
+        return guessed, np.where(self.nodes[:, None] >= 0, labels.path_table[self.nodes], -1)
 
     def name(self, label: str) -> str:
         labels = self.model.label_set

@@ -59,9 +59,10 @@ def slices(scored: Scored, negated: NDArray[np.bool_]) -> dict[str, list[Slice]]
         "Negation": {"No negated word": ~negated, "A negated word": negated},
         "Unknown words": _by_unknown_words(scored),
         "Length": _by_length(scored),
-        "Rare labels": _by_rarity(scored),
     }
-    wrong = ~scored.outcomes.right
+    if scored.model.task.one_label:
+        causes["Rare labels"] = _by_rarity(scored)
+    wrong = ~scored.right
     return {
         cause: [Slice(name, rate(wrong[mask])) for name, mask in masks.items() if mask.any()]
         for cause, masks in causes.items()

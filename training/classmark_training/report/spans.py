@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classmark_training.data.rows import Row
-from classmark_training.metrics.calibration import best_leaves
+from classmark_training.metrics.classification import NO_LABEL
+from classmark_training.report.label_sets import ScoredSets
 from classmark_training.report.scored import Rows, Scored, spread
 
 _TEXTS_A_LABEL = 1000
 _TERMS, _SPANS_READ = 8, 12
 _MISTAKES, _SPANS_SHOWN = 15, 6
+_MISTAKES_OF_A_KIND = 10  # In sets of labels: so many added, and so many missed.
 _FAINT = 0.1  # Spans below this fraction of the strongest one's weight are not marked.
 # A longer text is cut down to its spans, with this many characters on each side.
 _MAX_TEXT_LENGTH, _CONTEXT = 600, 60
@@ -76,12 +79,8 @@ def strongest_terms(scored: Scored) -> dict[str, list[str]]:
     """Finds each label's strongest terms in its texts, since an artifact holds only hashes."""
     labels = scored.model.label_set
     found = {}
-    guessed = labels.path_table[best_leaves(scored.scores, labels)]
-    given = np.where(scored.nodes[:, None] >= 0, labels.path_table[scored.nodes], -1)
-    for node, path in enumerate(labels.paths):
-        level = len(path) - 1
-        about = ((guessed[:, level] == node) | (given[:, level] == node)) & scored.scores.known
-        rows = spread(np.flatnonzero(about), _TEXTS_A_LABEL)
+    for node in range(len(labels)):
+        rows = spread(np.flatnonzero(scored.concerns(node) & scored.scores.known), _TEXTS_A_LABEL)
         found[labels.ids[node]] = _terms(scored, rows, node)
     return found
 
@@ -103,17 +102,39 @@ def pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
     return [piece for piece in [*found, between(at, len(text))] if piece.text]
 
 
+def _surest(scored: Scored, rows: Rows, confidence: NDArray[np.floating], most: int) -> Rows:
+    """Returns the places in `rows` with the highest confidence, one for each text."""
+    firsts: dict[str, int] = {}
+    for at in np.argsort(-confidence, kind="stable").tolist():
+        if len(firsts) < most:
+            firsts.setdefault(scored.texts[rows[at]], at)
+    return np.array(list(firsts.values()), np.int64)
+
+
 def confident_mistakes(scored: Scored) -> list[Mistake]:
     """Returns the most confident errors, one a text, except for labels that the model lacks."""
     found = scored.outcomes
     index = scored.model.label_set.index
     wrong = np.flatnonzero(~found.right & scored.scores.known & (scored.nodes >= 0))
-    firsts: dict[str, int] = {}
-    for row in wrong[np.argsort(-found.confidence[wrong], kind="stable")].tolist():
-        if len(firsts) < _MISTAKES:
-            firsts.setdefault(scored.texts[row], row)
-    rows = np.array(list(firsts.values()), np.int64)
+    rows = wrong[_surest(scored, wrong, found.confidence[wrong], _MISTAKES)]
     nodes = np.array([index[guess] for guess in found.guess[rows]], np.int64)
     marked = [pieces(text, spans) for text, spans in _explained(scored, rows, nodes, _SPANS_SHOWN)]
     columns = (column[rows].tolist() for column in (found.truth, found.guess, found.confidence))
     return list(map(Mistake, [scored.rows[row] for row in rows.tolist()], *columns, marked))
+
+
+def mistaken_labels(scored: ScoredSets) -> Iterator[Mistake]:
+    """Yields the labels most confidently added to a set, then those most confidently missed.
+
+    An added label has no `label`, and a missed one has no `guess`.
+    """
+    wrong = (scored.chosen != scored.given) & scored.scores.known[:, None]
+    for added in (True, False):
+        rows, nodes = np.nonzero(wrong & (scored.chosen == added))
+        own = scored.scores.probabilities[rows, nodes]
+        kept = _surest(scored, rows, own if added else -own, _MISTAKES_OF_A_KIND)
+        explained = _explained(scored, rows[kept], nodes[kept], _SPANS_SHOWN)
+        for at, (text, spans) in zip(kept.tolist(), explained, strict=True):
+            label = scored.model.label_set.ids[nodes[at]]
+            given, guess = (NO_LABEL, label) if added else (label, NO_LABEL)
+            yield Mistake(scored.rows[rows[at]], given, guess, float(own[at]), pieces(text, spans))

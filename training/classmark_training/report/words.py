@@ -65,7 +65,7 @@ def _read(data: bytes, sizes: bytes, known: Any, featuriser: int) -> Any:
 
 def read_words(scored: Scored) -> Words:
     model = scored.model
-    right = scored.outcomes.right
+    right = scored.right
     ngrams = model.manifest.kind in NGRAM_KINDS
     keys = model.arrays["keys"][untrained_rows(model.arrays) :] if ngrams else ()
     known = np.sort(np.asarray(keys, np.uint64))

@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import cast
 
 from classmark.artifacts.artifact import Artifact
-from classmark.artifacts.manifest import Evaluation, Manifest, now
+from classmark.artifacts.manifest import Evaluation, now
 from classmark.errors import InputError
-from classmark.feedback import open_store
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet, nearest
 from classmark.model import Model
 from classmark.registry import LEARNT, REFUSED, Ref, Registry
-from classmark.settings import Settings
 from classmark_training.data.rows import Row
-from classmark_training.data.stored_rows import SAMPLE, restore, snapshot
+from classmark_training.data.stored_rows import SAMPLE, snapshot
+from classmark_training.evaluation.overlap import USUAL_NEAR_DUPLICATES, learnt_texts
 from classmark_training.evaluation.splits import unseen_rows
 from classmark_training.metrics.assurances import fit_assurances, without_assurances
 from classmark_training.metrics.classification import without_untested
@@ -34,7 +33,7 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
             f"{ref} cannot be calibrated: that takes a trained model of one label a text."
         )
     base = Ref(ref.name, manifest.base or ref.version)
-    sample = _sample(rows, _learnt_texts(registry, base, manifest), model.label_set)
+    sample = _sample(rows, learnt_texts(registry, manifest), model.label_set)
     margins = model.kind.margins([row.text for row in sample])
     made = calibrated_on(artifact, sample, margins).amended(
         created=now(), parent=ref.version, base=base.version, best=manifest.best or ref.version
@@ -64,16 +63,6 @@ def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) ->
     )
 
 
-def _learnt_texts(registry: Registry, base: Ref, manifest: Manifest) -> list[str]:
-    """The labelled texts that a version may have learnt from."""
-    trained = restore(registry, base) if manifest.settings["keep_rows"] else []
-    texts = [row.text for row in trained if row.path]
-    if manifest.feedback:
-        with open_store(Settings.read()) as store:
-            texts += [item.text for item in store.items(base.name) if item.label is not None]
-    return texts
-
-
 def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[Row]:
     labelled = [row for row in rows if row.path]
     if any(row.origin != "given" for row in labelled):
@@ -86,7 +75,7 @@ def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[
             )
     # A fair sample nearly repeats a few training texts too, but not many.
     fresh = unseen_rows(labelled, seen)
-    sample = labelled if len(fresh) >= 0.9 * len(labelled) else fresh
+    sample = labelled if len(fresh) >= (1 - USUAL_NEAR_DUPLICATES) * len(labelled) else fresh
     if len(sample) < MIN_ROWS:
         raise InputError(
             f"Calibration takes {MIN_ROWS} random labelled rows that the model was not trained "
