@@ -16,7 +16,7 @@ from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row, read_rows
 from classmark_training.fitting.cross_validation import CrossValidation
 from classmark_training.learners import dispatch
-from classmark_training.learners.linear import Tuning
+from classmark_training.learners.examples import Tuning
 from classmark_training.learners.projections.classifier import learn
 from classmark_training.metrics.calibration import usual
 from classmark_training.options import TrainOptions

@@ -11,6 +11,7 @@ from benchmarks.harness.data import Rows
 from benchmarks.harness.tables import Check, print_checks, print_table
 from classmark.artifacts.manifest import About, Evaluation
 from classmark.model import Model
+from classmark.review import Targets
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.fitting.train import train
@@ -35,7 +36,7 @@ def _trial(name: str, labels: int | None, split: int, quick: bool) -> Evaluation
     seen = [row if at in coded else replace(row, path=()) for at, row in enumerate(seen)]
     options = TrainOptions(method=SETS[name] if labels else "auto")
     model = Model(train("trial", assemble(seen), options, About()))
-    scores, rule = model.kind.score([row.text for row in unseen]), model.promise(TARGET).rule
+    scores, rule = model.kind.score([row.text for row in unseen]), model.rule(Targets(TARGET))
     return evaluate(scores, [row.path for row in unseen], model.label_set, rule)
 
 
@@ -87,7 +88,7 @@ def main() -> None:
                     Check(f"{title}: precision", mean(precisions), 100 * TARGET, unit="%")
                 )
             if name == "bills_crs" and not labels:
-                checks.append(Check(f"{title}: decided", coverage, 60, unit="%"))
+                checks.append(Check(f"{title}: decided", coverage, 68, unit="%"))
     header = [
         "Set",
         "Calibration error, test file",

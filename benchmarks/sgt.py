@@ -17,10 +17,10 @@ from benchmarks.harness import data, run
 from benchmarks.harness.tables import Check, print_checks, print_table
 from classmark.sheets import open_sheet
 from classmark_training.features.corpus import featurise
+from classmark_training.features.weighting import ngram_matrix
 from classmark_training.methods.transduce import numeric_columns, numeric_view
 from classmark_training.numerics.neighbours import Matrix
 from classmark_training.numerics.sgt import spectra, transduce
-from classmark_training.teachers.views import ngram_matrix
 
 
 @dataclass(frozen=True)

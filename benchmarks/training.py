@@ -12,7 +12,8 @@ from benchmarks.peers import scikit
 from classmark.labels import Label, LabelSet
 from classmark_training.features.corpus import featurise
 from classmark_training.features.word_vectors import english
-from classmark_training.learners.linear import Examples, Tuning, fit
+from classmark_training.learners.examples import Examples, Tuning
+from classmark_training.learners.linear import fit
 from classmark_training.options import TrainOptions
 
 FIT = "classmark, one fit: featurise, fit and export"

@@ -18,8 +18,9 @@ from classmark_training.data.codebook import read_codebook
 from classmark_training.data.dataset import Dataset, assemble
 from classmark_training.data.rows import Row, read_rows, read_unlabelled
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
+from classmark_training.fitting.model_selection import finished
 from classmark_training.fitting.train import fit_and_calibrate
-from classmark_training.learners.linear import Tuning
+from classmark_training.learners.examples import Tuning
 from classmark_training.options import TrainOptions
 from classmark_training.versions.card import card
 
@@ -46,8 +47,8 @@ class Starter:
         # Like a codebook's examples, rows of this origin are never held out.
         added = [replace(row, origin="description") for row in self.added]
         dataset = replace(self.real, labelled=[*self.real.with_names().labelled, *added])
-        recipe = Recipe(self.options.method, self.tuning)
         validation = CrossValidation(dataset, self.options)
+        recipe = finished(validation, Recipe(self.options.method, self.tuning))
         artifact = fit_and_calibrate(name, validation, recipe, {}, self.about)
         return artifact.amended(version=str(self.version))
 

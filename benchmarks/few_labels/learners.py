@@ -54,11 +54,16 @@ class Trial:
 def read(name: str, split: str, quick: bool) -> Rows:
     rows = data.read(data.path(name, split))
     kept = [at for at, text in enumerate(rows.texts) if text.strip() and rows.labels[at]]
-    return _some(rows, kept[:: len(kept) // _QUICK_ROWS] if quick else kept)
+    return rows.at(kept[:: len(kept) // _QUICK_ROWS] if quick else kept)
 
 
-def _some(rows: Rows, indices: list[int]) -> Rows:
-    return Rows([rows.texts[at] for at in indices], [rows.labels[at] for at in indices])
+def halves(name: str, tuning: bool, quick: bool) -> tuple[Rows, Rows]:
+    """A set's training and test rows. While `tuning`, both come from its training file."""
+    known = read(name, "train", quick)
+    if not tuning:
+        return known, read(name, "test", quick)
+    known, count = data.shuffled(known, 0), len(known.texts)
+    return known.at(range(count // 4, count)), known.at(range(count // 4))
 
 
 def drawn(rows: Rows, count: int | None, draw: int) -> list[int]:
@@ -151,5 +156,5 @@ def accuracy(trial: Trial) -> float:
     if trial.method not in PEERS:
         return score(trained(trial, known), test)
     choose = _chosen_by_small_text if trial.method == SMALL_TEXT else drawn
-    some = _some(known, choose(known, trial.labels, trial.draw))
+    some = known.at(choose(known, trial.labels, trial.draw))
     return max(map(test.accuracy, PEERS[trial.method](some, test)))

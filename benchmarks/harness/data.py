@@ -1,7 +1,8 @@
 """The public data sets, found through CLASSMARK_DATA."""
 
 import os
-from collections.abc import Sequence
+import random
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from classmark.sheets import open_sheet, write_sheet
 class Rows:
     texts: list[str]
     labels: list[str]
+
+    def at(self, indices: Iterable[int]) -> "Rows":
+        kept = list(indices)
+        return Rows([self.texts[at] for at in kept], [self.labels[at] for at in kept])
 
     def accuracy(self, predicted: Sequence[str | None]) -> float:
         """In percent."""
@@ -50,3 +55,9 @@ def bills(folder: Path, quick: bool) -> Path:
     """The training file of the speed benchmarks, or a tenth of it for a quick run."""
     source = path("bills_crs", "train")
     return labelled(source, folder / "bills.csv", ["label"], 10) if quick else source
+
+
+def shuffled(rows: Rows, seed: int) -> Rows:
+    order = list(range(len(rows.texts)))
+    random.Random(seed).shuffle(order)
+    return rows.at(order)

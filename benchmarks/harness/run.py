@@ -29,8 +29,15 @@ def parser(description: str | None) -> ArgumentParser:
     return options
 
 
+def tunable_parser(description: str | None) -> ArgumentParser:
+    options = parser(description)
+    options.add_argument("--tuning", action="store_true", help="use the training files alone")
+    options.add_argument("--embeddings", type=Path, help="an embedding cache to use and keep")
+    return options
+
+
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(embeddings: Path | None = None) -> Iterator[Path]:
     """A temporary folder. Meanwhile classmark has its home there, and default settings."""
     with TemporaryDirectory(prefix="classmark-benchmark-") as folder:
         kept = {
@@ -38,6 +45,7 @@ def scratch() -> Iterator[Path]:
             for name, value in os.environ.items()
             if name == "CLASSMARK_DATA" or not name.startswith("CLASSMARK_")
         }
+        kept |= {"CLASSMARK_EMBEDDINGS": str(embeddings)} if embeddings else {}
         with patch.dict(os.environ, kept, clear=True, CLASSMARK_HOME=str(Path(folder, "home"))):
             yield Path(folder)
 

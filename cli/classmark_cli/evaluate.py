@@ -13,6 +13,7 @@ from classmark_cli.printing import report
 @click.argument("data", type=options.FILE)
 @options.columns
 @click.option("--target-precision", type=float, metavar="P", help="Check this promise too.")
+@options.target_recall
 @click.option("--report", type=options.FILE, help="Write a report, as one HTML file.")
 @click.option("--suspects", type=options.FILE, help="Write the rows whose label is probably wrong.")
 @click.option(

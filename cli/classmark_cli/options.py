@@ -76,6 +76,22 @@ unlabelled = click.option("--unlabelled", type=FILE, multiple=True, help="More t
 method = click.option(
     "--method", type=click.Choice(METHODS), default="auto", help="How to use the pool."
 )
+
+
+def _label_and_number(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> Any:
+    try:
+        return {label: float(number) for label, number in (x.rsplit("=", 1) for x in pairs)}
+    except ValueError:
+        raise click.BadParameter("Write a label and a share, as in spam=0.9.") from None
+
+
+target_recall = click.option(
+    "--target-recall",
+    multiple=True,
+    metavar="LABEL=R",
+    callback=_label_and_number,
+    help="Give this label, or review, to this share of its texts. It can be repeated.",
+)
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
 name = click.option("--name", required=True, help="The model's name.")
 promote = click.option("--promote", is_flag=True, help="Put this version in production.")
@@ -132,6 +148,7 @@ training = together(
     ),
     click.option("--dimensions", type=click.IntRange(1, 1000), help="The projection's size."),
     unlabelled,
+    click.option("--out-of-scope", type=FILE, multiple=True, help="Texts that fit no label."),
     method,
     click.option(
         "--tier",
@@ -159,5 +176,5 @@ def sources(data: Path, given: dict[str, Any]) -> "Sources":
     """Takes the options that name files to learn from out of `given`."""
     from classmark_training.data.files import Sources
 
-    names = ("sheets", "unlabelled", "codebook", "dictionaries")
+    names = ("sheets", "unlabelled", "codebook", "dictionaries", "out_of_scope")
     return Sources(data, **{name: given.pop(name) for name in names if name in given})

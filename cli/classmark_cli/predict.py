@@ -19,6 +19,7 @@ from classmark_cli.printing import report
 @click.option(
     "--target-precision", type=float, metavar="P", help="Review all but answers this often right."
 )
+@options.target_recall
 @options.scheduler
 @options.as_json
 def predict(
@@ -27,6 +28,7 @@ def predict(
     output: Path,
     text_columns: tuple[str, ...],
     target_precision: float | None,
+    target_recall: dict[str, float],
     scheduler: str | None,
     as_json: bool,
 ) -> None:
@@ -36,7 +38,7 @@ def predict(
     from classmark.predict import FileScorer
     from classmark.promise import Promises
     from classmark.registry import Registry
-    from classmark.replies import USUAL
+    from classmark.review import Targets, recall_targets
     from classmark.system.cluster import open_cluster
     from classmark.system.startup import start_numba_without_blas
 
@@ -45,14 +47,16 @@ def predict(
     rows = review = 0
     ref = registry.resolve(model)
     artifact = registry.artifact(ref)
-    promise = None if target_precision is None else Promises(artifact).at(target_precision)
+    promises, targets = Promises(artifact), Targets(target_precision, recall_targets(target_recall))
+    promise = None if target_precision is None else promises.at(target_precision)
+    recalls = promises.recalls(targets)
     with open_cluster(scheduler) as cluster, tqdm(unit=" rows", disable=None, leave=False) as bar:
-        coder = FileScorer(artifact, promise.rule if promise else USUAL, text_columns, cluster)
+        coder = FileScorer(artifact, targets, text_columns, cluster)
         for coded in coder.code(data, output):
             rows += len(coded["review"])
             review += sum(coded["review"])
             bar.update(len(coded["review"]))
     result = {"model": ref.name, "version": ref.version, "rows": rows, "review": review}
     lines = [f"Wrote {rows:,} rows to {output}, {review:,} of them for review."]
-    lines += [promise.reason] if promise and promise.reason else []
-    report(as_json, {**result, "promise": promise}, lines)
+    lines += [own.reason for own in (promise, *recalls.values()) if own and own.reason]
+    report(as_json, {**result, "promise": promise, "recall_promises": recalls}, lines)

@@ -66,12 +66,13 @@ def _summary(manifest: "Manifest") -> list[str]:
         f"{len(manifest.labels):,} labels, {data.duplicates:,} duplicates, "
         f"{data.near_duplicates:,} near-duplicates",
     ]
+    if data.out_of_scope:
+        lines.append(f"{data.out_of_scope:,} examples of texts that are out of scope")
     if data.rare_labels:
         lines.append(f"Labels with only one or two rows: {', '.join(data.rare_labels)}")
     lines += feedback_lines(manifest)
     if len(manifest.methods) > 1:
-        tried = ", ".join(f"{method} {score:.1%}" for method, score in manifest.methods.items())
-        lines.append(f"Method: {manifest.chosen['method']} (held out: {tried})")
+        lines.append(f"Method: {manifest.chosen['method']}, of {len(manifest.methods)} tried")
     if scores := manifest.scores or manifest.errors:
         lines += score_lines(scores, "Held out, ")
     return lines

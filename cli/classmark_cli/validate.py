@@ -38,6 +38,7 @@ def validate(
     **given: Any,
 ) -> None:
     """Score training on rows that are set aside first. No version is stored."""
+    from classmark.review import Targets
     from classmark.system.cluster import open_cluster
     from classmark_training.evaluation.evaluate import check
     from classmark_training.evaluation.validate import read_study, resample
@@ -47,7 +48,7 @@ def validate(
         study = read_study(
             sources, options.present(given), held_out, group_column, date_column, cluster
         )
-        scores = check(study.model, study.split.held, target_precision)
+        scores = check(study.model, study.split.held, Targets(target_precision))
         repeated = resample(study, resamples) if resamples else None
     promise = study.model.promise(target_precision) if target_precision else None
     manifest = study.model.manifest
@@ -61,8 +62,8 @@ def validate(
         "cross_validation": manifest.scores or manifest.errors,
         "resampling": repeated,
     }
-    first, *others = evaluation_lines(scores, [_promise_line(promise)] if promise else [])
-    lines = [*_split_lines(study), "", f"Held out, {first}", *others]
+    notes = [_promise_line(promise)] if promise else []
+    lines = [*_split_lines(study), "", *evaluation_lines(scores, notes, "Held out, ")]
     report(as_json, result, [*lines, *(_resampling_lines(repeated) if repeated else [])])
 
 

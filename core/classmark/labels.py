@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from classmark.errors import InputError
 
 MAX_LABELS = 2000
+# Given in place of a label, it says that none of the labels fits a text. No model predicts it.
+OUT_OF_SCOPE = "(out of scope)"
 
 
 class Label(BaseModel, frozen=True):

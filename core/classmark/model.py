@@ -1,6 +1,6 @@
 """A loaded version of a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from os import PathLike
 from typing import Any, NamedTuple
@@ -14,11 +14,13 @@ from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
 from classmark.interop.columns import as_text_list
 from classmark.interop.results import PredictionList
+from classmark.kernels.review import UNFAMILIAR
 from classmark.kinds import kind_class
 from classmark.kinds.base import Kind, Reading, Scores
-from classmark.labels import LabelSet
+from classmark.labels import OUT_OF_SCOPE, LabelSet
 from classmark.promise import Promises
-from classmark.replies import USUAL, Explained, Replies, ReviewRule
+from classmark.replies import Explained, Replies
+from classmark.review import NO_TARGETS, ReviewRule, Targets, recall_targets
 from classmark.tasks import TASKS
 
 Texts = str | Iterable[str]
@@ -32,7 +34,7 @@ class Options(NamedTuple):
     explain: bool = False
     label: str | None = None
     max_contributions: int = 12
-    target_precision: float | None = None
+    targets: Targets = NO_TARGETS
 
 
 def _as_list(texts: Texts) -> Sequence[str]:
@@ -51,7 +53,10 @@ class Model:
         self.kind: Kind = serving.load(artifact.with_featuriser(), self.label_set)
         self.task = TASKS[self.manifest.task]
         # `promise(0.95)` says what a target precision would mean for this version.
-        self.promise = lru_cache(16)(Promises(artifact).at)
+        self.promises = Promises(artifact)
+        self.promise = lru_cache(16)(self.promises.at)
+        self.rule = lru_cache(16)(self.promises.rule)
+        self.usual_rule = self.promises.rule(NO_TARGETS)
         self.encoder = self.kind.encoder
         # A `Reading` that adds nothing costs time, so `answer` does without it where it can.
         self._needs_reading = serving.read is not Kind.read
@@ -72,9 +77,16 @@ class Model:
         return probabilities
 
     def predict(
-        self, texts: Texts, *, top_k: int = 3, target_precision: float | None = None
+        self,
+        texts: Texts,
+        *,
+        top_k: int = 3,
+        target_precision: float | None = None,
+        target_recall: Mapping[str, float] | None = None,
     ) -> PredictionList:
-        return self._parsed(texts, Options(top_k, target_precision=target_precision))
+        """Each text's answer. The targets set which answers are sent to review."""
+        targets = Targets(target_precision, recall_targets(target_recall))
+        return self._parsed(texts, Options(top_k, targets=targets))
 
     def explain(
         self, texts: Texts, label: str | None = None, *, top_k: int = 3, max_contributions: int = 12
@@ -91,8 +103,7 @@ class Model:
             raise InputError(
                 f"top_k must be at least 1, and max_contributions from 1 to {MAX_CONTRIBUTIONS:,}."
             )
-        target = options.target_precision
-        rule = USUAL if target is None else self.promise(target).rule
+        rule = self.rule(options.targets)
         if self._needs_reading:
             return self._answer_in_full(self.read(texts), texts, options, rule)
         kind = self.kind
@@ -125,7 +136,7 @@ class Model:
         replies = orjson.loads(written)
         for reply, extra in zip(replies, extras or (), strict=False):
             # A kind may send more texts to review than a promise does, but never fewer.
-            doubted = options.target_precision is not None and reply["review"]
+            doubted = options.targets != NO_TARGETS and reply["review"]
             reply |= extra | ({"review": True} if doubted else {})
         for reply, detail in zip(replies, details or (), strict=False):
             if reply["explanation"]:
@@ -139,12 +150,22 @@ class Model:
     def agrees(self, texts: Sequence[str], answers: Sequence[str]) -> NDArray[np.bool_]:
         """Returns whether each text gets its stored answer. A label's descendants count as it."""
         reading = self.read(texts)
-        if (found := reading.agrees(answers)) is not None:
+        scores, found = reading.scores, reading.agrees(answers)
+        if found is None:
+            found = self._gets_label(scores, answers)
+        if OUT_OF_SCOPE not in answers or OUT_OF_SCOPE in self.label_set.index:
             return found
-        scores = reading.scores
+        stray = np.array([answer == OUT_OF_SCOPE for answer in answers], np.bool_)
+        return np.where(stray, self.unfamiliar(scores) | ~scores.known, found)
+
+    def _gets_label(self, scores: Scores, answers: Sequence[str]) -> NDArray[np.bool_]:
         wanted = np.array([self.label_set.index.get(answer, -2) for answer in answers], np.int64)
         paths = self.label_set.path_table[self.replies.decide(scores).nodes]
         return np.asarray((paths == wanted[:, None]).any(axis=1) & scores.known)
+
+    def unfamiliar(self, scores: Scores) -> NDArray[np.bool_]:
+        """Returns which texts are unlike those that the model learnt from."""
+        return np.asarray(self.replies.decide(scores, self.usual_rule).verdicts == UNFAMILIAR)
 
     def _parsed(self, texts: Texts, options: Options) -> PredictionList:
         return PredictionList(orjson.loads(self.answer(_as_list(texts), options)[0]))

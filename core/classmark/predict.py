@@ -15,7 +15,7 @@ from classmark.artifacts.artifact import Artifact
 from classmark.errors import InputError
 from classmark.kinds.base import Columns, Scores
 from classmark.model import Model
-from classmark.replies import USUAL, ReviewRule
+from classmark.review import NO_TARGETS, Targets
 from classmark.sheets import Batch, Sheet, open_sheet, write_sheet
 from classmark.sheets.formats import format_of
 from classmark.system.cluster import LOCAL, Cluster
@@ -35,14 +35,15 @@ def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
 
 
 def coded_columns(
-    model: Model, texts: Sequence[str], rule: ReviewRule = USUAL, watch: Watch | None = None
+    model: Model, texts: Sequence[str], targets: Targets = NO_TARGETS, watch: Watch | None = None
 ) -> Columns:
     reading = model.read(texts)
     scores = reading.scores
     labels = model.label_set
     if watch:
         watch(scores, texts)
-    nodes, probabilities, review = model.replies.decide(scores, rule)
+    rule = model.rule(targets)
+    nodes, probabilities, _ = decisions = model.replies.decide(scores, rule)
 
     def if_known(values: Any) -> Any:
         return np.where(scores.known, np.asarray(values, object), np.array(None)).tolist()
@@ -53,7 +54,7 @@ def coded_columns(
         "predicted_label": if_known(ids[nodes]),
         "predicted_name": if_known(names[nodes]),
         "probability": if_known(probabilities),
-        "review": (~scores.known | review).tolist(),
+        "review": decisions.review.tolist(),
     }
     for depth in range(labels.depth if labels.depth > 1 else 0):
         columns[f"predicted_level_{depth + 1}"] = if_known(ids[labels.path_table[nodes, depth]])
@@ -62,7 +63,10 @@ def coded_columns(
         columns |= {
             f"share_{label}": if_known(rounded[:, at]) for at, label in enumerate(labels.ids)
         }
-    return {**reading.columns(columns), "model_version": [model.version] * len(texts)}
+    columns = {**reading.columns(columns), "model_version": [model.version] * len(texts)}
+    if model.task.gives_labels:
+        columns["review_reason"] = model.replies.reasons(decisions, rule)
+    return columns
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class FileScorer:
     """Writes a copy of a sheet, or of a folder of them, with predictions added."""
 
     artifact: Artifact
-    rule: ReviewRule = USUAL
+    targets: Targets = NO_TARGETS
     text_columns: Sequence[str] = ()
     cluster: Cluster = LOCAL
     watch: Watch | None = None  # Sees each batch and its scores, in the process that scores it.
@@ -98,13 +102,15 @@ class FileScorer:
         with self._open(files[0]) as sheet:
             columns = sheet.columns
             indices = text_indices(sheet, self.text_columns, self.artifact.manifest)
-        added = free_names(list(self.cluster.call(_code, self._shared, [""], self.rule)), columns)
+        added = free_names(
+            list(self.cluster.call(_code, self._shared, [""], self.targets)), columns
+        )
         waiting: deque[Batch] = deque()
 
         def calls() -> Iterator[tuple[Any, ...]]:
             for batch in self._batches(files, columns):
                 waiting.append(batch)
-                yield self._shared, read_texts(batch, indices), self.rule, self.watch
+                yield self._shared, read_texts(batch, indices), self.targets, self.watch
 
         with write_sheet(target, [*columns, *added], inputs) as writer:
             for coded in self.cluster.map(_code, calls()):
@@ -140,9 +146,9 @@ class _Portable:
 
 
 def _code(
-    portable: _Portable, texts: Sequence[str], rule: ReviewRule, watch: Watch | None = None
+    portable: _Portable, texts: Sequence[str], targets: Targets, watch: Watch | None = None
 ) -> Columns:
-    return coded_columns(portable.model, texts, rule, watch)
+    return coded_columns(portable.model, texts, targets, watch)
 
 
 def _tables_in(source: Path, target: Path) -> list[Path]:

@@ -11,20 +11,12 @@ from typing_extensions import TypedDict
 from classmark.kernels import replies
 from classmark.kernels.bundle import bundle
 from classmark.kernels.compiler import UncheckedCall
+from classmark.kernels.review import DECIDED, DOUBTFUL
+from classmark.kernels.tallies import CONFIDENCE, MILLION
 from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Attributions, Scores
 from classmark.labels import LabelSet
-
-
-class ReviewRule(NamedTuple):
-    """The probability below which an answer goes to review."""
-
-    threshold: float
-    depth: int = 0  # Above 0, the deepest level to answer at, and a doubtful answer may back off.
-    note: bytes = b""  # JSON to add to each prediction.
-
-
-USUAL = ReviewRule(0.7)
+from classmark.review import USUAL, ReviewRule, reasons
 
 
 class Choice(TypedDict):
@@ -104,7 +96,7 @@ class Explanation(TypedDict):
 
 
 class Prediction(TypedDict):
-    """A text with nothing to go on has no label, and a reason."""
+    """A text with nothing to go on has no label. `reason` says why a text is for review."""
 
     label: str | None
     name: str | None
@@ -124,13 +116,21 @@ class Prediction(TypedDict):
 class Decisions(NamedTuple):
     nodes: NDArray[np.int64]
     probabilities: NDArray[np.float64]
-    review: NDArray[np.bool_]
+    verdicts: NDArray[np.int64]  # See `classmark.kernels.review`.
+
+    @property
+    def review(self) -> NDArray[np.bool_]:
+        return np.asarray(self.verdicts != DECIDED)
 
 
 class Explained(NamedTuple):
     texts: Sequence[str]
     nodes: NDArray[np.int64]
     attributions: Attributions
+
+
+def _as_field(reason: str | None) -> bytes:
+    return b',"reason":' + orjson.dumps(reason) if reason else b""
 
 
 class Replies:
@@ -140,6 +140,8 @@ class Replies:
         pieces = [
             orjson.dumps(word) for label in labels.nodes for word in (label.label, label.name)
         ]
+        self._reasons = reasons(labels)
+        pieces += map(_as_field, self._reasons)
         starts = np.cumsum([0, *map(len, pieces)])
         joined = np.frombuffer(b"".join(pieces), np.uint8)
         longest = 2 * max(map(len, pieces))
@@ -153,13 +155,24 @@ class Replies:
         )
 
     def decide(self, scores: Scores, rule: ReviewRule = USUAL) -> Decisions:
-        return Decisions._make(self._decide.call(scores.probabilities, self._wording, rule[:2]))
+        return Decisions._make(self._decide.call(scores, self._wording, rule.packed))
+
+    def confidences(self, scores: Scores, depth: int = 0) -> NDArray[np.float64]:
+        """Returns the probability that each text's best answer, down to `depth`, is right."""
+        of_sets = scores.tallies[:, CONFIDENCE] / MILLION
+        return np.where(of_sets > 0, of_sets, self.decide(scores, ReviewRule(0, depth))[1])
+
+    def reasons(self, decisions: Decisions, rule: ReviewRule) -> list[str | None]:
+        words = np.array(self._reasons, object)
+        words[DOUBTFUL] = rule.reason
+        return list(words[decisions.verdicts].tolist())
 
     def write(
         self, scores: Scores, top_k: int, rule: ReviewRule, explained: Explained | None = None
     ) -> memoryview:
         """A JSON list of `Prediction`."""
-        count, limits, note = min(top_k, self._leaves), rule[:2], rule.note
+        count, limits = min(top_k, self._leaves), rule.packed
+        note = _as_field(rule.reason) if rule.reason else b""
         if explained is None:
             written = self._write.call(scores, self._wording, count, limits, note, None)
         else:

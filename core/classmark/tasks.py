@@ -19,7 +19,7 @@ class Task:
     kinds: Mapping[str, str] = field(default_factory=dict)  # Classes to use in place of `KINDS`'.
     answer_field: str = "label"  # Which of a feedback request's fields holds a whole answer.
     stored_as: type = str  # A label, a JSON list of labels, or a JSON object with labels as keys.
-    one_label: bool = False  # Teachers, hierarchies, promises, shares and reports need this.
+    one_label: bool = False  # Teachers, hierarchies, shares and a promise of recall need this.
     multi_label: bool = False  # An answer is a whole set of labels.
     gives_labels: bool = True  # False if the labels only name the parts of an answer.
     share_columns: bool = False  # `predict` adds a column for each label's probability.

@@ -18,8 +18,10 @@ def drift_of(arrays: Arrays) -> float:
 
 def sharpness(arrays: Arrays) -> float:
     """The change in log odds for a unit of score, for a typical text (see `kernels.tree`)."""
-    calibration = checked(arrays, "calibration", np.float32, None, 3).astype(np.float64)
-    return float(np.exp((calibration @ [1, 1 / 3, 1 / 3]).clip(-10, 10)).max(initial=1e-3))
+    calibration = checked(arrays, "calibration", np.float32, None, None)
+    typical = np.array([1, 1 / 3, 1 / 3, -0.2, 0])[: calibration.shape[1]]
+    powers = calibration[:, : len(typical)].astype(np.float64) @ typical
+    return float(np.exp(powers.clip(-10, 10)).max(initial=1e-3))
 
 
 def log_odds_moved(arrays: Arrays) -> float:

@@ -23,6 +23,7 @@ class DataSummary(BaseModel, frozen=True):
     labelled: int
     unlabelled: int
     pool: int = Field(0, description="The unlabelled texts used: all, or a sample.")
+    out_of_scope: int = Field(0, description="Examples of texts that fit no label.")
     blank_texts: int
     duplicates: int
     near_duplicates: int
@@ -57,6 +58,25 @@ class Delivered(BaseModel, frozen=True):
     )
 
 
+class Caught(BaseModel, frozen=True):
+    """What is found of a label by reading the rows that get it or are for review."""
+
+    recall: float
+    to_read: float = Field(description="Those rows, as a share of all.")
+
+
+class Reviewed(BaseModel, frozen=True):
+    """Counts of the rows that were sent to review."""
+
+    flagged: int
+    unfamiliar: int
+    errors: int
+    errors_flagged: int
+    out_of_scope: int = Field(description="Rows marked so, or with a label that the model lacks.")
+    out_of_scope_flagged: int
+    watched: dict[str, Caught] = Field(description="Labels that are rare or have a target recall.")
+
+
 class Evaluation(BaseModel, frozen=True):
     """A classifier's scores. A row counts as right when the predicted path holds its label."""
 
@@ -71,6 +91,7 @@ class Evaluation(BaseModel, frozen=True):
     kl_of_mean: float | None = Field(None, description="Of always giving the rows' mean shares.")
     ece: float
     promise: Delivered | None = None
+    review: Reviewed | None = None
     no_label: int
     levels: list[LevelScores]
     per_label: dict[str, LabelScores]

@@ -128,9 +128,13 @@ def predict(
     *,
     top_k: int = 3,
     target_precision: float | None = None,
+    target_recall: Mapping[str, float] | None = None,
 ) -> Call[Predictions]:
     """Labels any number of texts."""
-    return _score(options, "/predict", model, texts, top_k=top_k, target_precision=target_precision)
+    targets: dict[str, object] = {"target_precision": target_precision}
+    if target_recall:
+        targets["target_recall"] = {_as_label(label): x for label, x in target_recall.items()}
+    return _score(options, "/predict", model, texts, top_k=top_k, **targets)
 
 
 def explain(
@@ -197,7 +201,8 @@ def _score(
         reply = yield from _post(options, path, len(found), model=model, texts=batch, **fields)
         model = f"{reply['model']}@{reply['version']}"  # A promotion may come between batches.
         found += reply["predictions"]
-    return Predictions(reply["model"], reply["version"], found, reply.get("promise"))
+    promises = reply.get("promise"), reply.get("recall_promises")
+    return Predictions(reply["model"], reply["version"], found, *promises)
 
 
 def _post(options: Options, path: str, done: int, **fields: object) -> Call[Any]:

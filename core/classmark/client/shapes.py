@@ -38,6 +38,7 @@ class Estimate(TypedDict):
     reason: str | None
     texts: int
     blank: int
+    unfamiliar: int
     no_label: int
     labelled_in_training: int
     unmeasured: list[str]
@@ -61,6 +62,7 @@ class Predictions(Tabular):
     version: str
     predictions: PredictionList
     promise: dict[str, Any] | None = None
+    recall_promises: dict[str, dict[str, Any]] | None = None
 
     def to_records(self) -> list[dict[str, Any]]:
         return self.predictions.to_records()

@@ -7,6 +7,8 @@ and its dictionary categories; an unknown word's are looked up one by one. Each 
 dictionary's phrase is one more term, with f = 1.
 
 From featuriser 2, an unknown word is first replaced by a known one that differs only in accents.
+
+The same rows tell how familiar the text is: see `tallies`.
 """
 
 from typing import Any, NamedTuple
@@ -16,6 +18,16 @@ import numpy as np
 from classmark.kernels.compiler import kernel, rare_step, step
 from classmark.kernels.lanes import add_rows, prefetch
 from classmark.kernels.lexicon import PHRASES, SINGLES, match
+from classmark.kernels.tallies import (
+    COLUMNS,
+    EVIDENCE,
+    MILLION,
+    SCOPE,
+    SEEN,
+    TAUGHT,
+    UNKNOWN,
+    WORDS,
+)
 from classmark.kernels.text.accents import find_alike, is_accented, list_by_stem
 from classmark.kernels.text.terms import (
     count_terms,
@@ -33,13 +45,11 @@ from classmark.kernels.text.tokens import (
     read_tokens,
     workspace,
 )
-from classmark.kernels.tree import to_probabilities
+from classmark.kernels.tree import END, to_probabilities
 
 # The columns of Table.factors.
-SCALE, NORM = range(2)
-# The columns of a batch's tallies: a text's words, those that training did not see, and those that
-# give evidence: the known, the nearly known, and those with a word vector.
-WORDS, UNKNOWN, EVIDENCE = range(3)
+SCALE, NORM, SCOPE_WEIGHT = range(3)
+FACTORS = 3
 
 
 class Table(NamedTuple):
@@ -53,6 +63,9 @@ class Table(NamedTuple):
     listed: int  # The kinds of dictionary entry that have rows: SINGLES, PHRASES, both or none.
     untrained: int  # This many rows, the first, are of words that are known by their vector alone.
     featuriser: int
+    scope_bias: float
+    seen: Any  # For each row, a bit for each top-level label whose texts had it. It may be empty.
+    taught: Any  # A bit for each `fingerprint` of a text that a teacher labelled. It may be empty.
 
 
 @kernel
@@ -94,7 +107,7 @@ def look_up(keys: Any, count: int, table: Table, rows: Any, later: Any) -> None:
         rows[at] = table.places[keys[at] & mask]
     for at in range(count):
         row = np.int64(max(rows[at], 0))
-        prefetch(table.factors, 2 * row)
+        prefetch(table.factors, FACTORS * row)
         prefetch(table.weights, width * row)
         later[np.uint64(left)] = at  # Kept for the last pass only if the key collides.
         left += (rows[at] >= 0) & (table.keys[np.uint64(row)] != keys[at])
@@ -146,18 +159,23 @@ def _is_near_known(grams: int, work: Workspace) -> bool:
 
 
 @step
-def _add_rows(count: int, rows: Any, scales: Any, table: Table, sums: Any) -> float:
-    """Adds the rows that exist, each times its frequency in `scales`. Returns their norms' sum."""
-    found, norm = 0, np.float32(0)
+def _add_rows(count: int, rows: Any, scales: Any, table: Table, sums: Any) -> tuple[float, int]:
+    """Adds the rows that exist, each times its frequency in `scales`, and moves them to the front.
+
+    Returns their norms' sum and their number. The last of `sums` takes their scope weights.
+    """
+    found, norm, scope = 0, np.float32(0), np.float32(0)
     for at in range(count):
         row = rows[at]
         rows[np.uint64(found)], scales[np.uint64(found)] = row, scales[at]
         found += row >= 0
     for at in range(found):
         norm += scales[at] * scales[at] * table.factors[np.uint64(rows[at]), NORM]
+        scope += scales[at] * table.factors[np.uint64(rows[at]), SCOPE_WEIGHT]
         scales[at] *= table.factors[np.uint64(rows[at]), SCALE]
     add_rows(sums, table.weights, rows[:found], scales[:found])
-    return float(norm)
+    sums[len(sums) - 1] += scope
+    return float(norm), found
 
 
 @step
@@ -170,8 +188,9 @@ def entry_row(slot: int, work: Workspace, table: Table) -> int:
 @step
 def _add_entry(row: int, frequency: float, work: Workspace, table: Table, sums: Any) -> float:
     """Adds an entry's row. Returns its norm, which is 0 if training saw none of its categories."""
-    work.gram_rows[0], work.scales[0] = row, frequency
-    return _add_rows(1, work.gram_rows, work.scales, table, sums)
+    scales = work.scales[len(work.scales) - 1 :]  # The others may hold the terms' scales.
+    work.gram_rows[0], scales[0] = row, frequency
+    return _add_rows(1, work.gram_rows, scales, table, sums)[0]
 
 
 @step
@@ -187,8 +206,8 @@ def _add_phrases(tokens: int, work: Workspace, table: Table, sums: Any) -> tuple
 
 
 @step
-def _add_text(tokens: int, work: Workspace, table: Table, sums: Any) -> Any:
-    """Adds up a text's rows, and returns the sum of their norms, then its tally."""
+def _add_text(tokens: int, work: Workspace, table: Table, sums: Any, tally: Any) -> Any:
+    """Adds up a text's rows and counts its words. Returns its norm, and how many terms had rows."""
     distinct = find_terms(tokens, work, table)
     norm = 0.0
     words = unknown = near = untrained = 0
@@ -207,14 +226,56 @@ def _add_text(tokens: int, work: Workspace, table: Table, sums: Any) -> Any:
                 unknown += count
                 near += count * _is_near_known(grams, work)
             work.scales[:grams] = frequency_weight(count)
-            norm += _add_rows(grams, work.gram_rows, work.scales, table, sums)
+            norm += _add_rows(grams, work.gram_rows, work.scales, table, sums)[0]
     for term in range(distinct):
         work.scales[term] = frequency_weight(work.counts[term])
-    norm += _add_rows(distinct, work.rows, work.scales, table, sums)
+    of_terms, found = _add_rows(distinct, work.rows, work.scales, table, sums)
+    norm += of_terms
     if table.listed & PHRASES:
         more, phrases = _add_phrases(tokens, work, table, sums)
         norm, near = norm + more, min(unknown, near + phrases)
-    return norm, words, unknown + untrained, words - unknown + near
+    tally[WORDS], tally[UNKNOWN] = words, unknown + untrained
+    tally[EVIDENCE] = words - unknown + near
+    return norm, found
+
+
+@step
+def _seen_norm(found: int, label: int, work: Workspace, table: Table) -> float:
+    """The part of a text's norm that comes from terms which the label's training texts had."""
+    norm, byte, bit = np.float32(0), np.uint64(label >> 3), label & 7
+    for at in range(found):
+        row = np.uint64(work.rows[at])
+        frequency = work.scales[at] / table.factors[row, SCALE]
+        seen = np.float32(table.seen[row, byte] >> bit & 1)
+        norm += seen * frequency * frequency * table.factors[row, NORM]
+    return float(norm)
+
+
+@step
+def _was_taught(found: int, work: Workspace, table: Table) -> bool:
+    """Looks up the text's fingerprint: the sum of the keys of its terms that training knows."""
+    fingerprint = np.uint64(0)
+    for row in work.rows[:found]:
+        if row >= table.untrained:
+            fingerprint += table.keys[np.uint64(row)]
+    place = np.int64(fingerprint % np.uint64(8 * len(table.taught)))
+    return bool(table.taught[place >> 3] >> (place & 7) & 1)
+
+
+@step
+def _tally_familiarity(
+    top: Any, norm: float, found: int, work: Workspace, table: Table, tally: Any
+) -> None:
+    """Fills in SEEN and TAUGHT. `top` has the scores of the top-level labels."""
+    share = tally[EVIDENCE] / max(1, tally[WORDS])
+    if len(table.seen) and norm > 0:
+        best, most = 0, top[0]
+        for label in range(1, len(top)):
+            best = label if top[label] > most else best
+            most = max(most, top[label])
+        share *= _seen_norm(found, best, work, table) / norm
+    tally[SEEN] = MILLION * min(share, 1.0)
+    tally[TAUGHT] = len(table.taught) > 0 and _was_taught(found, work, table)
 
 
 @kernel
@@ -224,19 +285,21 @@ def score(
     """Fills in each text's scores or probabilities, and its tally unless `tallies` is empty."""
     (table, tree), lengths = model.contents, np.frombuffer(sizes, np.int64)
     work = workspace(data, lengths, table.featuriser)
-    sums = np.empty(table.weights.shape[1], np.float32)
+    sums = np.empty(table.weights.shape[1] + 1, np.float32)
     at = 0
     for text, length in enumerate(lengths):
         tokens, at = read_tokens(data, at, length, work)
+        row = scores[text]
+        tally = tallies[text] if len(tallies) else work.tally
         for lane in range(len(sums)):
             sums[lane] = 0
-        norm, words, unknown, evidence = _add_text(tokens, work, table, sums)
+        for column in range(COLUMNS):
+            tally[column] = 0
+        norm, found = _add_text(tokens, work, table, sums, tally)
         scale = np.float32(1 / np.sqrt(norm) if norm > 0 else 0)
-        row = scores[text]
         for node in range(len(row)):
             row[node] = table.bias[node] + scale * sums[node]
+        tally[SCOPE] = MILLION * min(max(table.scope_bias + scale * sums[-1], -1e3), 1e3)
+        _tally_familiarity(row[: tree.groups[0, END]], norm, found, work, table, tally)
         if calibrated:
-            to_probabilities(row, evidence > 0, tree)
-        if len(tallies):
-            tallies[text, WORDS], tallies[text, UNKNOWN] = words, unknown
-            tallies[text, EVIDENCE] = evidence
+            to_probabilities(row, tally, tree)

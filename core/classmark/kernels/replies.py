@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classmark.kernels.compiler import kernel, step
-from classmark.kernels.linear import EVIDENCE, WORDS
+from classmark.kernels.review import DECIDED, DOUBTFUL, judge, millionths
+from classmark.kernels.tallies import EVIDENCE, MILLION, WORDS
 from classmark.kernels.writing import literal, put, put_decimal, put_escaped, put_whole
 
 # The two JSON strings that `Wording.pieces` holds for each node.
 ID, NAME = range(2)
-_SHARE, _WEIGHT = 10**6, 10**9
+_WEIGHT = 10**9
 
 _LABEL, _NAME, _PROBABILITY = map(literal, ('{"label":', ',"name":', ',"probability":'))
 _REVIEW, _NO_REVIEW = literal(',"review":true,"top":['), literal(',"review":false,"top":[')
@@ -34,9 +35,9 @@ class Wording(NamedTuple):
     paths: Any
     siblings: Any  # For each node, the start and end of its range of siblings.
     nodes: Any  # 0, 1, 2 and so on.
-    pieces: Any  # Each node's id and name as JSON strings, end to end.
+    pieces: Any  # Each node's id and name as JSON strings, then each verdict's reason, end to end.
     starts: Any
-    longest: int  # The most bytes that a node's pieces take.
+    longest: int  # Twice the most bytes that a piece takes.
 
 
 @step
@@ -53,37 +54,17 @@ def _rank(row: Any, leaves: Any, top: Any) -> None:
             least = row[top[min(seen, len(top) - 1)]]
 
 
-@step
-def _units(probability: Any) -> int:
-    return min(_SHARE, int(np.rint(np.float64(probability) * _SHARE)))
-
-
-@step
-def _decide(row: Any, best: int, rule: Any, wording: Wording) -> tuple[int, bool]:
-    """Returns the node to answer with, and whether a person should review it.
-
-    A rule with a depth backs off to the deepest ancestor, within it, that reaches the threshold.
-    """
-    threshold, depth = rule
-    if not depth:
-        return best, _units(row[best]) / _SHARE < threshold
-    for level in range(depth - 1, -1, -1):
-        node = wording.paths[best, level]
-        if node >= 0 and _units(row[node]) / _SHARE >= threshold:
-            return node, False
-    return best, True
-
-
 @kernel
-def decide(probabilities: Any, bundle: Any, rule: Any) -> Any:
-    """Returns each text's node, probability and review flag, exactly as `write` reports them."""
-    count, top = len(probabilities), np.empty(1, np.int64)
-    nodes, shares, review = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
+def decide(scores: Any, bundle: Any, packed: bytes) -> Any:
+    """Returns each text's node, probability and verdict, exactly as `write` reports them."""
+    (probabilities, tallies), wording = scores, bundle.contents
+    count, top, rule = len(tallies), np.empty(1, np.int64), np.frombuffer(packed, np.float64)
+    nodes, shares, verdicts = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
     for text, row in enumerate(probabilities):
-        _rank(row, bundle.contents.leaves, top)
-        nodes[text], review[text] = _decide(row, top[0], rule, bundle.contents)
-        shares[text] = _units(row[nodes[text]]) / _SHARE
-    return nodes, shares, review
+        _rank(row, wording.leaves, top)
+        nodes[text], verdicts[text] = judge(row, tallies[text], top[0], wording.paths, rule)
+        shares[text] = millionths(row[nodes[text]]) / MILLION
+    return nodes, shares, verdicts
 
 
 @step
@@ -97,7 +78,7 @@ def _put_label(out: Any, at: int, node: int, row: Any, named: bool, wording: Wor
     at = _put_piece(out, put(out, at, _LABEL), node, ID, wording)
     if named:
         at = _put_piece(out, put(out, at, _NAME), node, NAME, wording)
-    return put_decimal(out, put(out, at, _PROBABILITY), _units(row[node]), _SHARE, 6)
+    return put_decimal(out, put(out, at, _PROBABILITY), millionths(row[node]), MILLION, 6)
 
 
 @step
@@ -109,20 +90,26 @@ def _put_list(out: Any, at: int, nodes: Any, row: Any, named: bool, wording: Wor
 
 
 @step
-def _put_prediction(out: Any, at: int, row: Any, top: Any, rule: Any, wording: Wording) -> int:
+def _put_prediction(
+    out: Any, at: int, row: Any, tally: Any, top: Any, rule: Any, wording: Wording
+) -> tuple[int, int]:
+    """Returns where the prediction ends, and its verdict."""
     _rank(row, wording.leaves, top)
-    node, review = _decide(row, top[0], rule, wording)
+    node, verdict = judge(row, tally, top[0], wording.paths, rule)
     listed = len(top)
     if node != top[0]:  # The answer backed off, so list its siblings instead of the leaves.
         siblings = wording.nodes[wording.siblings[node, 0] : wording.siblings[node, 1]]
         listed = min(listed, len(siblings))
         _rank(row, siblings, top[:listed])
     at = _put_label(out, at, node, row, True, wording)
-    at = put(out, at, _REVIEW) if review else put(out, at, _NO_REVIEW)
+    at = put(out, at, _REVIEW) if verdict != DECIDED else put(out, at, _NO_REVIEW)
     at = _put_list(out, at, top[:listed], row, False, wording)
     if wording.paths.shape[1] > 1:
         at = _put_list(out, put(out, at, _PATH), wording.paths[node], row, True, wording)
-    return at
+    reason = 2 * len(wording.nodes) + verdict
+    return put(
+        out, at, wording.pieces[wording.starts[reason] : wording.starts[reason + 1]]
+    ), verdict
 
 
 @step
@@ -170,13 +157,14 @@ def _put_explanation(out: Any, at: int, text: int, found: Any, data: Any, offset
 
 
 @kernel
-def write(scores: Any, bundle: Any, count: int, rule: Any, note: bytes, explained: Any) -> Any:
-    """Writes a batch's replies as a JSON array, adding the JSON `note` to each that has a label.
+def write(scores: Any, bundle: Any, count: int, packed: bytes, note: bytes, explained: Any) -> Any:
+    """Writes a batch's replies as a JSON array, adding the JSON `note` to each that is DOUBTFUL.
 
     `explained` is None, or the packed texts, the nodes explained and their attributions.
     """
     (probabilities, tallies), wording = scores, bundle.contents
-    room = len(tallies) * (300 + (count + 2 + wording.paths.shape[1]) * (wording.longest + 60))
+    rule = np.frombuffer(packed, np.float64)
+    room = len(tallies) * (300 + (count + 3 + wording.paths.shape[1]) * (wording.longest + 60))
     room += len(tallies) * len(note)
     if explained is not None:
         data, sizes, nodes, found = explained
@@ -189,7 +177,9 @@ def write(scores: Any, bundle: Any, count: int, rule: Any, note: bytes, explaine
     for text, row in enumerate(probabilities):
         known = tallies[text, EVIDENCE] > 0
         if known:
-            at = put(out, _put_prediction(out, at, row, top, rule, wording), note)
+            at, verdict = _put_prediction(out, at, row, tallies[text], top, rule, wording)
+            if verdict == DOUBTFUL:
+                at = put(out, at, note)
         else:
             at = _put_no_label(out, at, tallies[text, WORDS], wording)
         if explained is not None:

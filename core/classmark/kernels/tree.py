@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classmark.kernels.compiler import kernel, step
+from classmark.kernels.tallies import EVIDENCE, MILLION, SEEN, TAUGHT
 
 # The columns of Tree.groups.
 PARENT, FIRST, END, DEPTH = range(4)
+CALIBRATION_TERMS = 5
 
 
 class Tree(NamedTuple):
     groups: Any  # Each run of siblings, parents before their children.
     leaves: Any
-    calibration: Any  # Three numbers for each depth.
+    calibration: Any  # For each depth, the five numbers of `_softmax`.
 
 
 @step
@@ -27,17 +29,20 @@ def _exp(x: Any) -> Any:
 
 
 @step
-def _softmax(row: Any, share: float, calibration: Any) -> None:
+def _softmax(row: Any, share: float, calibration: Any, tally: Any) -> None:
     """Divides the probability `share` among siblings by a calibrated softmax, in place.
 
-    The sharpness is exp(a + b s(best score) + c s(lead over the second)), s(x) = x / (1 + |x|). It
-    is the same for all the siblings, so calibration never changes their order.
+    With s(x) = x / (1 + |x|), the log of the sharpness is
+        a + b s(best score) + c s(lead over the second) + d (SEEN - 1) + e TAUGHT.
+    It is the same for all the siblings, so calibration never changes their order.
     """
     top = second = np.float32(-1e30)
     for node in range(len(row)):
         second, top = max(second, min(row[node], top)), max(top, row[node])
     height, lead = top / (1 + abs(top)), (top - second) / (1 + top - second)
-    sharpness = np.float32(np.exp(calibration[0] + calibration[1] * height + calibration[2] * lead))
+    power = calibration[0] + calibration[1] * height + calibration[2] * lead
+    power += calibration[3] * (tally[SEEN] / MILLION - 1) + calibration[4] * tally[TAUGHT]
+    sharpness = np.float32(np.exp(power))
     for node in range(len(row)):
         row[node] = _exp(sharpness * (row[node] - top))
     scale = np.float32(share / row.sum())
@@ -73,10 +78,10 @@ def _sum_parents(row: Any, groups: Any) -> None:
 
 
 @step
-def to_probabilities(row: Any, known: bool, tree: Tree) -> None:
+def to_probabilities(row: Any, tally: Any, tree: Tree) -> None:
     """Turns a text's scores into probabilities in place. With no known word, all leaves tie."""
     groups, chosen = tree.groups, -1
-    if not known:
+    if not tally[EVIDENCE]:
         row[:] = 1 / len(tree.leaves)
     else:
         for group in range(len(groups)):
@@ -85,7 +90,8 @@ def to_probabilities(row: Any, known: bool, tree: Tree) -> None:
                 chosen = first
                 for node in range(first, end):
                     chosen = node if row[node] > row[chosen] else chosen
-            _softmax(row[first:end], 1.0 if parent < 0 else row[parent], tree.calibration[depth])
+            share = 1.0 if parent < 0 else row[parent]
+            _softmax(row[first:end], share, tree.calibration[depth], tally)
         if len(groups) > 1:
             _put_first(row, chosen, tree.leaves)
     _sum_parents(row, groups)
@@ -108,8 +114,8 @@ def least_leads(scores: Any, tree: Tree) -> Any:
 
 
 @kernel
-def calibrate(scores: Any, known: Any, tree: Tree) -> Any:
+def calibrate(scores: Any, tallies: Any, tree: Tree) -> Any:
     probabilities = scores.astype(np.float32)
     for text in range(len(scores)):
-        to_probabilities(probabilities[text], known[text], tree)
+        to_probabilities(probabilities[text], tallies[text], tree)
     return probabilities

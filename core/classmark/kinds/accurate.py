@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Arrays, Artifact, checked
 from classmark.encoder import Encoder, open_encoder
 from classmark.errors import ArtifactError, ClassmarkError
-from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
+from classmark.kernels.tallies import EVIDENCE, UNKNOWN, WORDS
 from classmark.kernels.tree import calibrate, least_leads
 from classmark.kinds.base import Attributions, Reading, Scores
 from classmark.kinds.linear import Linear
@@ -83,7 +83,7 @@ class _Cascade(Reading):
             unknown = (tallies[:, EVIDENCE] == 0) & (tallies[:, WORDS] > 0)
             for row in np.flatnonzero(unknown).tolist():
                 tallies[row, EVIDENCE] = kind.encoder.whole_words(texts[row])
-        self.scores = Scores(calibrate(margins, tallies[:, EVIDENCE] > 0, kind.full.tree), tallies)
+        self.scores = Scores(calibrate(margins, tallies, kind.full.tree), tallies)
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         kind, doubted = self._kind, self._doubted

@@ -1,7 +1,7 @@
 """The interface of every model kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import eq
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, Artifact, checked
-from classmark.kernels.tree import Tree
+from classmark.kernels.tallies import EVIDENCE
+from classmark.kernels.tree import CALIBRATION_TERMS, Tree
 from classmark.labels import LabelSet
 
 if TYPE_CHECKING:
@@ -23,12 +24,12 @@ class Scores(NamedTuple):
     """A batch's scores. Kernels read them unchecked, so keep to these types, in C order."""
 
     probabilities: NDArray[np.float32]  # texts x nodes
-    tallies: NDArray[np.int32]  # texts x (words, unknown words, words to go on)
+    tallies: NDArray[np.int32]  # texts x the columns of `classmark.kernels.tallies`
 
     @property
     def known(self) -> NDArray[np.bool_]:
         """Whether the model knows any word of each text."""
-        return self.tallies[:, 2] > 0
+        return self.tallies[:, EVIDENCE] > 0
 
     def ranked(self, chosen: NDArray[np.bool_]) -> list[list[int]]:
         """Returns each text's `chosen` nodes, most probable first."""
@@ -38,6 +39,10 @@ class Scores(NamedTuple):
         for text, node in zip(texts[order].tolist(), nodes[order].tolist(), strict=True):
             found[text].append(node)
         return found
+
+    @classmethod
+    def joined(cls, parts: Iterable["Scores"]) -> "Scores":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: NDArray[np.int64]) -> "Scores":
         return Scores(self.probabilities[rows], self.tallies[rows])
@@ -152,5 +157,13 @@ def lead(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
 
 def tree_of(arrays: Arrays, labels: LabelSet) -> Tree:
     """Returns the label tree and calibration that turn margins into probabilities."""
-    calibration = checked(arrays, "calibration", np.float32, labels.depth, 3)
+    calibration = widened(arrays, "calibration", labels.depth, 3, CALIBRATION_TERMS)
     return Tree(labels.groups, labels.leaves, calibration)
+
+
+def widened(arrays: Arrays, name: str, rows: int, fewest: int, columns: int) -> NDArray[np.float32]:
+    """Returns a checked matrix. One that has only its `fewest` columns gets zeros for the rest."""
+    if name in arrays and arrays[name].shape[1:] == (fewest,):
+        narrow = checked(arrays, name, np.float32, rows, fewest)
+        arrays = {name: np.pad(narrow, [(0, 0), (0, columns - fewest)])}
+    return checked(arrays, name, np.float32, rows, columns)

@@ -61,7 +61,7 @@ class _Pass(Reading):
         self._outputs = model.activate(self._inputs + model.layer_bias).astype(np.float64)
         margins = (direct + np.matvec(model.head, self._outputs)).astype(np.float32)
         self.margins = Scores(margins, tallies)
-        self.scores = Scores(calibrate(margins, self.margins.known, model.tree), tallies)
+        self.scores = Scores(calibrate(margins, self.margins.tallies, model.tree), tallies)
 
     def attribute(self, nodes: NDArray[np.int64], most: int) -> Attributions:
         model = self._model

@@ -24,6 +24,7 @@ from classmark.kernels.lexicon import (
     search,
 )
 from classmark.kernels.linear import index_keys
+from classmark.kernels.tallies import tallies_of
 from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.reader import Reader, strongest
@@ -71,7 +72,7 @@ class _Matches(Reading):
         probabilities[:, 1 - kind.node] = 1 - probabilities[:, kind.node]
         probabilities[words == 0] = 0.5
         unlisted = words - np.bincount(found[:, TEXT], found[:, WORDS], len(words))
-        tallies = np.column_stack((words, unlisted, words)).astype(np.int32)
+        tallies = tallies_of(words, unlisted, words)
         self.scores = Scores(probabilities, tallies)
 
     def _shares(self) -> NDArray[np.float64]:

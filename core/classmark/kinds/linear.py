@@ -13,13 +13,15 @@ from classmark.kernels.bundle import bundle
 from classmark.kernels.compiler import UncheckedCall
 from classmark.kernels.lanes import padded
 from classmark.kernels.lexicon import PHRASES, SINGLES
+from classmark.kernels.tallies import COLUMNS
 from classmark.kernels.text.characters import pack
-from classmark.kinds.base import Attributions, Kind, Scores, tree_of
+from classmark.kinds.base import Attributions, Kind, Scores, tree_of, widened
 from classmark.labels import Label, LabelSet
 
-UNTRAINED = "untrained_rows"
+# The arrays that a table may lack. See `linear.Table`.
+UNTRAINED, SCOPE_BIAS, SEEN_BITS, TAUGHT_BITS = "untrained_rows", "scope_bias", "seen", "taught"
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
-_NO_TALLIES = np.empty((0, 3), _INT)
+_NO_TALLIES = np.empty((0, COLUMNS), _INT)
 
 
 def untrained_rows(arrays: Arrays) -> int:
@@ -27,7 +29,14 @@ def untrained_rows(arrays: Arrays) -> int:
     return int(checked(arrays, UNTRAINED, np.int64, 1)[0]) if UNTRAINED in arrays else 0
 
 
-def _table(arrays: Arrays, width: int) -> linear.Table:
+def table_of(arrays: Arrays, labels: LabelSet) -> linear.Table:
+    width, top_bytes = len(labels), -(-int(labels.groups[0, 2]) // 8)
+    absent: Arrays = {
+        SCOPE_BIAS: np.zeros(1, _FLOAT),
+        SEEN_BITS: np.empty((0, top_bytes), np.uint8),
+        TAUGHT_BITS: np.empty(0, np.uint8),
+    }
+    optional = {**absent, **arrays}
     keys = checked(arrays, "keys", np.uint64, None)
     if not len(keys):
         raise ArtifactError("keys.npy is damaged: it is empty.")
@@ -35,19 +44,22 @@ def _table(arrays: Arrays, width: int) -> linear.Table:
     return linear.Table(
         linear.index_keys(keys),
         keys,
-        checked(arrays, "factors", np.float32, len(keys), 2),
+        widened(arrays, "factors", len(keys), 2, linear.FACTORS),
         checked(arrays, "weights", np.float32 if fine else np.int8, len(keys), padded(width)),
         checked(arrays, "bias", np.float32, width),
         # Keys this small belong to no feature. They mark which lexicon searches to run.
         sum(mode for mode in (SINGLES, PHRASES) if mode in keys),
         untrained_rows(arrays),
         featuriser_of(arrays),
+        float(checked(optional, SCOPE_BIAS, np.float32, 1)[0]),
+        checked(optional, SEEN_BITS, np.uint8, len(keys) * (SEEN_BITS in arrays), top_bytes),
+        checked(optional, TAUGHT_BITS, np.uint8, None),
     )
 
 
 class Linear(Kind):
     def __init__(self, arrays: Arrays, labels: LabelSet) -> None:
-        self.table = _table(arrays, len(labels))
+        self.table = table_of(arrays, labels)
         self._paths = labels.path_table
         self._width = len(labels)
         self.tree = tree_of(arrays, labels)
@@ -64,7 +76,7 @@ class Linear(Kind):
     def score(self, texts: Sequence[str], calibrated: bool = True) -> Scores:
         data, sizes = pack(texts)
         found = np.empty((len(texts), self._width), _FLOAT)
-        tallies = np.empty((len(texts), 3), _INT)
+        tallies = np.empty((len(texts), COLUMNS), _INT)
         self._score.call(data, sizes, self._model, calibrated, found, tallies)
         return Scores(found, tallies)
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked
+from classmark.kernels.tallies import CONFIDENCE, MILLION
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.linear import Linear
 from classmark.kinds.reader import Reader
 from classmark.label_sets import encode
 from classmark.labels import LabelSet
-from classmark.replies import USUAL
 
 
 class SigmoidCalibration:
@@ -26,8 +26,12 @@ class SigmoidCalibration:
         self._never_empty = checked(arrays, "never_empty", np.bool_, 1).item()
 
     def calibrated(self, margins: Scores) -> Scores:
+        """The set's confidence is the probability that each label is rightly in it or out."""
         logits = self._slopes * margins.probabilities + self._intercepts
-        return Scores(0.5 + 0.5 * np.tanh(0.5 * logits), margins.tallies)
+        scores = Scores(0.5 + 0.5 * np.tanh(0.5 * logits), margins.tallies.copy())
+        right = np.where(self.chosen(scores), scores.probabilities, 1 - scores.probabilities)
+        scores.tallies[:, CONFIDENCE] = np.rint(MILLION * right.prod(axis=1)).clip(1)
+        return scores
 
     def chosen(self, scores: Scores) -> NDArray[np.bool_]:
         """Texts x labels. If every training text had a label, so does every text."""
@@ -72,19 +76,12 @@ class _Sets(Reading):
     def _labels(self) -> list[list[str]]:
         return [[self.kind.ids[node] for node in own] for own in self.scores.ranked(self._chosen)]
 
-    def _doubts(self) -> list[bool]:
-        """A text is for review if its set is in doubt."""
-        chosen, probabilities = self._chosen, self.scores.probabilities
-        sure = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1) >= USUAL.threshold
-        return list((~(sure & self.scores.known)).tolist())
-
     def extras(self) -> Additions:
-        pairs = zip(self._labels(), self._doubts(), strict=True)
-        return [{"labels": labels, "review": doubt} for labels, doubt in pairs]
+        return [{"labels": labels} for labels in self._labels()]
 
     def columns(self, usual: Columns) -> Columns:
         joined = list(map(";".join, self._labels()))
-        return {**usual, "review": self._doubts(), "predicted_labels": joined}
+        return {**usual, "predicted_labels": joined}
 
     def answers(self) -> list[str]:
         return list(map(encode, self._labels()))

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.kernels.compiler import kernel
-from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS, index_keys, rows_of
+from classmark.kernels.linear import index_keys, rows_of
+from classmark.kernels.tallies import EVIDENCE, UNKNOWN, WORDS, tallies_of
 from classmark.kernels.text.characters import pack
 from classmark.kernels.text.tokens import (
     CONTENT,
@@ -57,7 +58,7 @@ class Tokens(NamedTuple):
 
     def tallies(self, found: NDArray[np.bool_]) -> NDArray[np.int32]:
         """As `Scores` has them, given which tokens the model knows."""
-        return np.asarray(_tally(self.starts, self.content, found))
+        return tallies_of(*_tally(self.starts, self.content, found).T)
 
 
 class Index:

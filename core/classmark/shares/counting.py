@@ -1,6 +1,7 @@
 """Counts texts a batch at a time, in fixed memory, and turns the count into shares."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -9,16 +10,23 @@ from pydantic import BaseModel, Field
 from classmark.artifacts.artifact import Arrays
 from classmark.artifacts.drift import log_odds_moved
 from classmark.errors import InputError
+from classmark.kernels.review import UNFAMILIAR
+from classmark.kernels.tallies import WORDS
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
+from classmark.replies import Replies
+from classmark.review import Limits
 from classmark.shares.moments import MAX_LABELS, Floats, nodes_at, stored, votes
 from classmark.shares.solver import adjust
 
 Method = Literal["adjusted", "count", "hopkins-king"]
-Limits = tuple[Floats, Floats, Floats]
+Ends = tuple[Floats, Floats, Floats]
 
 _BUCKETS = 128
+# About 2% of ordinary texts are unfamiliar. Past both of these, a set is of another kind.
+_FOREIGN_SHARE, _FOREIGN_TEXTS = 0.1, 5
+_replies_for = lru_cache(4)(Replies)  # Each group of a sheet has a count of its own.
 
 
 class Share(BaseModel, frozen=True):
@@ -35,6 +43,7 @@ class Estimate(BaseModel, frozen=True):
     texts: int
     blank: int = Field(description="Texts without a word. They are no part of the shares.")
     no_label: int = Field(description="Texts with nothing known. They widen the intervals.")
+    unfamiliar: int = Field(0, description="Texts unlike those that the model learnt from.")
     labelled_in_training: int = Field(0, description="Texts counted as people labelled them.")
     unmeasured: list[str] = Field(description="Labels whose errors no row has measured.")
     proportions: dict[str, Share]
@@ -49,7 +58,8 @@ class Count:
         self.nodes = nodes_at(labels, level)
         self._arrays = arrays
         self.moments = stored(arrays, level, len(self.nodes))
-        self.texts = self.blank = 0
+        self._limits, self._replies = Limits(arrays, labels).rule(), _replies_for(labels)
+        self.texts = self.blank = self.unfamiliar = 0
         self.votes, self.winners = np.zeros(len(self.nodes)), np.zeros(len(self.nodes), np.int64)
         self._sketch = np.zeros((len(self.nodes), _BUCKETS), np.int32)
 
@@ -68,7 +78,9 @@ class Count:
 
     def add(self, scores: Scores, texts: Sequence[str]) -> None:
         self.texts += len(texts)
-        self.blank += int(((scores.tallies[:, 0] == 0) & ~scores.known).sum())
+        self.blank += int(((scores.tallies[:, WORDS] == 0) & ~scores.known).sum())
+        verdicts = self._replies.decide(scores, self._limits).verdicts
+        self.unfamiliar += int((verdicts == UNFAMILIAR).sum())
         probabilities = scores.probabilities[scores.known].take(self.nodes, axis=1)
         winners = probabilities.argmax(axis=1)
         if self.moments:
@@ -94,6 +106,12 @@ class Count:
         """Corrected shares, or else plain counts and the reason."""
         if len(self.nodes) > MAX_LABELS:
             return self.plain(f"These are plain counts: corrections stop at {MAX_LABELS} labels.")
+        if self.unfamiliar > max(_FOREIGN_TEXTS, _FOREIGN_SHARE * self.labelled):
+            return self.plain(
+                f"These are plain counts, and may be far off: {self.unfamiliar:,} of the texts are "
+                "unlike those on which this version's errors were measured. "
+                "Code a random sample of them, and run `classmark calibrate`."
+            )
         if not self.moments or not (n := self.labelled):
             return self.plain(
                 "These are plain counts: this version's errors at this level have not been "
@@ -110,7 +128,7 @@ class Count:
         reason = reason if total else "No text got a label, so there is nothing to count."
         return self._estimate("count", reason, found, [])
 
-    def corrected(self, method: Method, limits: Limits, rows: Floats) -> Estimate:
+    def corrected(self, method: Method, limits: Ends, rows: Floats) -> Estimate:
         """`limits` are for the texts that got a label. `rows` measured each label's errors."""
         shares, low, high = limits
         # A label without rows may be missed altogether: allow what the rule of three does.
@@ -134,6 +152,7 @@ class Count:
             texts=self.texts,
             blank=self.blank,
             no_label=self.texts - self.blank - self.labelled,
+            unfamiliar=self.unfamiliar,
             unmeasured=[ids[node] for node in unmeasured],
             proportions={ids[node]: share for node, share in zip(self.nodes, found, strict=True)},
         )

@@ -4,25 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from classmark.kernels import review
+from classmark.kernels.bundle import bundle
 from classmark.kernels.compiler import UncheckedCall, kernel, step
-from classmark.kernels.linear import EVIDENCE, UNKNOWN, WORDS
+from classmark.kernels.tallies import EVIDENCE, UNKNOWN, WORDS, all_known
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
-from classmark.replies import USUAL
 from classmark_service.metrics.shared_counters import CounterFolder, SeriesKey, SharedCounters
 
 SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 TENTHS = 10
 # The cells of a version's counters. A histogram has its buckets, then its sum.
-TEXTS, REVIEWS, NO_LABEL, ALL_WORDS, UNKNOWN_WORDS, COMPARED, AGREED, SIZE = range(8)
+TEXTS, REVIEWS, NO_LABEL, UNFAMILIAR, ALL_WORDS, UNKNOWN_WORDS, COMPARED, AGREED, SIZE = range(9)
 CONFIDENCE = SIZE + len(SIZES) + 2
 LABELS = CONFIDENCE + TENTHS + 1
 
 _MAX_LABELS = 100
 _OTHER = "(other)"
 _MASK, _CELL = range(2)
-_MILLION = 1e6  # Replies round a probability to six places, and then decide.
 
 
 @step
@@ -35,13 +35,14 @@ def _add_size(cells: Any, texts: int) -> None:
 
 
 @step
-def _add_text(cells: Any, tallies: Any, text: int, confidence: float, threshold: float) -> None:
-    cells[ALL_WORDS] += tallies[text, WORDS]
-    cells[UNKNOWN_WORDS] += tallies[text, UNKNOWN]
-    cells[NO_LABEL] += tallies[text, EVIDENCE] == 0
-    cells[REVIEWS] += confidence < threshold
-    cells[CONFIDENCE + min(max(int(np.ceil(confidence * TENTHS)) - 1, 0), TENTHS - 1)] += 1
-    cells[LABELS - 1] += confidence
+def _add_text(cells: Any, tally: Any, sure: float, verdict: int) -> None:
+    cells[ALL_WORDS] += tally[WORDS]
+    cells[UNKNOWN_WORDS] += tally[UNKNOWN]
+    cells[NO_LABEL] += verdict == review.NO_LABEL
+    cells[UNFAMILIAR] += verdict == review.UNFAMILIAR
+    cells[REVIEWS] += verdict != review.DECIDED
+    cells[CONFIDENCE + min(max(int(np.ceil(sure * TENTHS)) - 1, 0), TENTHS - 1)] += 1
+    cells[LABELS - 1] += sure
 
 
 @step
@@ -61,26 +62,23 @@ def _best(bits: Any, text: int, table: Any) -> int:
 
 
 @kernel
-def add(scores: Any, chosen: Any, table: Any, cells: Any, size: int, threshold: float) -> None:
+def add(scores: Any, chosen: Any, version: Any, size: int) -> None:
     """Counts a batch. `chosen` is None, or a multi-label model's texts x labels."""
-    probabilities, tallies = scores
+    (probabilities, tallies), (table, paths, rule, cells) = scores, version.contents
     bits = probabilities.view(np.int32)
     cells[TEXTS] += len(tallies)
     if size >= 0:
         _add_size(cells, size)
-    for text in range(len(tallies)):
-        confidence = 0.0
-        if tallies[text, EVIDENCE] > 0:
+    for text, row in enumerate(probabilities):
+        tally, best, sure = tallies[text], _best(bits, text, table), 0.0
+        if tally[EVIDENCE] > 0:
+            sure = review.confidence(row, tally, best)
             if chosen is None:
-                node = _best(bits, text, table)
-                confidence = np.rint(np.float64(probabilities[text, node]) * _MILLION) / _MILLION
-                cells[table[_CELL, node]] += 1
+                cells[table[_CELL, best]] += 1
             else:
-                confidence = 1.0
-                for node, probability in enumerate(probabilities[text]):
-                    confidence *= probability if chosen[text, node] else 1 - probability
+                for node in range(len(row)):
                     cells[table[_CELL, node]] += chosen[text, node]
-        _add_text(cells, tallies, text, confidence, threshold)
+        _add_text(cells, tally, sure, review.judge(row, tally, best, paths, rule)[1])
 
 
 def _top_rows(labels: LabelSet) -> tuple[dict[str, int], list[str]]:
@@ -106,19 +104,21 @@ class Meter:
         self._counters = folder.open(key, LABELS + len(rows))
         self._shadow: tuple[str, SharedCounters] | None = None
         cells = {name: LABELS + at for at, name in enumerate(rows)}
-        self._table = np.zeros((2, len(series)), np.int32)
-        self._table[_MASK, model.label_set.leaves] = -1
-        self._table[_CELL] = [cells[name] for name in series]
+        table = np.zeros((2, len(series)), np.int32)
+        table[_MASK, model.label_set.leaves] = -1
+        table[_CELL] = [cells[name] for name in series]
+        rule = np.frombuffer(model.usual_rule.packed)
+        self._version = bundle((table, model.label_set.path_table, rule, self._counters.cells))
         self._choose = model.kind.chosen
         self._add = UncheckedCall(add)
-        self.add(Scores(np.zeros((0, len(series)), np.float32), np.zeros((0, 3), np.int32)))
+        self.add(Scores(np.zeros((0, len(series)), np.float32), all_known([])))
 
     def add(self, scores: Scores, size: int = -1) -> None:
         """Counts a batch. `size` is its request's number of texts, given with one slice only."""
         counters = self._counters
         chosen = self._choose(scores) if self._choose else None
         with counters.lock:
-            self._add.call(scores, chosen, self._table, counters.cells, size, USUAL.threshold)
+            self._add.call(scores, chosen, self._version, size)
 
     def count(self, texts: int) -> None:
         """Counts texts that were scored, but not labelled one by one."""

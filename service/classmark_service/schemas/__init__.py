@@ -7,9 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import InputError, LimitError
+from classmark.labels import MAX_LABELS
 from classmark.model import MAX_CONTRIBUTIONS, Options
-from classmark.promise import Promise
+from classmark.promise import Promise, RecallPromise
 from classmark.replies import Prediction
+from classmark.review import Targets, recall_targets
 from classmark_service.settings import ServiceSettings
 
 _DEFAULTS = Options()
@@ -47,8 +49,8 @@ def check_texts(texts: list[str], settings: ServiceSettings) -> None:
 
 
 @lru_cache(maxsize=16)
-def _predict_options(top_k: int, target: float | None) -> Options:
-    return Options(top_k, target_precision=target)
+def _predict_options(top_k: int, precision: float | None) -> Options:
+    return Options(top_k, targets=Targets(precision))
 
 
 class PredictRequest(Body):
@@ -67,12 +69,22 @@ class PredictRequest(Body):
     target_precision: float | None = Field(
         None, gt=0, lt=1, description="How often the answers not sent to review must be right."
     )
+    target_recall: dict[str, Annotated[float, Field(gt=0, lt=1)]] | None = Field(
+        None,
+        max_length=MAX_LABELS,
+        description="For a label, the share of its texts that must get it or be sent to review.",
+    )
 
     def batch(self) -> list[str]:
         return (self.texts or []) if self.text is None else [self.text]
 
     def options(self) -> Options:
-        return _predict_options(self.top_k, self.target_precision)
+        options = _predict_options(self.top_k, self.target_precision)
+        if not self.target_recall:
+            return options
+        return options._replace(
+            targets=Targets(self.target_precision, recall_targets(self.target_recall))
+        )
 
     def check(self, settings: ServiceSettings) -> None:
         if (self.text is None) == (self.texts is None):
@@ -98,13 +110,17 @@ class ExplainRequest(PredictRequest):
     )
 
     def options(self) -> Options:
-        return Options(self.top_k, True, self.label, self.max_contributions, self.target_precision)
+        targets = super().options().targets
+        return Options(self.top_k, True, self.label, self.max_contributions, targets)
 
 
 class Predictions(BaseModel):
     model: str = Field(examples=["joy"])
     version: str = Field(examples=["1"])
     promise: Promise | None = Field(None, description="Given with `target_precision`.")
+    recall_promises: dict[str, RecallPromise] | None = Field(
+        None, description="Given with `target_recall`."
+    )
     predictions: list[Prediction] = Field(description="One for each text, in order.")
 
 

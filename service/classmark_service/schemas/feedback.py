@@ -17,7 +17,9 @@ _ANSWER_FIELDS = tuple(dict.fromkeys(task.answer_field for task in TASKS.values(
 
 
 class _Details(Body):
-    label: Short | None = Field(None, description="The right label. With none, it joins the pool.")
+    label: Short | None = Field(
+        None, description="The right label, or `(out of scope)`. With none, it joins the pool."
+    )
     labels: list[Short] | None = Field(None, description="For a multi-label model: all of them.")
     uses: list[Short | None] | None = Field(None, description="The sense of each use of a word.")
     fields: dict[Short, str | None] | None = Field(None, description="A page's fields' values.")

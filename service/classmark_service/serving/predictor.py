@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
 import orjson
 
 from classmark.kinds.base import Scores
 from classmark.model import Options
+from classmark.review import NO_TARGETS
 from classmark_service.schemas import PredictRequest
 from classmark_service.serving.background_scoring import Comparisons
 from classmark_service.serving.catalogue import Catalogue
@@ -53,10 +53,16 @@ def _is_small(served: Served, texts: list[str], options: Options) -> bool:
 
 
 def _opening(served: Served, options: Options) -> bytes:
-    if options.target_precision is None:
+    if (targets := options.targets) == NO_TARGETS:
         return served.opening
-    promise = orjson.dumps(served.model.promise(options.target_precision))
-    return served.opening.replace(b'"predictions":', b'"promise":%b,"predictions":' % promise)
+    fields: dict[str, object] = {}
+    if targets.precision is not None:
+        fields["promise"] = served.model.promise(targets.precision)
+    if targets.recall:
+        fields["recall_promises"] = served.model.promises.recalls(targets)
+    return served.opening.replace(
+        b'"predictions":', orjson.dumps(fields)[1:-1] + b',"predictions":'
+    )
 
 
 def _small_reply(served: Served, texts: list[str], options: Options) -> bytes | None:
@@ -104,7 +110,7 @@ class Predictor:
             return served, _score(served, texts, len(texts))
         size = _slice_size(served, Options())
         parts = [s async for s in self.in_slices(served, texts, size, partial(_score, served))]
-        return served, Scores(*map(np.concatenate, zip(*parts, strict=True)))
+        return served, Scores.joined(parts)
 
     def _apply_rollouts(self, reference: str, served: Served, texts: list[str]) -> Served:
         """Applies the canary and the shadow. A request for an explicit version skips both."""

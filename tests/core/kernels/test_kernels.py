@@ -16,7 +16,8 @@ from classmark.labels import Label, LabelSet
 from classmark.model import Model
 from classmark_training.features.corpus import featurise
 from classmark_training.features.weighting import weigh
-from classmark_training.learners.linear import _TOLERANCE, Examples, Tuning, build_problem, fit
+from classmark_training.learners.examples import Examples, Tuning, build_problem
+from classmark_training.learners.linear import _TOLERANCE, fit
 from classmark_training.numerics.solver import solve
 from classmark_training.options import TrainOptions
 from tests import models

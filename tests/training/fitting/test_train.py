@@ -9,7 +9,8 @@ from classmark_training.features.corpus import featurise
 from classmark_training.features.near_duplicates import fold_of
 from classmark_training.fitting import model_selection as search
 from classmark_training.fitting.cross_validation import CrossValidation
-from classmark_training.learners.linear import Tuning, fit
+from classmark_training.learners.examples import Tuning
+from classmark_training.learners.linear import fit
 from classmark_training.options import TrainOptions
 from tests import models
 from tests.samples import topic_rows, tree_rows

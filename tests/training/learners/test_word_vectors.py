@@ -7,7 +7,7 @@ import pytest
 
 import classmark
 from classmark.encoder import open_encoder
-from classmark.kernels.linear import UNKNOWN
+from classmark.kernels.tallies import UNKNOWN
 from classmark.kinds.linear import Linear
 from classmark.labels import LabelSet
 from classmark.model import Model

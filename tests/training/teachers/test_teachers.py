@@ -14,7 +14,8 @@ from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.fitting.cross_validation import CrossValidation
 from classmark_training.fitting.model_selection import choose
-from classmark_training.learners.linear import Tuning, fit
+from classmark_training.learners.examples import Tuning
+from classmark_training.learners.linear import fit
 from classmark_training.options import TrainOptions
 from classmark_training.teachers import TEACHERS, Teacher
 from classmark_training.teachers.base import Lesson

@@ -76,6 +76,7 @@ class TrainArguments(_Learning, total=False):
 
 class EvaluateArguments(Columns, total=False):
     target_precision: float
+    target_recall: dict[Annotated[str, Field(coerce_numbers_to_str=True)], float]
     report: File
     suspects: File
     pages: File

@@ -1,7 +1,7 @@
 """Scoring a model on a table, for `classmark evaluate` and `classmark.evaluate`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from classmark.artifacts.archive import UNPUBLISHED
@@ -9,10 +9,11 @@ from classmark.artifacts.manifest import Evaluation
 from classmark.errors import InputError
 from classmark.model import Model
 from classmark.registry import Ref, Registry
+from classmark.review import Targets, recall_targets
 from classmark_training.api.results import LabelResults, ValueResults
 from classmark_training.api.train import TrainedModel
 from classmark_training.data.targets import read_for
-from classmark_training.evaluation.evaluate import check, unknown_labels
+from classmark_training.evaluation.evaluate import check, in_scope, unknown_labels
 from classmark_training.evaluation.overlap import fair_rows, learnt_by
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ def evaluate_model(
     report: Path | None = None,
     suspects: Path | None = None,
     pages: Path | None = None,
+    target_recall: Mapping[str, float] | None = None,
 ) -> LabelResults | ValueResults:
     """Scores the labelled rows of `data`, and writes the `report` and `suspects` files if named.
 
@@ -43,7 +45,8 @@ def evaluate_model(
         raise InputError("--report and --suspects name one file. Give each its own.")
     trained = model.rows if isinstance(model, TrainedModel) else None
     (rows,), overlap = fair_rows((labelled, learnt_by(model.manifest, trained)))
-    scores = check(model, rows, target_precision)
+    targets = Targets(target_precision, recall_targets(target_recall))
+    scores = check(model, rows, targets)
     if overlap.all_learnt:
         log.warning(
             "The model was trained on every one of these texts. For a fair score, give labelled "
@@ -52,6 +55,7 @@ def evaluate_model(
     notes = ["A page is right if every field is"] if model.manifest.kind == "extractor" else []
     if target_precision is not None and (reason := model.promise(target_precision).reason):
         notes.append(reason)
+    notes += [own.reason for own in model.promises.recalls(targets).values() if own.reason]
     notes += overlap.notes(len(rows))
     if len(every) > len(labelled):
         notes.append(f"{len(every) - len(labelled):,} more rows are unlabelled, and were left out")
@@ -65,10 +69,11 @@ def evaluate_model(
                 "--report takes a version in the registry. Publish the model, and load it."
             )
         if report:
-            write_report(Registry(), Ref(model.name, model.version), rows, overlap, report, [data])
+            ref = Ref(model.name, model.version)
+            write_report(Registry(), ref, in_scope(model, rows), overlap, report, [data])
         if suspects:
             # It is no score, and a wrong label is worth finding in a training row too.
-            count = write_suspects(model, labelled, suspects, [data])
+            count = write_suspects(model, in_scope(model, labelled), suspects, [data])
             notes.append(f"{count:,} rows are in {suspects}")
     kind = LabelResults if isinstance(scores, Evaluation) else ValueResults
     return kind(**dict(scores), unknown_labels=unknown, overlap=overlap, notes=notes)

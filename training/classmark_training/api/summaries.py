@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from classmark.interop.results import table
 
 if TYPE_CHECKING:
-    from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores
+    from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores, Reviewed
     from classmark.shares import Estimate
 
+_LABELS_SHOWN = 3
 _VERDICTS = {
     "kept": "The promise of {} was kept",
     "within_chance": "The promise of {} was missed, but by no more than chance can explain",
@@ -25,12 +26,14 @@ def status_line(ref: str, promoted: bool) -> str:
     return f"{ref} is the candidate. To put it in production: classmark models promote {ref}"
 
 
-def evaluation_lines(scores: "Evaluation | RegressionScores", notes: Sequence[str]) -> list[str]:
+def evaluation_lines(
+    scores: "Evaluation | RegressionScores", notes: Sequence[str], start: str = ""
+) -> list[str]:
     """The scores, then the notes, then a table of the labels if there are any."""
     from classmark.artifacts.manifest import Evaluation
 
     by_label = ["", *_label_table(scores)] if isinstance(scores, Evaluation) else []
-    return [*score_lines(scores), *(f"  {note}" for note in notes), *by_label]
+    return [*score_lines(scores, start), *(f"  {note}" for note in notes), *by_label]
 
 
 def score_lines(scores: "Evaluation | RegressionScores", start: str = "") -> list[str]:
@@ -39,8 +42,9 @@ def score_lines(scores: "Evaluation | RegressionScores", start: str = "") -> lis
     if isinstance(scores, RegressionScores):
         return [start + scores.summary]
     lines = [
+        *_rare_lines(scores),
         f"{start}{scores.n:,} rows: accuracy {scores.accuracy:.1%}, "
-        f"macro-F1 {scores.macro_f1:.1%}, calibration error {scores.ece:.3f}"
+        f"macro-F1 {scores.macro_f1:.1%}, calibration error {scores.ece:.3f}",
     ]
     details = [f"95% interval of accuracy {scores.accuracy_low:.1%} to {scores.accuracy_high:.1%}"]
     if scores.kappa is not None:
@@ -60,9 +64,44 @@ def score_lines(scores: "Evaluation | RegressionScores", start: str = "") -> lis
         ]
     if scores.no_label:
         lines.append(f"  {scores.no_label:,} had nothing known to go on, and count as wrong")
+    if scores.review:
+        lines += [f"  {line}" for line in _review_lines(scores.review)]
     if scores.promise:
         lines += [f"  {line}" for line in _promise_lines(scores.promise)]
     return lines
+
+
+def _rare_lines(scores: "Evaluation") -> Iterator[str]:
+    """Says first what accuracy would hide, when one label has most of the rows."""
+    if not scores.review:
+        return
+    commonest, most = max(scores.per_label.items(), key=lambda pair: pair[1].support)
+    baseline = most.support / scores.n
+    watched = scores.review.watched
+    for label, caught in watched.items() if baseline > 0.5 or len(watched) <= _LABELS_SHOWN else ():
+        if own := scores.per_label.get(label):
+            precision = f"precision {own.precision:.0%}" if own.recall else "never found"
+            yield (
+                f"{label} is {own.support / scores.n:.1%} of the rows: recall {own.recall:.0%}, "
+                f"{precision}. With review, recall is {caught.recall:.0%}, "
+                f"from reading {caught.to_read:.0%} of the rows"
+            )
+    if scores.accuracy_low <= baseline < 1:
+        than = "no better than" if scores.accuracy <= baseline else "not clearly better than"
+        yield f"Its accuracy is {than} always giving {commonest}, which scores {baseline:.1%}"
+
+
+def _review_lines(found: "Reviewed") -> Iterator[str]:
+    unfamiliar = f" ({found.unfamiliar:,} as unfamiliar)" if found.unfamiliar else ""
+    yield (
+        f"{found.flagged:,} went to review{unfamiliar}, with {found.errors_flagged:,} of the "
+        f"{found.errors:,} errors"
+    )
+    if found.out_of_scope:
+        yield (
+            f"{found.out_of_scope_flagged:,} of the {found.out_of_scope:,} rows that are out of "
+            "scope went to review"
+        )
 
 
 def _promise_lines(kept: "Delivered") -> list[str]:

@@ -76,8 +76,8 @@ def codebook_table(codebook: Any) -> Path | None:
     return file_or_table(codebook, "codebook")
 
 
-def pool_tables(unlabelled: Any, names: Sequence[str]) -> list[Path]:
-    """Unlabelled texts, given as `texts` are or as a file's path."""
-    if unlabelled is None or isinstance(unlabelled, str | PathLike):
-        return [] if unlabelled is None else [Path(unlabelled)]
-    return [joined("unlabelled", unlabelled=text_columns(unlabelled, names, "unlabelled"))]
+def text_tables(texts: Any, names: Sequence[str], argument: str) -> list[Path]:
+    """Texts without labels, given as a column, a table or a file's path."""
+    if texts is None or isinstance(texts, str | PathLike):
+        return [] if texts is None else [Path(texts)]
+    return [joined(argument, **{argument: text_columns(texts, names, argument)})]

@@ -12,7 +12,7 @@ from classmark.errors import InputError
 from classmark.model import Model
 from classmark.system.cluster import open_cluster
 from classmark_training.api.arguments import flag_of
-from classmark_training.data.dataset import assemble
+from classmark_training.data.dataset import assemble, is_stray
 from classmark_training.data.files import Sources, read_lexicon, read_tables
 from classmark_training.data.rows import Row
 from classmark_training.fitting.train import train
@@ -67,6 +67,7 @@ def train_model(name: str, sources: Sources, given: Mapping[str, Any]) -> Traine
     with open_cluster(given.get("scheduler")) as cluster:
         artifact = train(name, dataset, options, About(**given), cluster)
     scores = artifact.manifest.scores
+    rows = [row for row in rows if not is_stray(row, dataset.labels.index)]
     outlook = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
     return Trained(artifact, dataset.rows, outlook)
 
@@ -78,6 +79,7 @@ def _build_lexicon(name: str, sources: Sources, given: Mapping[str, Any]) -> Tra
         "labels": sources.sheets,
         "unlabelled": sources.unlabelled,
         "codebook": sources.codebook,
+        "out_of_scope": sources.out_of_scope,
     }
     for option in (*given, *(name for name, file in files.items() if file)):
         if option not in _FOR_A_LEXICON:

@@ -4,6 +4,7 @@ Each checks its arguments, puts them in a table in memory, and calls what its co
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 from pydantic import PositiveInt, StrictBool
@@ -47,17 +48,22 @@ def train(
     labels: Iterable[Any] | None,
     unlabelled: Any = None,
     codebook: Any = None,
+    *,
+    out_of_scope: Any = None,
     **options: Unpack[TrainArguments],
 ) -> TrainedModel:
     """Trains a model, and stores nothing. The options are those of `classmark train`.
 
     A label that is None, NaN or "" leaves its text unlabelled. Lists of labels give a multi-label
-    model, and a table of labels gives a hierarchy, with the top level first.
+    model, and a table of labels gives a hierarchy, with the top level first. `out_of_scope` takes
+    texts that fit no label.
     """
     given = checked_options("train", TrainArguments, options)
     if given.get("learner") == "lexicon" and "lexicon" not in given:
         raise InputError("--learner lexicon needs a dictionary. Give its file as --lexicon.")
     sources, given = _sources(texts, labels, unlabelled, codebook, given)
+    strays = tables.text_tables(out_of_scope, given.get("text_columns", ()), "out_of_scope")
+    sources = replace(sources, out_of_scope=strays)
     return TrainedModel(train_model("model", sources, given))
 
 
@@ -184,7 +190,7 @@ def _sources(
     sources = Sources(
         tables.joined("labels", texts=text_columns, labels=label_columns),
         given.get("sheets", ()),
-        tables.pool_tables(unlabelled, names),
+        tables.text_tables(unlabelled, names, "unlabelled"),
         tables.codebook_table(codebook),
         given.get("lexicon", ()),
     )

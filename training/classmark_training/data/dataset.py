@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from classmark.artifacts.manifest import DataSummary
 from classmark.errors import InputError, LimitError
-from classmark.labels import MAX_LABELS, Label, LabelSet, nearest
+from classmark.labels import MAX_LABELS, OUT_OF_SCOPE, Label, LabelSet, nearest
 from classmark.texts import plain
 from classmark_training.data.descriptions import description_rows, name_rows
 from classmark_training.data.rows import Row
@@ -30,6 +30,7 @@ class Dataset:
     pool: Sequence[Row]
     blank_texts: int = 0
     unused: int = 0  # Unlabelled texts that the pool's sample left out.
+    strays: Sequence[Row] = ()  # Examples of texts that fit no label.
 
     @cached_property
     def texts(self) -> list[str]:
@@ -61,8 +62,10 @@ class Dataset:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The labelled and pool rows, without those made from the codebook's descriptions."""
-        return [row for row in (*self.labelled, *self.pool) if row.origin != "description"]
+        """All the rows, but for those made from the codebook's descriptions."""
+        return [
+            row for row in (*self.labelled, *self.pool, *self.strays) if row.origin != "description"
+        ]
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -80,21 +83,23 @@ class Dataset:
 
     def digest(self) -> str:
         digest = hashlib.sha256()
-        for row in (*self.labelled, *self.pool):
+        for row in (*self.labelled, *self.pool, *self.strays):
             digest.update(orjson.dumps([row.views, row.shares or row.path[-1:]]))
         return digest.hexdigest()
 
     def summary(self) -> DataSummary:
-        distinct = len({plain(row.text) for row in self.rows})
+        rows = self.rows[: len(self.rows) - len(self.strays)]
+        distinct = len({plain(row.text) for row in rows})
         groups = np.delete(self.corpus.groups, np.flatnonzero(self.origins == "description"))
         leaves = (self.labels.nodes[leaf] for leaf in self.labels.leaves)
         return DataSummary(
             rows=len(self.rows) + self.unused + self.blank_texts,
-            labelled=len(self.rows) - len(self.pool),
+            labelled=len(rows) - len(self.pool),
+            out_of_scope=len(self.strays),
             unlabelled=len(self.pool) + self.unused,
             pool=len(self.pool),
             blank_texts=self.blank_texts,
-            duplicates=len(self.rows) - distinct,
+            duplicates=len(rows) - distinct,
             near_duplicates=max(0, distinct - len(np.unique(groups))),
             rare_labels=[label.label for label in leaves if 0 < label.rows <= 2],
         )
@@ -104,7 +109,8 @@ def assemble(
     rows: Sequence[Row], codebook: Mapping[str, Label] | None = None, fewest_labels: int = 2
 ) -> Dataset:
     usable = [row for row in rows if row.text.strip()]
-    labelled = [row for row in usable if row.path]
+    strays = [row for row in usable if is_stray(row, codebook or ())]
+    labelled = [row for row in usable if row.path and not is_stray(row, codebook or ())]
     # With no labelled rows and no descriptions, learn from the labels' names.
     described = [entry for entry in (codebook or {}).values() if entry.description]
     described = described if described or labelled else list((codebook or {}).values())
@@ -123,7 +129,13 @@ def assemble(
         _sampled(pool),
         blank_texts=len(rows) - len(usable),
         unused=max(0, len(pool) - MAX_POOL),
+        strays=strays,
     )
+
+
+def is_stray(row: Row, known: Container[str]) -> bool:
+    """Whether a row is marked as out of scope. A `known` label of that name is an ordinary one."""
+    return row.path == (OUT_OF_SCOPE,) and OUT_OF_SCOPE not in known
 
 
 def _each_label(row: Row) -> list[Row]:

@@ -1,12 +1,12 @@
 """Reads the files that training is given, and turns the user's options into `TrainOptions`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from classmark.errors import InputError
-from classmark.labels import Label
+from classmark.labels import OUT_OF_SCOPE, Label
 from classmark_training.data.codebook import read_codebook
 from classmark_training.data.dictionaries import read_dictionaries
 from classmark_training.data.rows import Row, read_unlabelled
@@ -23,6 +23,7 @@ class Sources:
     unlabelled: Sequence[Path] = ()
     codebook: Path | None = None
     dictionaries: Sequence[Path] = ()
+    out_of_scope: Sequence[Path] = ()
 
     def codes(self) -> Mapping[str, Label] | None:
         return read_codebook(self.codebook) if self.codebook else None
@@ -31,7 +32,7 @@ class Sources:
 def read_tables(
     sources: Sources, given: Mapping[str, Any]
 ) -> tuple[list[tuple[Path, list[Row]]], TrainOptions]:
-    """Reads the data's rows, then each unlabelled file's. `given` holds the user's options."""
+    """Reads the data's rows, then each other file's. `given` holds the user's options."""
     data = sources.data
     if data.suffix.lower() == ".dic":
         raise InputError(f"{data} is a dictionary. Add --learner lexicon to make a model of it.")
@@ -41,6 +42,9 @@ def read_tables(
     need_labels = not sources.sheets and (not sources.codebook or "label_columns" in given)
     rows, options = read_training(data, sources.sheets, options, need_labels)
     pools = [(file, read_unlabelled(file, options.text_columns)) for file in sources.unlabelled]
+    for file in sources.out_of_scope:
+        texts = read_unlabelled(file, options.text_columns)
+        pools.append((file, [replace(row, path=(OUT_OF_SCOPE,)) for row in texts]))
     return [(data, rows), *pools], options
 
 

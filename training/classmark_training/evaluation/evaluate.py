@@ -4,15 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
 from scipy.special import betaincinv
 
 from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores
 from classmark.errors import InputError
+from classmark.labels import OUT_OF_SCOPE
 from classmark.model import Model
 from classmark.promise import Promise
+from classmark.review import NO_TARGETS, Targets
+from classmark_training.data.dataset import is_stray
 from classmark_training.data.rows import Row
 from classmark_training.metrics.classification import delivered
+from classmark_training.metrics.review import reviewed
 from classmark_training.tasks import trainer_for
+from classmark_training.tasks.multi_label import delivered_sets
 
 
 def unknown_labels(model: Model, rows: Sequence[Row], file: Path) -> list[str]:
@@ -24,26 +30,37 @@ def unknown_labels(model: Model, rows: Sequence[Row], file: Path) -> list[str]:
         raise InputError(
             f"No row of {file} has one of {model.name}'s labels. Check --label-column."
         )
-    return sorted(named - index.keys())
+    return sorted(named - index.keys() - {OUT_OF_SCOPE})
+
+
+def in_scope(model: Model, rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if not is_stray(row, model.label_set.index)]
 
 
 def check(
-    model: Model, rows: Sequence[Row], target: float | None = None
+    model: Model, rows: Sequence[Row], targets: Targets = NO_TARGETS
 ) -> Evaluation | RegressionScores:
-    """Scores a model. With a `target` precision, it also shows what that promise delivers."""
+    """Scores a model on the rows in scope, and shows what review catches among all of them."""
     task, labels = model.task, model.label_set
-    if target is not None and not task.gives_labels:
-        raise InputError("Only labels come with a promise. Leave --target-precision out.")
+    if targets != NO_TARGETS and not task.gives_labels:
+        raise InputError("Only labels come with a promise. Leave the target out.")
     if task.evaluator:
         own: Evaluation = resolve_name(task.evaluator)(model, rows)
         return own
-    texts = [row.text for row in rows]
+    texts, paths = [row.text for row in rows], [row.path for row in rows]
     found = model.kind.score(texts) if task.gives_labels else model.kind.margins(texts)
-    scores = trainer_for(model.manifest.task).evaluate(found, rows, model.arrays, labels)
-    if target is None:
+    inside = found.take(np.flatnonzero([not is_stray(row, labels.index) for row in rows]))
+    trainer, rule = trainer_for(model.manifest.task), model.rule(targets)
+    scores = trainer.evaluate(inside, in_scope(model, rows), model.arrays, labels)
+    if task.one_label:
+        scores = scores.model_copy(update={"review": reviewed(found, paths, labels, rule)})
+    if targets.precision is None:
         return scores
-    kept = delivered(found, [row.path for row in rows], labels, model.promise(target).rule)
-    return scores.model_copy(update={"promise": judged(kept, model.promise(target))})
+    if model.kind.chosen:
+        kept = delivered_sets(found, model.kind.chosen(found), rows, labels, rule)
+    else:
+        kept = delivered(found, paths, labels, rule)
+    return scores.model_copy(update={"promise": judged(kept, model.promise(targets.precision))})
 
 
 def judged(found: Delivered, promise: Promise) -> Delivered:

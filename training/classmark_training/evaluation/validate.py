@@ -28,7 +28,6 @@ from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
 from classmark_training.fitting.train import check_options, fit_and_calibrate
 from classmark_training.learners.dispatch import fit
-from classmark_training.learners.linear import Examples
 from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions
 
@@ -62,9 +61,6 @@ class GroupedValidation(CrossValidation):
         places = np.unique(self.units[trusted], return_inverse=True)[1] % FOLDS
         folds = (trusted[places == place] for place in np.unique(places))
         return [fold for fold in folds if self.leaves_some(fold)]
-
-    def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
-        return super().examples(method, self.hidden_with(held_out))
 
 
 @dataclass(frozen=True)

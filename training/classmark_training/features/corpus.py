@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, vstack
 
 from classmark.kernels.compiler import allocating_step, kernel
 from classmark.kernels.text.characters import pack
 from classmark.kernels.text.terms import frequency_weight, probe, read_grams, read_text
 from classmark.kernels.text.tokens import END, SLOTS, workspace
 from classmark.kernels.versions import FEATURISER_VERSION
+from classmark.kinds.tokens import Index
 from classmark_training.features.near_duplicates import group_texts
 from classmark_training.options import Categories
 
@@ -35,6 +36,26 @@ class Corpus:
         """A hash for each text, which its near-duplicates share."""
         terms = self.terms
         return np.asarray(group_texts(terms.indptr, terms.indices, self.keys, self.kinds == TOKEN))
+
+    def plus(self, other: "Corpus") -> "Corpus":
+        """Returns a corpus with the other's texts, and its new features, after these."""
+        places = Index(self.keys).rows(other.keys)
+        new = np.flatnonzero(places < 0)
+        places[new] = len(self.keys) + np.arange(len(new))
+        size = len(self.keys) + len(new)
+
+        def stacked(own: csr_array, others: csr_array) -> csr_array:
+            moved = others.data, places[others.indices].astype(np.int32), others.indptr
+            upper = csr_array((own.data, own.indices, own.indptr), shape=(own.shape[0], size))
+            return vstack([upper, csr_array(moved, shape=(others.shape[0], size))], format="csr")
+
+        return Corpus(
+            np.concatenate([self.keys, other.keys[new]]),
+            np.concatenate([self.kinds, other.kinds[new]]),
+            stacked(self.terms, other.terms),
+            stacked(self.parts, other.parts[new]),
+            [*self.texts, *other.texts],
+        )
 
 
 def featurise(texts: Sequence[str], featuriser: int = FEATURISER_VERSION) -> Corpus:

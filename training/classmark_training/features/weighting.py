@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
+from sklearn.preprocessing import normalize
 
 from classmark.kernels.compiler import kernel
 from classmark_training.features.corpus import TOKEN, Corpus
@@ -20,6 +21,8 @@ _COMMON_WORDS, _FEW_ROWS = 8000, 2000
 # A word known by its vector alone counts in a text's length as this many mean words more, so that a
 # text of such words scores near the bias.
 _UNTRAINED_NORM = 1.0
+# The weights of a word pair and of a character n-gram unless tuned, and of a dictionary's category.
+PAIRS, GRAMS, _CATEGORIES = 1.1, 0.45, 5.0
 
 
 @dataclass(frozen=True)
@@ -43,21 +46,20 @@ class Weighting:
     scale: float = 0.0
 
     def matrix(self, terms: csr_array) -> csr_array:
-        return normalise(terms, self.norms) @ self.parts
+        return self.matrices(terms)[0]
 
     def matrices(self, terms: csr_array) -> tuple[csr_array, NDArray[np.float32]]:
         """Returns the texts' n-gram features, and the sums of their word vectors."""
         scaled = normalise(terms, self.norms)
         return scaled @ self.parts, self.scale * self.words.sums(scaled)
 
-    def training_matrices(self, terms: csr_array) -> tuple[csr_array, NDArray[np.float32]]:
-        """As `matrices`, but a word that the vocabulary lacks is left out of the sums.
+    def without_rare_words(self, rows: int) -> "Weighting":
+        """Returns the weighting for training, whose sums leave out words that the vocabulary lacks.
 
         Otherwise the words of a single text could be found by scoring every word of the table.
         """
-        waived = (self.words.ranks < _COMMON_WORDS) & (terms.shape[0] < _FEW_ROWS)
-        silent = self.untrained & ~waived
-        return replace(self, words=self.words.without(silent)).matrices(terms)
+        waived = (self.words.ranks < _COMMON_WORDS) & (rows < _FEW_ROWS)
+        return replace(self, words=self.words.without(self.untrained & ~waived))
 
     @property
     def untrained(self) -> NDArray[np.bool_]:
@@ -152,3 +154,19 @@ def weigh(vocabulary: Vocabulary, texts: int, emphasis: NDArray[np.floating]) ->
     values = (idf * emphasis).astype(np.float32)
     parts = vocabulary.parts
     return Weighting(vocabulary.features, parts @ diags_array(values), parts @ values**2)
+
+
+def by_kind(pairs: float = PAIRS, grams: float = GRAMS) -> NDArray[np.float64]:
+    """The weight of each kind of feature, relative to a word."""
+    return np.array([1, pairs, 0.7 * pairs, grams, _CATEGORIES])
+
+
+def ngram_matrix(corpus: Corpus) -> csr_array:
+    """TF-IDF rows of length 1."""
+    count = corpus.terms.shape[0]
+    vocabulary = choose_vocabulary(
+        corpus, np.arange(count), np.zeros(count, np.int64), np.zeros(count, bool)
+    )
+    emphasis = by_kind()[corpus.kinds[vocabulary.features]]
+    matrix = weigh(vocabulary, count, emphasis).matrix(corpus.terms)
+    return csr_array(normalize(matrix, copy=False) if matrix.shape[1] else matrix)

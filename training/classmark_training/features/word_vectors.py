@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from classmark.kinds.tokens import Index, tokenise
-from classmark_training.features.corpus import TOKEN, Corpus
+from classmark_training.features.corpus import TOKEN, Corpus, featurise
 
 ENGLISH = files("classmark_models") / "word_vectors.npz"
 _LEVELS = 7  # A stored number is a whole one from -7 to 7, times its row's scale.
@@ -45,6 +45,11 @@ class WordVectors:
     @cached_property
     def index(self) -> Index:
         return Index(tokenise(self.words).keys)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        """Each word as a text."""
+        return featurise(self.words)
 
     def of(self, corpus: Corpus) -> "VectorFeatures":
         """Finds the corpus's words in the table."""

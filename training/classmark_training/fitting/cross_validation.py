@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.encoder import open_encoder
+from classmark.kernels.tallies import all_known
 from classmark.kinds import kind_class
 from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.system.cluster import LOCAL, Cluster
 from classmark_training.data.dataset import Dataset
+from classmark_training.features.breadth import Breadth, background, measure_breadth
+from classmark_training.features.corpus import featurise
 from classmark_training.features.near_duplicates import held_out_folds
 from classmark_training.learners.dispatch import fit, kind_of, learner_of
-from classmark_training.learners.linear import Examples, Tuning
+from classmark_training.learners.examples import Examples, Tuning
 from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions
 from classmark_training.tasks import trainer_for
@@ -60,17 +63,17 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class CrossValidation:
-    dataset: Dataset
+    given: Dataset
     options: TrainOptions
     embedder: Embedder | None = None
     cluster: Cluster = LOCAL
-    _examples: dict[tuple[str, int], Examples] = field(default_factory=dict)
-    _margins: dict[tuple[Recipe, int], Scores] = field(default_factory=dict)
+    _examples: dict[tuple[str, int, bool], Examples] = field(default_factory=dict)
+    _margins: dict[tuple[Recipe, int, bool], Scores] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        """Adds rows for the labels' names, which only the linear learner can use."""
-        if not learner_of(self.options):
-            object.__setattr__(self, "dataset", self.dataset.with_names())
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The given one, with rows for the labels' names if the learner is the linear one."""
+        return self.given if learner_of(self.options) else self.given.with_names()
 
     @cached_property
     def _embedder(self) -> Embedder:
@@ -78,7 +81,7 @@ class CrossValidation:
 
     def of(self, dataset: Dataset) -> Self:
         """Returns a copy for another dataset."""
-        return replace(self, dataset=dataset, _examples={}, _margins={})
+        return replace(self, given=dataset, _examples={}, _margins={})
 
     @property
     def trainer(self) -> Trainer:
@@ -98,32 +101,63 @@ class CrossValidation:
         trusted = self.dataset.trusted
         return [trusted[held] for held in held_out_folds(self.dataset.corpus.groups[trusted])]
 
-    def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
-        unseen = self.dataset.corpus.groups[held_out]
+    @cached_property
+    def breadth(self) -> Breadth:
+        if learner_of(self.options):
+            return Breadth()
+        dataset, rows = self.dataset, self.dataset.trusted
+        classes = dataset.labels.path_table[dataset.nodes[rows], 0]
+        texts = [row.text for row in dataset.at(rows)]
+        return measure_breadth(texts, classes, self.views.word_vectors)
+
+    @cached_property
+    def _out_of_scope(self) -> dict[str, Any]:
+        """The fields of `Examples` that add texts which fit no label."""
+        corpus, strays = self.dataset.corpus, self.dataset.strays
+        rows = len(corpus.texts) + np.arange(len(strays))
+        if strays:
+            corpus = corpus.plus(featurise([row.text for row in strays]))
+        first = len(corpus.texts)
+        if self.breadth.one_domain and (table := self.views.word_vectors):
+            corpus = corpus.plus(background(table))
+        return {
+            "corpus": corpus,
+            "strays": rows,
+            "exempt_strays": rows[[row.correction for row in strays]],
+            "background": np.arange(first, len(corpus.texts)),
+        }
+
+    def hidden_with(self, held_out: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Returns the rows that training must not see when these are held out."""
+        return held_out
+
+    def examples(self, method: str, held_out: NDArray[np.int64], pooled: bool = False) -> Examples:
+        """If `pooled`, the held-out texts are in the pool, without their labels."""
+        unseen = self.dataset.corpus.groups[self.hidden_with(held_out)]
         lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
+        if pooled:
+            lesson = replace(lesson, unlabelled=np.concatenate([lesson.unlabelled, held_out]))
         embeddings = self.views.embeddings if self.options.tier == "accurate" else None
         problem = self.trainer.problem(self.dataset.at(lesson.labelled), lesson.labels)
         examples = examples_for(method, self.dataset, lesson)
-        words = None if learner_of(self.options) else self.views.word_vectors
-        return replace(examples, embeddings=embeddings, problem=problem, word_vectors=words)
+        examples = replace(examples, embeddings=embeddings, problem=problem)
+        if learner_of(self.options):
+            return examples
+        return replace(examples, word_vectors=self.views.word_vectors, **self._out_of_scope)
 
-    def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> HeldOut:
+    def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE, pooled: bool = False) -> HeldOut:
         if not self.folds:
-            width = len(self.dataset.labels)
-            nothing = Scores(np.empty((0, width), np.float32), np.empty((0, 3), np.int32))
-            return HeldOut(np.empty(0, np.int64), nothing)
+            nothing = np.empty((0, len(self.dataset.labels)), np.float32)
+            return HeldOut(np.empty(0, np.int64), Scores(nothing, all_known([])))
         if learner := learner_of(self.options):
             enough = min(enough, learner.rows_to_score)
         sizes = np.cumsum([len(fold) for fold in self.folds])
         numbers = range(min(len(self.folds), int(np.searchsorted(sizes, enough)) + 1))
-        missing = [number for number in numbers if (recipe, number) not in self._margins]
-        if missing:
-            in_parallel(
-                lambda number: self._score_fold(recipe, number), missing, self.cluster.threads
-            )
-        parts = zip(*(self._margins[recipe, number] for number in numbers), strict=True)
+        keys = [(recipe, number, pooled) for number in numbers]
+        if missing := [key for key in keys if key not in self._margins]:
+            in_parallel(lambda key: self._score_fold(*key), missing, self.cluster.threads)
         rows = np.concatenate([self.folds[number] for number in numbers])
-        return HeldOut(rows, Scores(*map(np.concatenate, parts)))
+        return HeldOut(rows, Scores.joined(self._margins[key] for key in keys))
 
     def soft_accuracy(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
         held = self.run(recipe, enough)
@@ -131,13 +165,13 @@ class CrossValidation:
             held.margins, self.dataset.at(held.rows), self.dataset.labels
         )
 
-    def _score_fold(self, recipe: Recipe, number: int) -> None:
-        held, key = self.folds[number], (recipe.method, number)
+    def _score_fold(self, recipe: Recipe, number: int, pooled: bool) -> None:
+        held, key = self.folds[number], (recipe.method, number, pooled)
         if key not in self._examples:
-            examples = replace(self.examples(recipe.method, held), closed=True)
+            examples = replace(self.examples(recipe.method, held, pooled), closed=True)
             self._examples[key] = self.cluster.share(examples)
         fold = self._examples[key], held, recipe.tuning, self.options, self.encoder
-        self._margins[recipe, number] = self.cluster.call(_fit_and_score, *fold)
+        self._margins[recipe, number, pooled] = self.cluster.call(_fit_and_score, *fold)
 
 
 def _fit_and_score(

@@ -9,8 +9,8 @@ import numpy as np
 from classmark.tasks import TASKS
 from classmark_training.fitting.cross_validation import ROWS_TO_TUNE, CrossValidation, Recipe
 from classmark_training.learners.dispatch import learner_of
-from classmark_training.learners.linear import Tuning
-from classmark_training.metrics.calibration import calibrated, usual
+from classmark_training.learners.examples import Tuning, rarities
+from classmark_training.metrics.calibration import calibrated, fit_rarity, usual
 from classmark_training.metrics.classification import agreement
 from classmark_training.teachers import TEACHERS
 from classmark_training.teachers.distillation import SUPERVISED
@@ -78,7 +78,23 @@ def tune(validation: CrossValidation) -> Tuning:
 
 def _suited(validation: CrossValidation, tuning: Tuning) -> Tuning:
     """Drops the word vectors if the texts are in a language that their table lacks."""
-    return tuning if validation.views.word_vectors else replace(tuning, vectors=0.0)
+    suits = learner_of(validation.options) or validation.views.word_vectors
+    return tuning if suits else replace(tuning, vectors=0.0)
+
+
+def finished(validation: CrossValidation, recipe: Recipe) -> Recipe:
+    """Adds the settings that are fitted, once the search has chosen the others."""
+    return _with_cascade(validation, _with_rarity(validation, recipe))
+
+
+def _with_rarity(validation: CrossValidation, recipe: Recipe) -> Recipe:
+    """Shifts scores by how rare each label is, which a hinge loss does not weigh rightly."""
+    if not TASKS[validation.options.task].one_label:
+        return recipe
+    dataset, held = validation.dataset, validation.run(recipe, ROWS_TO_TUNE)
+    labels, nodes = dataset.labels, dataset.nodes[held.rows]
+    rarity = recipe.tuning.rarity + fit_rarity(held.margins, rarities(labels), nodes, labels)
+    return replace(recipe, tuning=replace(recipe.tuning, rarity=round(rarity, 3)))
 
 
 def _with_cascade(validation: CrossValidation, recipe: Recipe) -> Recipe:
@@ -114,7 +130,8 @@ def choose(
     teachers = _teachers(validation)
     dataset = validation.dataset
     if not validation.folds or learner_of(validation.options):
-        return Recipe(teachers[0], _STUDENT) if teachers else Recipe(), {}
+        method, usual_tuning = (teachers[0], _STUDENT) if teachers else (SUPERVISED, Tuning())
+        return Recipe(method, _suited(validation, usual_tuning)), {}
     log.info("Choosing settings by cross-validation")
     plain = Recipe(SUPERVISED, tuning or tune(validation))
     # A tuning for a few labelled rows does not suit a student of a larger pool.
@@ -123,7 +140,7 @@ def choose(
     )
     taught = [Recipe(method, student) for method in teachers]
     if not taught:
-        return _with_cascade(validation, plain), {}
+        return finished(validation, plain), {}
     accuracies = {}
     for recipe in (plain, *taught):
         log.info("Trying %s", recipe.method)
@@ -135,7 +152,7 @@ def choose(
     # Rows that were chosen for being hard understate what a teacher does for the others.
     needed = 0 if len(dataset.sample) >= 0.5 * len(dataset.trusted) else -1
     helps = validation.options.method != "auto" or _lead(validation, best, plain) > needed
-    return _with_cascade(validation, best if helps else plain), accuracies
+    return finished(validation, best if helps else plain), accuracies
 
 
 def _lead(validation: CrossValidation, recipe: Recipe, other: Recipe) -> float:

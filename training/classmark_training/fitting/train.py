@@ -1,23 +1,29 @@
 """From a dataset to a calibrated, scored artifact."""
 
 import logging
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import About, Evaluation, Manifest, RegressionScores
 from classmark.errors import InputError
+from classmark.kinds.base import Scores
 from classmark.promise import CALIBRATE
 from classmark.system.cluster import LOCAL, Cluster
 from classmark.tasks import TASKS
 from classmark_training.data.dataset import Dataset
-from classmark_training.fitting.cross_validation import CrossValidation, Recipe
+from classmark_training.fitting.cross_validation import (
+    ROWS_TO_TUNE,
+    CrossValidation,
+    HeldOut,
+    Recipe,
+)
 from classmark_training.fitting.model_selection import choose
 from classmark_training.learners.dispatch import check, fit, kind_of, learner_of
-from classmark_training.metrics.assurances import fit_assurances
-from classmark_training.metrics.classification import without_untested
+from classmark_training.metrics.review import fit_limits, fit_rare
 from classmark_training.options import TrainOptions
-from classmark_training.tasks.base import nodes_of
 from classmark_training.teachers.distillation import SUPERVISED
 from classmark_training.teachers.embedding import NO_ENCODER
 
@@ -36,6 +42,8 @@ def train(
 
 def check_options(options: TrainOptions, dataset: Dataset) -> None:
     check(options, dataset.labels.depth)
+    if dataset.strays and learner_of(options):
+        raise InputError("Only the linear learner takes texts that are out of scope.")
     if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
     if options.lexicon and not options.keep_rows:
@@ -52,11 +60,32 @@ def check_options(options: TrainOptions, dataset: Dataset) -> None:
 
 
 def _why_no_promise(options: TrainOptions, sample: int) -> str | None:
-    if not TASKS[options.task].one_label:
-        return "Only a model of one label a text can."
+    if not (TASKS[options.task].one_label or TASKS[options.task].multi_label):
+        return "Only a model that chooses labels can."
     if options.skewed or not sample:
         return f"It was not trained on a random sample. {CALIBRATE}"
     return None
+
+
+def _calibration(
+    validation: CrossValidation, recipe: Recipe, held: HeldOut
+) -> dict[str, NDArray[Any]]:
+    """Fits the arrays that give probabilities, and those that say which texts are for review."""
+    dataset, trainer, labels = validation.dataset, validation.trainer, validation.dataset.labels
+    task, linear = TASKS[validation.options.task], not learner_of(validation.options)
+    sample = held.among(dataset.sample)
+    basis = sample if len(sample.rows) >= _MIN_TO_CALIBRATE else held
+    margins, rows = basis.margins, dataset.at(basis.rows)
+    if recipe.method != SUPERVISED and linear:
+        # A student is surer of a text that it was taught on, so those are measured too.
+        pooled = validation.run(recipe, ROWS_TO_TUNE, pooled=True).among(basis.rows)
+        margins, rows = Scores.joined([margins, pooled.margins]), rows + dataset.at(pooled.rows)
+    fitted = trainer.calibration(margins, rows, labels)
+    if task.gives_labels:
+        narrow = task.one_label and validation.breadth.narrow_labels
+        scores = trainer.calibrated(held.margins, fitted, labels)
+        fitted |= fit_limits(scores, labels, narrow, bool(dataset.strays))
+    return fitted | (fit_rare(dataset.nodes[basis.rows], labels) if task.one_label else {})
 
 
 def fit_and_calibrate(
@@ -66,19 +95,13 @@ def fit_and_calibrate(
     dataset, options, labels = validation.dataset, validation.options, validation.dataset.labels
     log.info("Scoring held-out rows, and calibrating")
     held = validation.run(recipe)
-    trainer = validation.trainer
     sample = held.among(dataset.sample)
-    basis = sample if len(sample.rows) >= _MIN_TO_CALIBRATE else held
-    fitted = trainer.calibration(basis.margins, dataset.at(basis.rows), labels)
+    fitted = _calibration(validation, recipe, held)
     scores = None
     no_promise = _why_no_promise(options, len(sample.rows))
     if rows := dataset.at(sample.rows):
-        found = trainer.calibrated(sample.margins, fitted, labels)
-        scores = trainer.evaluate(found, rows, fitted, labels)
-        if isinstance(scores, Evaluation):
-            scores = without_untested(scores)
-        if TASKS[options.task].one_label:
-            fitted |= fit_assurances(found, nodes_of(rows, labels), labels, promise=not no_promise)
+        scores, assured = validation.trainer.assess(sample.margins, rows, fitted, labels)
+        fitted |= {k: x for k, x in assured.items() if not (no_promise and k.startswith("promise"))}
     log.info("Fitting on every row")
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)
     manifest = Manifest(

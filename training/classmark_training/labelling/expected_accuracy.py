@@ -14,7 +14,6 @@ from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
-from classmark_training.learners.linear import Examples
 from classmark_training.metrics.calibration import calibrated, usual
 from classmark_training.metrics.classification import agreement
 from classmark_training.options import TrainOptions
@@ -101,8 +100,8 @@ class _Reduced(CrossValidation):
     def views(self) -> Views:
         return self.whole.views
 
-    def examples(self, method: str, held_out: NDArray[np.int64]) -> Examples:
-        return super().examples(method, np.concatenate([held_out, self.hidden]))
+    def hidden_with(self, held_out: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.concatenate([held_out, self.hidden])
 
 
 def _right(validation: CrossValidation, recipe: Recipe) -> NDArray[np.bool_]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from classmark.errors import InputError
 from classmark.tasks import TASKS
 from classmark_training.learners import LEARNERS, PROJECTIONS, Learner, linear
+from classmark_training.learners.examples import Examples, Tuning
 from classmark_training.metrics.calibration import usual
 from classmark_training.options import TrainOptions
 
@@ -44,9 +45,7 @@ def check(options: TrainOptions, depth: int) -> None:
         raise InputError(f"{start} hierarchy. Give one level of labels.")
 
 
-def fit(
-    examples: linear.Examples, tuning: linear.Tuning, options: TrainOptions
-) -> dict[str, NDArray[Any]]:
+def fit(examples: Examples, tuning: Tuning, options: TrainOptions) -> dict[str, NDArray[Any]]:
     if not (learner := learner_of(options)):
         return linear.fit(examples, tuning, options)
     return {"calibration": usual(examples.labels), **resolve_name(learner.fit)(examples, options)}

@@ -2,30 +2,43 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from classmark.kernels.tree import Tree, calibrate
-from classmark.kinds.base import Scores
+from classmark.kernels.tree import CALIBRATION_TERMS, calibrate
+from classmark.kinds.base import Scores, tree_of
 from classmark.labels import LabelSet
 
 _MAX_ROWS = 10_000
+_MIN_NATS = 2.0  # A gain in log likelihood that is beyond chance for one more number.
 
 
 def usual(labels: LabelSet) -> NDArray[np.float32]:
     """Returns the default calibration, which a fit starts from and is regularised towards."""
-    return np.tile(np.array([1, 0, 0], np.float32), (labels.depth, 1))
+    return np.tile(np.eye(CALIBRATION_TERMS, dtype=np.float32)[0], (labels.depth, 1))
 
 
 def calibrated(margins: Scores, labels: LabelSet, calibration: NDArray[np.floating]) -> Scores:
-    tree = Tree(labels.groups, labels.leaves, calibration.astype(np.float32).reshape(-1, 3))
-    return Scores(calibrate(margins.probabilities, margins.known, tree), margins.tallies)
+    tree = tree_of(
+        {"calibration": calibration.astype(np.float32).reshape(labels.depth, -1)}, labels
+    )
+    return Scores(calibrate(margins.probabilities, margins.tallies, tree), margins.tallies)
 
 
 def fit_calibration(
-    margins: Scores, nodes: NDArray[np.int64], labels: LabelSet
+    margins: Scores,
+    nodes: NDArray[np.int64],
+    labels: LabelSet,
+    taught: NDArray[np.floating] | None = None,
 ) -> NDArray[np.float32]:
-    """Minimises the log loss of the true labels, plus that of "the best label is right"."""
-    start = usual(labels).ravel().astype(np.float64)
+    """Minimises the log loss of the true labels, plus that of "the best label is right".
+
+    If `taught` is given, it is kept as each depth's term for taught texts.
+    """
+    start = usual(labels).astype(np.float64)
+    low, high = np.full((2, *start.shape), [[[-3.0]], [[4.0]]])
+    if taught is not None:
+        start[:, -1] = low[:, -1] = high[:, -1] = taught
+    start, bounds = start.ravel(), Bounds(low.ravel(), high.ravel())
     rows = np.flatnonzero(margins.known)
     rows = rows[:: len(rows) // _MAX_ROWS + 1]
     margins, nodes = margins.take(rows), nodes[rows]
@@ -43,8 +56,31 @@ def fit_calibration(
         return float(0.25 * truth + top + ((calibration - start) ** 2).sum()) / (len(rows) + 1)
 
     options = {"eps": 1e-3, "ftol": 1e-5, "maxiter": 30}
-    found = minimize(loss, start, method="L-BFGS-B", bounds=[(-3, 4)] * len(start), options=options)
-    return np.asarray(found.x, np.float32).reshape(-1, 3)
+    found = minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.asarray(found.x, np.float32).reshape(labels.depth, -1)
+
+
+def fit_rarity(
+    margins: Scores, rarities: NDArray[np.float32], nodes: NDArray[np.int64], labels: LabelSet
+) -> float:
+    """Returns how much of each label's rarity to add to its score, or 0 if that may be chance."""
+    rows = np.flatnonzero(margins.known)
+    scores, tallies = margins.take(rows)
+
+    def loss(log_sharpness: float, rarity: float) -> float:
+        shifted = Scores(scores + np.float32(rarity) * rarities, tallies)
+        found = calibrated(shifted, labels, log_sharpness * usual(labels)).probabilities
+        prior = 0.1 * (log_sharpness - 1) ** 2 + rarity**2
+        return float(_surprise(found[np.arange(len(rows)), nodes[rows]]).sum() + prior)
+
+    without = minimize_scalar(loss, bounds=(-1, 4), args=(0,), options={"xatol": 0.01})
+    found = minimize(
+        lambda both: loss(*both) / (len(rows) + 1),
+        [without.x, 0],
+        bounds=[(-1, 4), (-1, 1)],
+        options={"eps": 1e-3, "ftol": 1e-6, "maxiter": 30},
+    )
+    return float(found.x[1]) if without.fun - loss(*found.x) > _MIN_NATS else 0.0
 
 
 def _surprise(chances: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -13,7 +13,8 @@ from classmark.artifacts.manifest import Delivered, Evaluation, LabelScores, Lev
 from classmark.intervals import wilson
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark.replies import Replies, ReviewRule
+from classmark.replies import Replies
+from classmark.review import ReviewRule
 from classmark_training.metrics.calibration import best_leaves
 
 _BINS = 15
@@ -111,17 +112,25 @@ def delivered(
     scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule
 ) -> Delivered:
     """Measures a review rule's coverage and precision, checking only as deep as each true label."""
-    nodes, _, review = Replies(labels).decide(scores, rule)
+    decisions = Replies(labels).decide(scores, rule)
     paths = full_paths(paths, labels)
+    answers = []
+    for row in np.flatnonzero(~decisions.review).tolist():
+        answer = [labels.ids[step] for step in labels.paths[decisions.nodes[row]]]
+        answers.append((answer[-1:], all(map(eq, answer, paths[row]))))
+    return delivered_by(answers, len(paths))
+
+
+def delivered_by(answers: Sequence[tuple[Sequence[str], bool]], rows: int) -> Delivered:
+    """Sums up the decided `answers`, each of which is its labels and whether it is right."""
     rights = defaultdict(list)
-    for row in np.flatnonzero(~review & scores.known).tolist():
-        answer = [labels.ids[step] for step in labels.paths[nodes[row]]]
-        rights[answer[-1]].append(all(map(eq, answer, paths[row])))
-    decided = sum(map(len, rights.values()))
+    for given, right in answers:
+        for label in given:
+            rights[label].append(right)
     return Delivered(
-        decided=decided,
-        coverage=decided / len(paths),
-        precision=sum(map(sum, rights.values())) / decided if decided else None,
+        decided=len(answers),
+        coverage=len(answers) / rows,
+        precision=sum(right for _, right in answers) / len(answers) if answers else None,
         per_label={label: sum(own) / len(own) for label, own in sorted(rights.items())},
     )
 

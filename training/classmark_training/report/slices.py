@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.kernels.linear import UNKNOWN, WORDS
+from classmark.kernels.tallies import UNKNOWN, WORDS
 from classmark_training.report.scored import Rate, Scored, rate
 
 Masks = dict[str, NDArray[np.bool_]]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.kernels.compiler import kernel
-from classmark.kernels.linear import UNKNOWN
+from classmark.kernels.tallies import UNKNOWN
 from classmark.kernels.text.characters import pack
 from classmark.kernels.text.terms import read_text
 from classmark.kernels.text.tokens import CONTENT, END, FIRST, FLAGS, NEGATED, SLOTS, workspace

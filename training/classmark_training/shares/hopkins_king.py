@@ -18,7 +18,7 @@ from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
 from classmark.registry import Ref, Registry
-from classmark.shares.counting import Count, Estimate, Limits
+from classmark.shares.counting import Count, Ends, Estimate
 from classmark.shares.moments import Floats, nodes_at
 from classmark.shares.solver import Z, on_simplex
 from classmark_training.data.rows import Row, read_rows
@@ -126,7 +126,7 @@ class HopkinsKing:
     def shares(self, counts: NDArray[np.int32], texts: int) -> Floats:
         return self._average(counts / texts, np.ones(len(self._truth)), range(_SUBSETS))
 
-    def solve(self, counts: NDArray[np.int32], texts: int) -> Limits:
+    def solve(self, counts: NDArray[np.int32], texts: int) -> Ends:
         """The intervals are from a bootstrap, and allow for the method's lean to even shares."""
         rng, some = np.random.default_rng(0), range(_FEW_SUBSETS)
         draws = [

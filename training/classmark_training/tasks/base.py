@@ -1,7 +1,7 @@
 """The interface of a task's trainer."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,11 @@ from classmark_training.data.rows import Row
 from classmark_training.numerics.solver import Problem
 
 Rows = Sequence[Row]
+
+
+class Assessment(NamedTuple):
+    scores: Evaluation | RegressionScores
+    arrays: dict[str, NDArray[Any]]  # The promises and share corrections.
 
 
 class Trainer(Protocol):
@@ -34,6 +39,11 @@ class Trainer(Protocol):
     def evaluate(
         self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet
     ) -> Evaluation | RegressionScores: ...
+
+    def assess(self, margins: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Assessment:
+        """Scores the sample that calibration was fitted to, and works out what it can promise."""
+        scores = self.calibrated(margins, arrays, labels)
+        return Assessment(self.evaluate(scores, rows, arrays, labels), {})
 
 
 def nodes_of(rows: Rows, labels: LabelSet) -> NDArray[np.int64]:

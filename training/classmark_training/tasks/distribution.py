@@ -12,8 +12,9 @@ from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark_training.metrics.calibration import calibrated
+from classmark_training.metrics.classification import without_untested
 from classmark_training.numerics.solver import Problem
-from classmark_training.tasks.base import Rows, targets_of
+from classmark_training.tasks.base import Assessment, Rows, targets_of
 from classmark_training.tasks.label import OneLabel
 
 
@@ -51,3 +52,7 @@ class Distribution(OneLabel):
             "kl_of_mean": _divergence(targets, targets.mean(axis=0)),
         }
         return super().evaluate(scores, rows, arrays, labels).model_copy(update=divergences)
+
+    def assess(self, margins: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Assessment:
+        scores = self.calibrated(margins, arrays, labels)
+        return Assessment(without_untested(self.evaluate(scores, rows, arrays, labels)), {})

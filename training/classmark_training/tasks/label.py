@@ -10,11 +10,15 @@ from classmark.artifacts.artifact import Arrays
 from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
-from classmark_training.learners.linear import sign_table
+from classmark.review import Limits
+from classmark.shares import corrections
+from classmark_training.learners.examples import sign_table
 from classmark_training.metrics.calibration import calibrated, fit_calibration
-from classmark_training.metrics.classification import evaluate
+from classmark_training.metrics.classification import evaluate, without_untested
+from classmark_training.metrics.promise import fit_promises
+from classmark_training.metrics.review import reviewed
 from classmark_training.numerics.solver import Problem
-from classmark_training.tasks.base import Rows, nodes_of
+from classmark_training.tasks.base import Assessment, Rows, nodes_of
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,18 @@ class OneLabel:
 
     def evaluate(self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Evaluation:
         return evaluate(scores, [row.path for row in rows], labels)
+
+    def assess(self, margins: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Assessment:
+        """A row that is out of scope counts against the promise, and in nothing else."""
+        scores, limits = self.calibrated(margins, arrays, labels), Limits(arrays, labels)
+        nodes = np.array([labels.index.get(row.path[-1], -1) for row in rows], np.int64)
+        inside = np.flatnonzero(nodes >= 0)
+        found = self.evaluate(
+            scores.take(inside), [rows[at] for at in inside.tolist()], arrays, labels
+        )
+        review = reviewed(scores, [row.path for row in rows], labels, limits.rule())
+        return Assessment(
+            without_untested(found).model_copy(update={"review": review}),
+            corrections(scores.take(inside), nodes[inside], labels)
+            | fit_promises(scores, nodes, labels, limits),
+        )

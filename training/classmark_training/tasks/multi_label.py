@@ -1,5 +1,6 @@
 """Any number of labels a text: each against the rest, with its own threshold."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,26 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from classmark.artifacts.artifact import Arrays
-from classmark.artifacts.manifest import Evaluation
+from classmark.artifacts.manifest import Delivered, Evaluation
 from classmark.kinds.base import Scores
 from classmark.kinds.multi_label import SigmoidCalibration
 from classmark.labels import LabelSet
-from classmark_training.metrics.classification import binned_error, evaluation_of, label_scores
+from classmark.replies import Replies
+from classmark.review import Limits, ReviewRule
+from classmark_training.metrics.classification import (
+    binned_error,
+    delivered_by,
+    evaluation_of,
+    label_scores,
+    without_untested,
+)
+from classmark_training.metrics.promise import fit_precision
 from classmark_training.numerics.solver import Problem
-from classmark_training.tasks.base import Rows, targets_of
+from classmark_training.tasks.base import Assessment, Rows, targets_of
 
 _BOOST, _USUAL_SLOPE = 4.0, 4.0
 _LOWEST_THRESHOLD = 0.15
+_FOLDS = 5
 
 
 class MultiLabelTask:
@@ -50,22 +61,62 @@ class MultiLabelTask:
         return SigmoidCalibration(arrays, len(labels)).calibrated(margins)
 
     def evaluate(self, scores: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Evaluation:
-        """A row is right when its whole set is. Labels that the model lacks count as missed."""
-        lacking = sorted({label for row in rows for label, _ in row.targets} - labels.index.keys())
-        truth = targets_of(rows, [*labels.ids, *lacking]) > 0
-        own = SigmoidCalibration(arrays, len(labels)).chosen(scores)
-        chosen = np.pad(own, [(0, 0), (0, len(lacking))])
-        counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
-        tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)
-        per_label = {label: label_scores(*tally) for label, tally in tallies if any(tally)}
-        return evaluation_of(
-            (truth == chosen).all(axis=1),
-            per_label,
-            micro_f1=label_scores(*counts.sum(axis=0).tolist()).f1,
-            ece=binned_error(scores.probabilities[own], truth[:, : len(labels)][own]),
-            no_label=int((~scores.known).sum()),
-            levels=[],
-        )
+        chosen = SigmoidCalibration(arrays, len(labels)).chosen(scores)
+        return _evaluate(scores, chosen, rows, labels)
+
+    def assess(self, margins: Scores, rows: Rows, arrays: Arrays, labels: LabelSet) -> Assessment:
+        """Each label has its own threshold, so each fold is scored with those of the others."""
+        scores = Scores(margins.probabilities.copy(), margins.tallies.copy())
+        chosen = np.zeros(scores.probabilities.shape, np.bool_)
+        folds = np.random.default_rng(0).permutation(len(rows)) % _FOLDS
+        for fold in np.unique(folds):
+            own, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            fitted = self.calibration(
+                margins.take(others), list(compress(rows, folds != fold)), labels
+            )
+            links = SigmoidCalibration(fitted, len(labels))
+            scores.probabilities[own], scores.tallies[own] = links.calibrated(margins.take(own))
+            chosen[own] = links.chosen(scores.take(own))
+        right = _is_right(chosen, rows, labels)
+        promise = fit_precision(scores, lambda _: right, labels, Limits(arrays, labels))
+        return Assessment(without_untested(_evaluate(scores, chosen, rows, labels)), promise)
+
+
+def _given(chosen: NDArray[np.bool_], labels: LabelSet) -> list[list[str]]:
+    return [[labels.ids[node] for node in np.flatnonzero(own)] for own in chosen]
+
+
+def _is_right(chosen: NDArray[np.bool_], rows: Rows, labels: LabelSet) -> NDArray[np.bool_]:
+    """A row is right when its whole set is."""
+    pairs = zip(_given(chosen, labels), rows, strict=True)
+    return np.array([set(own) == dict(row.targets).keys() for own, row in pairs], np.bool_)
+
+
+def delivered_sets(
+    scores: Scores, chosen: NDArray[np.bool_], rows: Rows, labels: LabelSet, rule: ReviewRule
+) -> Delivered:
+    """Measures a review rule's coverage, and how often the sets that it decides are right."""
+    answers = zip(_given(chosen, labels), _is_right(chosen, rows, labels).tolist(), strict=True)
+    decided = ~Replies(labels).decide(scores, rule).review
+    return delivered_by(list(compress(answers, decided)), len(rows))
+
+
+def _evaluate(scores: Scores, own: NDArray[np.bool_], rows: Rows, labels: LabelSet) -> Evaluation:
+    """Labels that the model lacks count as missed."""
+    lacking = sorted({label for row in rows for label, _ in row.targets} - labels.index.keys())
+    truth = targets_of(rows, [*labels.ids, *lacking]) > 0
+    chosen = np.pad(own, [(0, 0), (0, len(lacking))])
+    counts = np.column_stack([x.sum(axis=0) for x in (truth & chosen, chosen, truth)])
+    tallies = zip([*labels.ids, *lacking], counts.tolist(), strict=True)
+    per_label = {label: label_scores(*tally) for label, tally in tallies if any(tally)}
+    return evaluation_of(
+        (truth == chosen).all(axis=1),
+        per_label,
+        micro_f1=label_scores(*counts.sum(axis=0).tolist()).f1,
+        ece=binned_error(scores.probabilities[own], truth[:, : len(labels)][own]),
+        no_label=int((~scores.known).sum()),
+        levels=[],
+    )
 
 
 def _fit_sigmoids(

@@ -10,7 +10,7 @@ from classmark.artifacts.manifest import RegressionScores
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark_training.numerics.solver import Problem
-from classmark_training.tasks.base import Rows
+from classmark_training.tasks.base import Rows, Trainer
 
 
 def _values(rows: Rows) -> NDArray[np.float64]:
@@ -28,7 +28,7 @@ def errors(margins: Scores, rows: Rows) -> RegressionScores:
     )
 
 
-class Value:
+class Value(Trainer):
     def problem(self, rows: Rows, labels: LabelSet) -> Problem:
         goals = _values(rows)[:, None]
         return Problem(np.ones(goals.shape, np.int8), np.ones(len(rows)), goals=goals, exact=True)

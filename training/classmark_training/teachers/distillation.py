@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from classmark.labels import LabelSet
 from classmark_training.data.dataset import Dataset
-from classmark_training.learners.linear import Examples
+from classmark_training.learners.examples import Examples
 from classmark_training.teachers import TEACHERS
 from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.views import Views
@@ -82,7 +82,7 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
     goals = None
     if method != SUPERVISED and len(lesson.unlabelled):
         taught = TEACHERS[method](lesson)
-        partial = lesson.unlabelled[lesson.unlabelled < len(dataset.labelled)]
+        partial = lesson.unlabelled[np.isin(lesson.unlabelled, rows)]
         taught[: len(partial)] *= labels.leaves_under[dataset.nodes[partial]]
         kept = np.flatnonzero(taught.any(axis=1))
         leaves = from_the_top(taught[kept], labels)
@@ -94,4 +94,5 @@ def examples_for(method: str, dataset: Dataset, lesson: Lesson) -> Examples:
         weights = np.concatenate([lead * weights, _TAUGHT_WEIGHT * confidence])
         exempt = np.concatenate([exempt, np.zeros(len(kept), np.bool_)])
     examples = Examples(dataset.corpus, labels, rows, nodes, weights, exempt, goals=goals)
-    return replace(examples, pool=np.setdiff1d(lesson.unlabelled, rows), views=dataset.views)
+    pool, taught_rows = np.setdiff1d(lesson.unlabelled, rows), len(rows) - len(lesson.labelled)
+    return replace(examples, pool=pool, views=dataset.views, taught=taught_rows)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from classmark.kernels.tallies import all_known
 from classmark.kinds.base import Scores
 from classmark_training.features.near_duplicates import fold_of
-from classmark_training.learners.linear import build_problem
+from classmark_training.learners.examples import build_problem
 from classmark_training.metrics.calibration import calibrated, usual
 from classmark_training.numerics.solver import solve
 from classmark_training.teachers.base import Lesson
@@ -33,7 +34,7 @@ def classify(
     found, bias = solve(
         view[rows], build_problem(lesson.labels, nodes, weights), lesson.seed, tolerance=0.1
     )
-    margins = Scores(view @ found + bias, np.ones((view.shape[0], 3), np.int32))
+    margins = Scores(view @ found + bias, all_known(np.ones(view.shape[0])))
     sharpness = usual(lesson.labels)
     return calibrated(margins, lesson.labels, sharpness).probabilities[:, lesson.labels.leaves]
 

@@ -7,30 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.preprocessing import normalize
 
 from classmark_training.data.dataset import Dataset
-from classmark_training.features.corpus import Corpus, featurise
-from classmark_training.features.weighting import choose_vocabulary, weigh
+from classmark_training.features.corpus import featurise
+from classmark_training.features.weighting import ngram_matrix
 from classmark_training.features.word_vectors import WordVectors, english
-from classmark_training.learners.linear import Tuning
 from classmark_training.numerics.linalg import unit
 
 _MIN_COVERAGE = 0.5
 
 Made = TypeVar("Made")
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
-
-
-def ngram_matrix(corpus: Corpus) -> csr_array:
-    """TF-IDF rows of length 1."""
-    count = corpus.terms.shape[0]
-    vocabulary = choose_vocabulary(
-        corpus, np.arange(count), np.zeros(count, np.int64), np.zeros(count, bool)
-    )
-    emphasis = Tuning().by_kind[corpus.kinds[vocabulary.features]]
-    matrix = weigh(vocabulary, count, emphasis).matrix(corpus.terms)
-    return csr_array(normalize(matrix, copy=False) if matrix.shape[1] else matrix)
 
 
 class Views:

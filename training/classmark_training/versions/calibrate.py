@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any
 
-from classmark.artifacts.artifact import Artifact
-from classmark.artifacts.manifest import Evaluation, now
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifacts.artifact import Arrays, Artifact
+from classmark.artifacts.drift import DRIFT
+from classmark.artifacts.manifest import now
 from classmark.errors import InputError
-from classmark.kinds.base import Scores
-from classmark.labels import LabelSet, nearest
+from classmark.kinds.base import Scores, tree_of
+from classmark.labels import OUT_OF_SCOPE, LabelSet, nearest
 from classmark.model import Model
 from classmark.registry import LEARNT, REFUSED, Ref, Registry
+from classmark.review import FITS
+from classmark_training.data.dataset import is_stray
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, snapshot
 from classmark_training.evaluation.overlap import USUAL_NEAR_DUPLICATES, learnt_texts
 from classmark_training.evaluation.splits import unseen_rows
-from classmark_training.metrics.assurances import fit_assurances, without_assurances
-from classmark_training.metrics.classification import without_untested
+from classmark_training.metrics.calibration import fit_calibration
+from classmark_training.metrics.review import fit_limits, fit_rare
 from classmark_training.tasks import trainer_for
 from classmark_training.tasks.base import nodes_of
 from classmark_training.versions.card import card
@@ -48,19 +54,26 @@ def recalibrate(registry: Registry, ref: Ref, rows: Sequence[Row]) -> Ref:
 
 
 def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) -> Artifact:
-    """Refits a version's calibration, promise and scores to a sample's `margins`."""
-    trainer = trainer_for(artifact.manifest.task)
+    """Refits a version's calibration, limits, promises and scores to a sample's `margins`."""
+    trainer, old = trainer_for(artifact.manifest.task), artifact.arrays
     labels = LabelSet(artifact.manifest.labels)
-    arrays = without_assurances(artifact.arrays) | trainer.calibration(margins, sample, labels)
-    scores = trainer.calibrated(margins, arrays, labels)
-    return replace(
-        artifact, arrays=arrays | fit_assurances(scores, nodes_of(sample, labels), labels)
-    ).amended(
-        scores=without_untested(cast(Evaluation, trainer.evaluate(scores, sample, arrays, labels))),
-        no_promise=None,
-        calibrated=True,
-        drift=0.0,
-    )
+    rows = np.flatnonzero([not is_stray(row, labels.index) for row in sample])
+    inside, nodes = margins.take(rows), nodes_of([sample[at] for at in rows.tolist()], labels)
+    # A sample's texts are mostly all taught or all new, so it cannot show how the two differ.
+    taught = tree_of(old, labels).calibration[:, -1]
+    arrays = without_assurances(old) | fit_rare(nodes, labels)
+    arrays["calibration"] = fit_calibration(inside, nodes, labels, taught)
+    scores = trainer.calibrated(inside, arrays, labels)
+    has_examples = artifact.manifest.data.out_of_scope > 0
+    arrays |= fit_limits(scores, labels, FITS in old, has_examples)
+    found, assured = trainer.assess(margins, sample, arrays, labels)
+    made = replace(artifact, arrays=arrays | assured)
+    return made.amended(scores=found, no_promise=None, calibrated=True, drift=0.0)
+
+
+def without_assurances(arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Leaves out the promises and share corrections."""
+    return {k: x for k, x in arrays.items() if not k.startswith(("promise", "shares_", DRIFT))}
 
 
 def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[Row]:
@@ -68,17 +81,18 @@ def _sample(rows: Sequence[Row], seen: Sequence[str], labels: LabelSet) -> list[
     if any(row.origin != "given" for row in labelled):
         labelled = [row for row in labelled if row.origin == "random"]
     for row in labelled:
-        if row.path[-1] not in labels.index:
+        if row.path[-1] not in labels.index and not is_stray(row, labels.index):
             raise InputError(
                 f"{row.where}: the model has no label {row.path[-1]!r}. The nearest: "
-                f"{nearest(row.path[-1], labels.ids)}. Correct it, or teach it by feedback first."
+                f"{nearest(row.path[-1], labels.ids)}. Correct it, teach it by feedback first, "
+                f"or write {OUT_OF_SCOPE} if no label fits."
             )
     # A fair sample nearly repeats a few training texts too, but not many.
     fresh = unseen_rows(labelled, seen)
     sample = labelled if len(fresh) >= (1 - USUAL_NEAR_DUPLICATES) * len(labelled) else fresh
-    if len(sample) < MIN_ROWS:
+    if (count := sum(row.path[-1] in labels.index for row in sample)) < MIN_ROWS:
         raise InputError(
             f"Calibration takes {MIN_ROWS} random labelled rows that the model was not trained "
-            f"on, and there are {len(sample)}. Draw them with `classmark suggest --random`."
+            f"on, and there are {count}. Draw them with `classmark suggest --random`."
         )
     return sample

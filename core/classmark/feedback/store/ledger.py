@@ -28,6 +28,7 @@ from classmark.feedback.store.tables import (
     models,
     select_items,
 )
+from classmark.labels import OUT_OF_SCOPE
 from classmark.tasks import TASKS
 
 _MODEL = items.c.model == sa.bindparam("name")
@@ -174,7 +175,7 @@ class Ledger:
 
     def _declares(self, entry: Entry, submission: Submission) -> bool:
         """Checks an entry's labels, and says whether any of them was declared new."""
-        if entry.label is None:
+        if entry.label is None or (entry.label == OUT_OF_SCOPE and submission.task == "label"):
             return False
         labels = submission.labels
         named = TASKS[submission.task].labels_in(entry.label, labels.index if labels else ())

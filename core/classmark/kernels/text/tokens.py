@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classmark.kernels.compiler import allocating_step, rare_step, step
+from classmark.kernels.tallies import COLUMNS
 from classmark.kernels.text.accents import accented_key
 from classmark.kernels.text.characters import (
     ACCENT,
@@ -67,6 +68,7 @@ class Workspace(NamedTuple):
     gram_rows: Any
     scales: Any
     seen: Any
+    tally: Any  # For a caller that does not keep it.
     featuriser: int
 
 
@@ -77,7 +79,7 @@ def workspace(data: Any, lengths: Any, featuriser: int) -> Workspace:
     slots = SLOTS * (longest + 2)
     # Share a few allocations: a dozen would take longer than scoring a short text.
     keys = np.empty(2 * slots + MAX_GRAMS, np.uint64)
-    block = np.empty(10 * slots + MAX_GRAMS + 1024, np.int32)
+    block = np.empty(10 * slots + MAX_GRAMS + 1024 + COLUMNS, np.int32)
     return Workspace(
         np.empty(longest + 4, np.uint32),
         block[:slots],
@@ -92,7 +94,8 @@ def workspace(data: Any, lengths: Any, featuriser: int) -> Workspace:
         keys[2 * slots :],
         block[6 * slots : 6 * slots + MAX_GRAMS],
         np.empty(slots + MAX_GRAMS, np.float32),
-        block[6 * slots + MAX_GRAMS :],
+        block[6 * slots + MAX_GRAMS : -COLUMNS],
+        block[-COLUMNS:],
         featuriser,
     )
 

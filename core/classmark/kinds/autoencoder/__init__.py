@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked, featuriser_of
+from classmark.kernels.tallies import all_known
 from classmark.kernels.tree import calibrate
 from classmark.kinds.autoencoder.phrases import (
     PAIR,
@@ -64,7 +65,7 @@ class Parse(Reading):
             vectors, ids, tokens.starts, model.encoder_weights, model.decoder_weights
         )
         self.margins = Scores(self._margins(self._forest.roots), tokens.tallies(found[ids]))
-        probabilities = calibrate(self.margins.probabilities, self.margins.known, model.tree)
+        probabilities = calibrate(self.margins.probabilities, self.margins.tallies, model.tree)
         self.scores = Scores(probabilities, self.margins.tallies)
 
     def _margins(self, nodes: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -107,7 +108,7 @@ class Parse(Reading):
         labels = np.array(model.labels, object)
         for first in range(0, len(phrases), _BLOCK):
             margins = classify(features[first : first + _BLOCK], model.classifier)
-            shares = calibrate(margins, np.ones(len(margins), np.bool_), model.tree)
+            shares = calibrate(margins, all_known(np.ones(len(margins))), model.tree)
             ranks = -shares
             ranks[np.arange(len(ranks)), explained[first : first + _BLOCK]] = -np.inf
             most = min(MAX_LISTED, len(labels))

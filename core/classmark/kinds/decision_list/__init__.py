@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.errors import ArtifactError, InputError
+from classmark.kernels.tallies import EVIDENCE, MILLION, SEEN, WORDS, all_known
 from classmark.kernels.tree import calibrate
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores, tree_of
 from classmark.kinds.decision_list.collocations import FROM, PLACE, TEXT, TO, find_contexts, fire
@@ -112,9 +113,10 @@ class Decisions(Reading):
         answered[-1] = False
         ratios = kind.ratios[self.rules]
         self.nodes = ratios.argmax(axis=1)
-        self.probabilities = calibrate(MARGIN * ratios, answered, kind.tree)
+        self.probabilities = calibrate(MARGIN * ratios, all_known(answered), kind.tree)
         tallies = self._tokens.tallies(kind.index.word_rows(keys, kind.featuriser) >= 0)
-        tallies[:, 2] = answered[self.firsts] & (tallies[:, 0] > 0)
+        tallies[:, EVIDENCE] = answered[self.firsts] & (tallies[:, WORDS] > 0)
+        tallies[:, SEEN] = MILLION  # A rule needs no other word.
         self.scores = Scores(self.probabilities[self.firsts], tallies)
 
     def _by_text(self, values: list[Any]) -> list[list[Any]]:

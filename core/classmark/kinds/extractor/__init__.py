@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
+from classmark.kernels.tallies import tallies_of
 from classmark.kernels.text.characters import pack
 from classmark.kinds.base import Additions, Attributions, Columns, Reading, Scores
 from classmark.kinds.extractor.pages import answers
@@ -19,7 +20,7 @@ from classmark.kinds.extractor.pages.page import read_page
 from classmark.kinds.extractor.pages.view import AFTER, BEFORE, BIAS, EASIER, TAG
 from classmark.kinds.reader import Reader, strongest
 from classmark.labels import LabelSet
-from classmark.replies import USUAL
+from classmark.review import USUAL
 
 _NEIGHBOURS = 2
 
@@ -132,13 +133,9 @@ class Extraction(Reading):
     ) -> None:
         self._nodes, self._pages, self._partial = nodes, pages, partial
         shares = np.array([[field.confidence for field in page] for page in pages], np.float32)
-        tallies = [
-            (size, 0, size * any(field.value is not None for field in page))
-            for size, page in zip(sizes, pages, strict=True)
-        ]
-        self.scores = Scores(
-            shares.reshape(-1, len(nodes)), np.array(tallies, np.int32).reshape(-1, 3)
-        )
+        found = [any(field.value is not None for field in page) for page in pages]
+        tallies = tallies_of(sizes, 0, np.multiply(sizes, found))
+        self.scores = Scores(shares.reshape(-1, len(nodes)), tallies)
 
     def values(self, name: str) -> list[str | None]:
         return [page[self._nodes[name]].value for page in self._pages]

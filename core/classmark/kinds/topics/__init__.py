@@ -59,7 +59,7 @@ class Mixing(Reading):
             self.scores = Scores(self.mixtures.astype(np.float32), tallies)
             return
         self.margins = Scores(combine(self.mixtures, model.head, model.bias), tallies)
-        shares = calibrate(self.margins.probabilities, self.margins.known, model.tree)
+        shares = calibrate(self.margins.probabilities, self.margins.tallies, model.tree)
         self.scores = Scores(shares, tallies)
 
     def _tallies(self) -> NDArray[np.int32]:

@@ -17,7 +17,7 @@ from classmark_training.features.weighting import choose_vocabulary
 from classmark_training.learners.autoencoder.backpropagation import Chunk, Floats
 from classmark_training.learners.autoencoder.objective import Objective
 from classmark_training.learners.autoencoder.word_vectors import starting_vectors
-from classmark_training.learners.linear import Examples
+from classmark_training.learners.examples import Examples
 from classmark_training.options import FILE_VECTORS, TrainOptions
 
 # The loss jumps where a tree changes, so a failing line search means convergence: stop early.

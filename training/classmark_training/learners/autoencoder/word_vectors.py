@@ -7,7 +7,7 @@ from scipy.sparse import coo_array, csr_array
 from classmark.errors import InputError
 from classmark.kinds.tokens import Index, tokenise
 from classmark_training.data.vector_files import ENTRY, MAX_WORDS, narrowed
-from classmark_training.learners.linear import Examples
+from classmark_training.learners.examples import Examples
 from classmark_training.options import TrainOptions
 
 _WINDOW = 4  # The co-occurrence window, in words to each side.

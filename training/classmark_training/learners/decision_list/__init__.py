@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from classmark_training.learners.decision_list import rules
 from classmark_training.learners.decision_list.contexts import Contexts
-from classmark_training.learners.linear import Examples
+from classmark_training.learners.examples import Examples
 from classmark_training.options import TrainOptions
 
 

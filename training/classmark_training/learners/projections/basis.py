@@ -12,7 +12,8 @@ from classmark.errors import InputError
 from classmark.kinds.linear import Projector
 from classmark_training.features.corpus import Corpus
 from classmark_training.features.weighting import Weighting, choose_vocabulary, specificity, weigh
-from classmark_training.learners.linear import Tuning, export
+from classmark_training.learners.examples import Tuning
+from classmark_training.learners.linear import export
 
 Dense = NDArray[np.float64]
 MAX_FEATURES = 60_000

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
-from classmark_training.learners.linear import Examples, problem_of
+from classmark_training.learners.examples import Examples, problem_of
 from classmark_training.learners.projections.basis import Basis, Dense
 from classmark_training.learners.projections.methods import (
     LINEAR,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from classmark_training.learners.linear import Examples, problem_of
+from classmark_training.learners.examples import Examples, problem_of
 from classmark_training.learners.topics import lda
 from classmark_training.learners.topics.words import bag
 from classmark_training.numerics.solver import solve

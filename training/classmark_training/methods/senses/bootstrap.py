@@ -12,6 +12,7 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from classmark.errors import InputError
+from classmark.kernels.tallies import all_known
 from classmark.kinds.base import Scores
 from classmark.kinds.decision_list import MARGIN, senses_of
 from classmark.kinds.decision_list.collocations import FROM, TO, WINDOW
@@ -177,6 +178,6 @@ class Bootstrap:
             fold = {**arrays, "keys": found.keys[columns], "ratios": ratios}
             margins[held] = MARGIN * ratios[rules.decide(fold, labels, contexts.take(held))]
         known = np.flatnonzero((nodes >= 0) & margins.any(axis=1))
-        held_out = Scores(margins[known], np.ones((len(known), 3), np.int32))
+        held_out = Scores(margins[known], all_known(np.ones(len(known))))
         arrays["calibration"] = fit_calibration(held_out, nodes[known], labels)
         return rules.pin(arrays, labels, contexts.take(told), given[told])

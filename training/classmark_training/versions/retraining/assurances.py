@@ -11,10 +11,12 @@ from classmark.artifacts.manifest import Evaluation
 from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.model import Model
+from classmark.review import FAMILIAR
 from classmark.shares.moments import carried
 from classmark_training.data.rows import Row
-from classmark_training.metrics.assurances import without_assurances
-from classmark_training.versions.calibrate import calibrated_on
+from classmark_training.metrics.promise import carried_recalls
+from classmark_training.metrics.review import carried_limits
+from classmark_training.versions.calibrate import calibrated_on, without_assurances
 
 # The accuracy that one unit of drift may cost or gain. The bound on drift is set for one point.
 _ACCURACY_PER_DRIFT = 0.2
@@ -57,6 +59,11 @@ def widened(made: Artifact, source: Artifact, drift: float) -> Artifact:
     """Takes over what was measured for `source`, allowing for the `drift` since it was."""
     old, new = LabelSet(source.manifest.labels), LabelSet(made.manifest.labels)
     arrays = without_assurances(made.arrays) | carried(source.arrays, old, new)
+    arrays |= carried_limits(source.arrays, old, new)
+    if made.manifest.data.out_of_scope > source.manifest.data.out_of_scope:
+        arrays[FAMILIAR] = made.arrays[FAMILIAR]
+    if "promise_recall" in source.arrays:
+        arrays["promise_recall"] = carried_recalls(source.arrays["promise_recall"], old, new)
     depths = np.minimum(np.arange(new.depth), old.depth - 1)
     arrays["calibration"] = source.arrays["calibration"][depths]
     if "promise" in source.arrays:

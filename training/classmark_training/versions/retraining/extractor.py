@@ -14,7 +14,7 @@ from classmark.kinds.extractor.pages.choice import Stage, extract
 from classmark.kinds.extractor.pages.page import comparable
 from classmark.kinds.extractor.pages.view import View
 from classmark.labels import LabelSet
-from classmark.replies import USUAL
+from classmark.review import USUAL
 from classmark_training.data.rows import Row
 from classmark_training.methods.extraction.em import adjust
 from classmark_training.methods.extraction.training import (

@@ -12,7 +12,7 @@ from classmark.feedback import Item, Snapshot, holds
 from classmark.feedback.items import resolve_votes
 from classmark.feedback.records import Key, key, read_record
 from classmark.label_sets import as_list, encode
-from classmark.labels import MAX_LABELS, Label
+from classmark.labels import MAX_LABELS, OUT_OF_SCOPE, Label
 from classmark.model import Model
 from classmark.registry import Ref, Registry
 from classmark.tasks import labels_in_any
@@ -116,8 +116,8 @@ def extended(
 
 
 def fits(item: Item, codebook: dict[str, Label]) -> bool:
-    return item.label is None or all(
-        label in codebook for label in labels_in_any(item.label, codebook)
+    return item.label in (None, OUT_OF_SCOPE) or all(
+        label in codebook for label in labels_in_any(item.label or "", codebook)
     )
 
 
@@ -126,6 +126,10 @@ def _restated(model: Model, item: Item, codebook: dict[str, Label]) -> Item | No
     task, label = model.task, item.label
     if label is None:
         return item
+    if label == OUT_OF_SCOPE and label not in codebook:
+        settings = model.manifest.settings
+        linear = settings.get("learner") == "linear" and not settings.get("projection")
+        return item if linear and task.one_label else None
     listed = [label] if label in codebook else as_list(label)
     if task.multi_label:
         return None if listed is None else replace(item, label=encode(listed))

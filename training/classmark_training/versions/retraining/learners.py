@@ -194,7 +194,7 @@ class Patcher(Retrainer):
         old = LabelSet(base.manifest.labels)
         used = {*old.ids, *(item.label for item in items)}
         labels = LabelSet([entry for label, entry in self.codebook.items() if label in used])
-        nodes = np.array([labels.index[item.label or ""] for item in items])
+        nodes = np.array([labels.index.get(item.label or "", -1) for item in items])
         texts = [item.text for item in items]
         patched = patch(base.with_featuriser().arrays, old, labels, texts, nodes, floor, goal)
         chosen = {
@@ -203,8 +203,9 @@ class Patcher(Retrainer):
             "goal": goal,
             "drift": round(patched.drift, 4),
         }
-        made = replace(base, arrays=patched.arrays)
-        made = made.amended(labels=labels.nodes, chosen=chosen, methods={})
+        made, data = replace(base, arrays=patched.arrays), base.manifest.data
+        data = data.model_copy(update={"out_of_scope": data.out_of_scope + int((nodes < 0).sum())})
+        made = made.amended(labels=labels.nodes, chosen=chosen, methods={}, data=data)
         return Attempt(lambda: made, drift=patched.drift, label_drift=patched.label_drift)
 
 

@@ -17,12 +17,21 @@ from scipy.sparse import diags_array
 
 from classmark.artifacts.artifact import Arrays, checked, featuriser_of
 from classmark.artifacts.drift import sharpness
-from classmark.kinds.linear import UNTRAINED, untrained_rows
+from classmark.kinds.linear import (
+    SCOPE_BIAS,
+    SEEN_BITS,
+    TAUGHT_BITS,
+    UNTRAINED,
+    table_of,
+    untrained_rows,
+)
 from classmark.kinds.tokens import Index
 from classmark.labels import LabelSet
-from classmark_training.features.corpus import TOKEN, featurise
+from classmark.review import FAMILIAR, NO_LIMIT, Limits
+from classmark_training.features.corpus import TOKEN, Corpus, featurise
 from classmark_training.features.weighting import normalise
-from classmark_training.learners.linear import export, sign_table
+from classmark_training.learners.examples import sign_table
+from classmark_training.learners.linear import export
 from classmark_training.numerics.solver import Problem, solve
 from classmark_training.versions.retraining.synonyms import LEAST_FLOOR, carry_over
 
@@ -52,16 +61,16 @@ def patch(
     """Adjusts weights to fit feedback. A higher `floor` spreads the change to more texts.
 
     A correction is pushed `goal` past the boundary. What is right is only kept from falling.
+    A node of -1 marks a text as out of scope.
     """
-    keys, (scales, norms) = arrays["keys"], arrays["factors"].T
+    keys, (table, bias, norms, seen) = arrays["keys"], _unpacked(arrays, old, labels)
     moments = checked(arrays, "moments", np.float32, len(keys), 2)
-    columns = [labels.index[label] for label in old.ids]
-    table = np.zeros((len(keys), len(labels)), np.float32)
-    table[:, columns] = arrays["weights"][:, : len(old)] * scales[:, None]
-    bias = np.full(
-        len(labels), min(_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS / sharpness(arrays)), np.float32
-    )
-    bias[columns] = arrays["bias"]
+    # Scores are measured from the limit for unfamiliar texts, which a model without one gets here.
+    usual = Limits(arrays, old).rule()
+    min_scope = usual.min_scope
+    if (nodes < 0).any() and min_scope == NO_LIMIT:
+        min_scope, bias[-1] = 0.0, 1.0
+    origin = np.pad([min_scope], (len(labels), 0))
 
     featuriser = featuriser_of(arrays)
     corpus = featurise(texts, featuriser)
@@ -84,9 +93,11 @@ def patch(
     typical = np.mean(features.data**2) + 1e-12
     # Words carry over to other texts better than pairs do, so they are made the easier to move.
     give = np.where(corpus.kinds == TOKEN, 1, 0.5) / np.sqrt(typical + square / floor)
-    signs = sign_table(labels)[nodes]
-    margins = signs * (features @ weights + bias)
+    signs = np.pad(sign_table(labels), (0, 1))[nodes]
+    signs[nodes < 0, -1] = -1
+    margins = signs * (features @ weights + bias - origin)
     mistaken = _mistaken(margins * signs, signs, labels)
+    mistaken[:, -1] = (nodes < 0) & (margins[:, -1] < goal)
     # A text with no known word gets no label at all, however its n-grams lean.
     wordless = corpus.terms @ (found & (corpus.kinds == TOKEN)) == 0
     mistaken |= wordless[:, None] & (signs > 0)
@@ -107,16 +118,49 @@ def patch(
         table[followers] += following
     untrained[rows[moved & known]] = False
     order = np.argsort(~untrained, kind="stable")
-    patched = export(
-        np.concatenate([keys[order], corpus.keys[added]]),
-        np.concatenate([table[order], new_rows]),
-        np.concatenate([norms[order], own_norms[added]]),
-        bias,
-    )
-    patched[UNTRAINED] = np.array([untrained.sum()], np.int64)
-    depths = np.minimum(np.arange(labels.depth), old.depth - 1)
-    drifts = _drifts(old, columns, weights, change, mean, square)
-    return Patched({**patched, "calibration": arrays["calibration"][depths]}, *drifts)
+    table = np.concatenate([table[order], new_rows])
+    keys = np.concatenate([keys[order], corpus.keys[added]])
+    norms = np.concatenate([norms[order], own_norms[added]])
+    patched = export(keys, table[:, :-1], norms, bias[:-1], scope=table[:, -1]) | {
+        UNTRAINED: np.array([untrained.sum()], np.int64),
+        SCOPE_BIAS: bias[-1:],
+        FAMILIAR: np.array([min_scope, usual.min_seen]),
+        "calibration": arrays["calibration"][np.minimum(np.arange(labels.depth), old.depth - 1)],
+    }
+    if len(seen):
+        seen = np.pad(seen[order], [(0, added.sum()), (0, 0)])
+        patched[SEEN_BITS] = _with_feedback(seen, keys, corpus, signs[:, : seen.shape[1]] > 0)
+    if TAUGHT_BITS in arrays:
+        patched[TAUGHT_BITS] = arrays[TAUGHT_BITS]
+    columns = [labels.index[label] for label in old.ids]
+    return Patched(patched, *_drifts(old, columns, weights, change, mean, square))
+
+
+def _unpacked(arrays: Arrays, old: LabelSet, labels: LabelSet) -> tuple[NDArray[Any], ...]:
+    """Returns a model's weights, biases, norms and seen terms, laid out for the new `labels`.
+
+    The weights and biases of the scope come after those of the labels.
+    """
+    stored, columns = table_of(arrays, old), [labels.index[label] for label in old.ids]
+    scales, norms, scope = stored.factors.T
+    table = np.zeros((len(scope), len(labels) + 1), np.float32)
+    table[:, columns], table[:, -1] = stored.weights[:, : len(old)] * scales[:, None], scope
+    new_bias = min(_NEW_LABEL_BIAS, _NEW_LABEL_LOG_ODDS / sharpness(arrays))
+    bias = np.full(len(labels) + 1, new_bias, np.float32)
+    bias[columns], bias[-1] = stored.bias, stored.scope_bias
+    top = old.groups[0, 2]
+    seen = np.zeros((len(stored.seen), labels.groups[0, 2]), np.bool_)
+    seen[:, columns[:top]] = np.unpackbits(stored.seen, axis=1, bitorder="little")[:, :top]
+    return table, bias, norms, seen
+
+
+def _with_feedback(
+    seen: NDArray[np.bool_], keys: NDArray[np.uint64], corpus: Corpus, members: NDArray[np.bool_]
+) -> NDArray[np.uint8]:
+    """Marks the feedback's terms as seen with their texts' labels, and packs the marks as bits."""
+    rows = Index(keys).rows(corpus.keys)
+    seen[rows[rows >= 0]] |= (corpus.terms.T @ members.astype(np.float32))[rows >= 0] > 0
+    return np.packbits(seen, axis=1, bitorder="little")
 
 
 def _drifts(

@@ -14,6 +14,7 @@ from classmark.errors import ConflictError, InputError, NotFoundError
 from classmark.feedback import Snapshot
 from classmark.feedback.erasures import follow_erasures, read_feedback, withdraw_erased
 from classmark.feedback.records import read_record, record_in_weights, write_record
+from classmark.labels import OUT_OF_SCOPE
 from classmark.model import Model
 from classmark.promotion import check_store
 from classmark.registry import BLAMED, LEARNT, REFUSED, Outcome, Ref, Registry, check_name
@@ -170,7 +171,7 @@ class _Job:
         if not old.calibrated:
             return made, {}
         if has_rows(self.registry, self._ref, SAMPLE):
-            known = {label.label for label in made.manifest.labels}
+            known = {OUT_OF_SCOPE, *(label.label for label in made.manifest.labels)}
             sample = [r for r in restore(self.registry, self._ref, SAMPLE) if r.path[-1] in known]
             if len(sample) >= MIN_ROWS:
                 taught = {item.text for item in trial.intake.items if item.label is not None}

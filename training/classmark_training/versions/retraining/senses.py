@@ -13,7 +13,7 @@ from classmark.feedback import Item
 from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import LabelSet
 from classmark.model import Model
-from classmark.replies import USUAL
+from classmark.review import USUAL
 from classmark.tasks import TASKS
 from classmark_training.data.rows import Row
 from classmark_training.learners.decision_list import rules

@@ -1,0 +1,97 @@
+"""Sets a version's limits for review from held-out rows, and measures what review catches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classmark.artifacts.artifact import Arrays
+from classmark.artifacts.manifest import Caught, Reviewed
+from classmark.kernels.review import FIT_POWER, UNFAMILIAR
+from classmark.kernels.tallies import MILLION, SCOPE, SEEN
+from classmark.kinds.base import Scores
+from classmark.labels import LabelSet
+from classmark.replies import Replies
+from classmark.review import FAMILIAR, FITS, NO_LIMIT, RARE, ReviewRule
+from classmark_training.metrics.classification import Path, full_paths, outcomes
+
+# The shares of ordinary texts that may be called unfamiliar for their scope, and for their terms.
+_BY_SCOPE, _BY_TERMS = 0.01, 0.005
+# No text is unfamiliar for its scope above this, nor for its terms unless the labels are narrow.
+_IN_SCOPE, _SEEN_ENOUGH = 0.3, 0.25
+# A user's examples put the limit at the boundary, unless that flags more ordinary texts than this.
+_MOST_BY_EXAMPLES = 0.1
+# Where labels are narrow, this share of the texts that reach a threshold are called unusual.
+_UNUSUAL, _ROWS_FOR_FITS = 0.15, 100
+_THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+# A label is rare if the commonest has this many times its rows. A text is flagged when its odds
+# of that label, against the commonest, are `_LIKELIER` times the usual odds.
+_OUTNUMBERED, _LIKELIER = 10, 2
+
+
+def _low_quantile(values: NDArray[np.floating], share: float) -> float:
+    """Returns a value that about this share of new texts fall below, or fewer if rows are few."""
+    return float(np.quantile(values, share)) - 2 / len(values) if len(values) else NO_LIMIT
+
+
+def fit_limits(
+    scores: Scores, labels: LabelSet, narrow: bool, has_examples: bool
+) -> dict[str, NDArray[Any]]:
+    """Fits the limits for unfamiliar and unusual texts to held-out texts that are all in scope."""
+    scores = scores.take(np.flatnonzero(scores.known))
+    scope, seen = (scores.tallies[:, column] / MILLION for column in (SCOPE, SEEN))
+    min_scope = min(_low_quantile(scope, _BY_SCOPE), _IN_SCOPE) if scope.any() else NO_LIMIT
+    if has_examples:
+        most = np.quantile(scope, _MOST_BY_EXAMPLES) if len(scope) else 0
+        min_scope = max(min_scope, min(0, most))
+    min_seen = np.clip(_low_quantile(seen, _BY_TERMS), 0, 1 if narrow else _SEEN_ENOUGH)
+    arrays = {FAMILIAR: np.array([min_scope, min_seen], np.float64)}
+    if narrow and len(seen) >= _ROWS_FOR_FITS:
+        sure = Replies(labels).confidences(scores)
+        fits = seen * sure**FIT_POWER
+        reached = [(x, fits[sure >= x]) for x in _THRESHOLDS if (sure >= x).any()]
+        arrays[FITS] = np.array([(x, np.quantile(own, _UNUSUAL)) for x, own in reached])
+    return arrays
+
+
+def fit_rare(nodes: NDArray[np.int64], labels: LabelSet) -> dict[str, NDArray[Any]]:
+    """Finds the rare top-level labels, and the probability of each that sends a text to review."""
+    top = labels.groups[0, 2]
+    counts = np.bincount(labels.path_table[nodes, 0], minlength=top) + 1
+    odds = counts / counts.max()
+    levels = np.full(len(labels), 2.0)
+    levels[:top] = np.where(odds < 1 / _OUTNUMBERED, _LIKELIER * odds, 2)
+    return {RARE: levels}
+
+
+def carried_limits(source: Arrays, old: LabelSet, new: LabelSet) -> dict[str, NDArray[Any]]:
+    """Carries a version's limits over to a larger label set."""
+    arrays = {name: source[name] for name in (FAMILIAR, FITS) if name in source}
+    if RARE in source:
+        levels = dict(zip(old.ids, source[RARE].tolist(), strict=True))
+        arrays[RARE] = np.array([levels.get(label, 2.0) for label in new.ids])
+    return arrays
+
+
+def reviewed(scores: Scores, paths: Sequence[Path], labels: LabelSet, rule: ReviewRule) -> Reviewed:
+    """Measures a rule on rows of one label. A label that the model lacks is out of scope."""
+    paths = full_paths(paths, labels)
+    decisions = Replies(labels).decide(scores, rule)
+    review, answers = decisions.review, labels.path_table[decisions.nodes]
+    stray = np.array([labels.index.keys().isdisjoint(path) for path in paths])
+    wrong = ~outcomes(scores, paths, labels).right & ~stray
+    watched = {}
+    for node, _ in rule.alerts:
+        read = review | (answers == node).any(axis=1)
+        if (own := np.array([labels.ids[node] in path for path in paths])).any():
+            watched[labels.ids[node]] = Caught(recall=read[own].mean(), to_read=read.mean())
+    return Reviewed(
+        flagged=int(review.sum()),
+        unfamiliar=int((decisions.verdicts == UNFAMILIAR).sum()),
+        errors=int(wrong.sum()),
+        errors_flagged=int((wrong & review).sum()),
+        out_of_scope=int(stray.sum()),
+        out_of_scope_flagged=int((stray & review).sum()),
+        watched=watched,
+    )
