@@ -216,6 +216,24 @@ tests:
             exp_annotations:
               summary: rising@1 meets more unknown words than it did.
 
+  - name: A fifth of one model's traffic turns unfamiliar
+    interval: 5m
+    input_series:
+      - series: 'classmark_confidence_count{model="router", version="1"}'
+        values: 0+100x48
+      - series: 'classmark_unfamiliar_total{model="router", version="1"}'
+        values: 0+2x24 66+18x23
+      - series: 'classmark_unlabelled_total{model="router", version="1"}'
+        values: 0+1x48
+    alert_rule_test:
+      - {alertname: ClassmarkUnfamiliarTexts, eval_time: 2h, exp_alerts: []}
+      - alertname: ClassmarkUnfamiliarTexts
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, model: router, version: "1"}
+            exp_annotations:
+              summary: Over 10% of the texts for router@1 are unfamiliar to it.
+
   - name: Retraining stops, or never starts
     interval: 5m
     input_series:

@@ -17,6 +17,11 @@ groups:
       - record: classmark:review:ratio1h
         expr: |
           sum by (model, version) (increase(classmark_reviews_total[1h])) / (classmark:texts:increase1h > 0)
+      - record: classmark:unfamiliar:ratio1h
+        expr: |
+          sum by (model, version) (
+            increase(classmark_unfamiliar_total[1h]) + increase(classmark_unlabelled_total[1h])
+          ) / (classmark:texts:increase1h > 0)
       - record: classmark:unknown_words:ratio1h
         expr: |
           sum by (model, version) (rate(classmark_unknown_words_total[1h]))
@@ -28,11 +33,18 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.model }}@{{ $labels.version }} predicts other labels than it was trained on."
+      # Training sets each model's limits so that at most about 2% of ordinary texts are unfamiliar.
+      - alert: ClassmarkUnfamiliarTexts
+        expr: classmark:unfamiliar:ratio1h > 0.1 and classmark:texts:increase1h > 200
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 10% of the texts for {{ $labels.model }}@{{ $labels.version }} are unfamiliar to it."
       # Models differ in their usual rates, so these two compare each with its own past.
       - alert: ClassmarkReviewsRising
         expr: |
           classmark:review:ratio1h > on (model) group_left ()
-          0.15 + avg by (model) (avg_over_time(classmark:review:ratio1h[1d] offset 2h))
+          0.1 + avg by (model) (avg_over_time(classmark:review:ratio1h[1d] offset 2h))
           and classmark:texts:increase1h > 1000
         for: 30m
         labels: {severity: warning}

@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import nnls
 
 from classmark.errors import ArtifactError, InputError
+from classmark.kernels.tallies import all_known, tallies_of
 from classmark.kinds.base import Scores
 from classmark.labels import Label, LabelSet
 from classmark.shares import Count, corrections
@@ -18,7 +19,7 @@ def scored(nodes, size, rng, labels=None):
     odds = np.exp(1.5 * rng.normal(size=(len(nodes), size)) + 2.2 * np.eye(size)[nodes])
     shares = odds / odds.sum(axis=1, keepdims=True)
     shares = shares @ labels.leaves_under.T if labels else shares
-    return Scores(shares.astype(np.float32), np.ones((len(nodes), 3), np.int32))
+    return Scores(shares.astype(np.float32), all_known(np.ones(len(nodes))))
 
 
 def measured(rng, size=4, rows=2000):
@@ -62,8 +63,8 @@ def test_copies_of_a_text_are_not_new_evidence():
 def test_blanks_change_nothing_and_unknown_texts_widen_the_intervals():
     rng = np.random.default_rng(0)
     arrays, scores = measured(rng), scored(np.arange(400) % 4, 4, rng)
-    blank = Scores(np.full((400, 4), 0.25, np.float32), np.zeros((400, 3), np.int32))
-    unknown = blank._replace(tallies=np.tile(np.int32([2, 2, 0]), (400, 1)))
+    blank = Scores(np.full((400, 4), 0.25, np.float32), tallies_of(np.zeros(400), 0, 0))
+    unknown = blank._replace(tallies=tallies_of(np.full(400, 2), 2, 0))
     alone = table(estimated(arrays, scores))
     assert table(estimated(arrays, scores, blank)) == pytest.approx(alone)
     found = estimated(arrays, blank, scores, unknown)
@@ -96,7 +97,7 @@ def test_a_large_tree_with_few_rows():
 @pytest.mark.parametrize("node", [0, 3])
 def test_a_classifier_that_is_certain_and_one_text(node):
     nodes = np.arange(400) % 4
-    scores = Scores(np.eye(4, dtype=np.float32)[nodes], np.ones((400, 3), np.int32))
+    scores = Scores(np.eye(4, dtype=np.float32)[nodes], all_known(np.ones(400)))
     found = estimated(corrections(scores, nodes, flat(4)), scores.take(np.array([node])))
     assert table(found)[0, node] > 0.95
 

@@ -71,6 +71,7 @@ export function showPrediction(model, prediction) {
     highlighted(prediction),
     h("p", { class: "legend" }, reasons(explanation, "For", 1), reasons(explanation, "Against", -1)),
     h("h2", { class: "verdict" }, h("bdi", {}, namesOf(model, labels ?? [label])), review && h("span", { class: "badge" }, "unsure")),
+    prediction.reason && quiet(prediction.reason),
     path && h("ol", { class: "path", "aria-label": "Topic path" }, path.map(step)),
     bars(top.map((each) => ({ name: nameOf(model, each.label), value: each.probability }))),
     uses?.length > 1 && [h("h3", {}, "Each use"), showUses(model, prediction)],

@@ -149,7 +149,7 @@ def margins(text, arrays):
         parts = [key] if key in rows else grams.get(key, []) + singles.get(key, [])
         frequency = 1 + math.log(count)
         for row in [rows[k] for k in parts if k in rows]:
-            scale, row_norm = arrays["factors"][row].tolist()
+            scale, row_norm = arrays["factors"][row, :2].tolist()
             total = total + frequency * scale * arrays["weights"][row, : len(arrays["bias"])]
             norm += frequency**2 * row_norm
     return arrays["bias"] + (total / math.sqrt(norm) if norm else 0)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from classmark.kernels.tallies import all_known
 from classmark.kernels.tree import Tree, calibrate
 from classmark.kinds.linear import Linear
 from classmark.labels import Label, LabelSet
@@ -144,8 +145,8 @@ def test_a_tree_of_probabilities_is_coherent(scores, sharpness):
         "y": "a1",
     }
     labels = LabelSet([Label(label=k, name=k, parent=v) for k, v in parents.items()])
-    tree = Tree(labels.groups, labels.leaves, np.full((3, 3), sharpness / 3, np.float32))
-    (row,) = calibrate(np.array([scores], np.float32), np.array([True]), tree)
+    tree = Tree(labels.groups, labels.leaves, np.full((3, 5), sharpness / 3, np.float32))
+    (row,) = calibrate(np.array([scores], np.float32), all_known([True]), tree)
     chosen = -1
     for parent, first, end, _ in labels.groups:
         assert row[first:end].sum() == pytest.approx(1 if parent < 0 else row[parent], abs=1e-5)

@@ -157,11 +157,11 @@ def test_the_fallback_prefers_no_accents_but_a_trained_word_to_a_vector():
     # Two words known by their vectors alone come first in the table.
     arrays = {**model.arrays, UNTRAINED: np.array([2])}
     arrays["keys"] = np.concatenate([tokenise(["medico cafe"]).keys, arrays["keys"]])
-    for name in ("factors", "weights"):
+    for name in arrays.keys() & {"factors", "weights", "seen"}:
         arrays[name] = np.concatenate([arrays[name][:2], arrays[name]])
     scores = Linear(arrays, model.label_set).margins(["medico", "médico", "café", "cafe"])
     assert np.array_equal(scores.probabilities[::2], scores.probabilities[1::2])
-    assert scores.tallies.tolist() == [[1, 0, 1], [1, 0, 1], [1, 1, 1], [1, 1, 1]]
+    assert scores.tallies[:, :3].tolist() == [[1, 0, 1], [1, 0, 1], [1, 1, 1], [1, 1, 1]]
 
 
 def test_negation_survives_lost_accents():

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import classmark
 from classmark.artifacts.artifact import Artifact
+from classmark.kernels.tallies import all_known
 from classmark.kinds.base import Scores
 from classmark.labels import Label, LabelSet
 from classmark.model import Model
@@ -37,7 +38,7 @@ def test_the_metrics_are_those_of_the_replies_on_any_worker_and_outlive_one(tmp_
                 replies += server.predictions(model="mine", texts=TEXTS * (size // 6))
             finally:
                 resting.resume()
-        words, unknown, _ = model.kind.score(TEXTS).tallies.sum(axis=0) * len(replies) // 6
+        words, unknown, *_ = model.kind.score(TEXTS).tallies.sum(axis=0) * len(replies) // 6
         confidences = [reply["probability"] or 0 for reply in replies]
         expected = {
             "predictions_total": 3006,
@@ -95,7 +96,7 @@ def test_loading_a_version_again_and_again_carries_on_its_counts(tmp_path, share
 def test_rare_labels_share_a_series():
     model, metrics = classmark.load("joy"), Metrics()
     model.label_set = LabelSet([Label(label=str(n), name="", rows=n) for n in range(500)])
-    metrics.meter(model).add(Scores(np.eye(500, dtype=np.float32), np.ones((500, 3), np.int32)))
+    metrics.meter(model).add(Scores(np.eye(500, dtype=np.float32), all_known(np.ones(500))))
     counts = by(scraped(metrics), "predicted_labels_total", "label")
     assert counts == {"(other)": 400, **{str(n): 1 for n in range(400, 500)}}
 

@@ -68,7 +68,7 @@ def test_the_served_scores_are_those_of_the_fit(lexicon):
     weighting, weights, bias = linear._solve_within_size(
         examples, linear.Tuning(), options, nothing
     )
-    ngrams, sums = weighting.matrices(examples.corpus.terms[-len(others) :])
+    ngrams, sums = weighting.matrices(examples.corpus.terms[len(TEXTS) + 3 :][: len(others)])
     expected = np.hstack([ngrams.toarray(), sums]) @ weights + bias
     assert np.allclose(served.margins(others).probabilities, expected, atol=0.02)
 

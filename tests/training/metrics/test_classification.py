@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from classmark.kernels.tallies import all_known
 from classmark.kinds.base import Scores
 from classmark.labels import Label, LabelSet
 from classmark_training.metrics.classification import evaluate
@@ -10,7 +11,7 @@ def test_scores_worked_by_hand():
     parents = {"a": None, "b": None, "a1": "a", "a2": "a"}
     labels = LabelSet([Label(label=k, name=k, parent=v) for k, v in parents.items()])
     probabilities = np.array([[0.9, 0.1, 0.7, 0.2]] * 4 + [[0.5] * 4], np.float32)
-    tallies = np.array([[1, 0, 1]] * 4 + [[0, 0, 0]], np.int32)
+    tallies = all_known([1, 1, 1, 1, 0])
     paths = [("a1",), ("a2",), ("a",), ("a", "new"), ("b",)]
     scores = evaluate(Scores(probabilities, tallies), paths, labels)
     assert (scores.n, scores.accuracy, scores.no_label) == (5, 0.4, 1)

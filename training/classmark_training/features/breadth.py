@@ -16,9 +16,9 @@ _MAX_ROWS = 2000
 # The mean cosine of the word vectors of two texts with one label. It is about 0.05 for comments and
 # headlines on any subject, 0.15 for film reviews, 0.3 for bill titles and 0.6 for a bank's intents.
 _ONE_DOMAIN = 0.11
-# How much greater the mean cosine of n-grams is within a label than overall. It is up to 0.05 for
+# How much greater the mean cosine of n-grams is within a label than overall. It is up to 0.04 for
 # topics, and over 0.1 for intents.
-_NARROW = 0.08
+_NARROW = 0.07
 _BACKGROUND_TEXTS, _BACKGROUND_WORDS = 1000, 20_000
 
 

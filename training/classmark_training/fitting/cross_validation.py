@@ -112,19 +112,21 @@ class CrossValidation:
 
     @cached_property
     def _out_of_scope(self) -> dict[str, Any]:
-        """The fields of `Examples` that add texts which fit no label."""
+        """The fields of `Examples` that say what is out of scope."""
         corpus, strays = self.dataset.corpus, self.dataset.strays
         rows = len(corpus.texts) + np.arange(len(strays))
         if strays:
             corpus = corpus.plus(featurise([row.text for row in strays]))
         first = len(corpus.texts)
-        if self.breadth.one_domain and (table := self.views.word_vectors):
+        table = self.views.word_vectors
+        if table and self.breadth.one_domain:
             corpus = corpus.plus(background(table))
         return {
             "corpus": corpus,
             "strays": rows,
             "exempt_strays": rows[[row.correction for row in strays]],
             "background": np.arange(first, len(corpus.texts)),
+            "open_domain": bool(table) and not self.breadth.one_domain,
         }
 
     def hidden_with(self, held_out: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -74,6 +74,7 @@ class Examples:
     strays: NDArray[np.int64] = field(default_factory=_no_rows)
     exempt_strays: NDArray[np.int64] = field(default_factory=_no_rows)
     background: NDArray[np.int64] = field(default_factory=_no_rows)
+    open_domain: bool = False  # Whether any text in its language is in scope, however new.
     closed: bool = False  # Whether the model will score no texts but the corpus's, as in a fold.
     _extended: dict[Categories, "Examples"] = field(default_factory=dict, init=False)
 

@@ -25,8 +25,11 @@ def fit_scope(examples: Examples, weighting: Weighting, seed: int) -> tuple[Dens
     if not len(strays) + len(background):
         width = len(weighting.features) + weighting.words.vectors.shape[1]
         return np.zeros((width, 1), np.float32), np.zeros(1, np.float32)
-    labelled = examples.rows[: len(examples.rows) - examples.taught]
-    inside = np.random.default_rng(seed).permutation(labelled)[:_MAX_ROWS]
+    weights = examples.weights[: len(examples.rows) - examples.taught]
+    # Priority sampling (Duffield et al. 2007): a heavy row is likelier to be kept.
+    priorities = weights / np.random.default_rng(seed).uniform(1e-9, 1, len(weights))
+    kept = np.argsort(-priorities)[:_MAX_ROWS]
+    inside, weights = examples.rows[kept], weights[kept]
     terms = examples.corpus.terms
     private = weighting.without_rare_words(len(examples.rows))
     parts = private.matrices(terms[np.r_[inside, strays]]), weighting.matrices(terms[background])
@@ -37,6 +40,7 @@ def fit_scope(examples: Examples, weighting: Weighting, seed: int) -> tuple[Dens
     signs = np.repeat(np.array([1, -1, -1], np.int8), sizes)[:, None]
     ngrams, sums = zip(*parts, strict=True)
     problem = Problem(signs, np.repeat(costs, sizes))
+    problem.costs[: len(inside)] *= weights / weights.mean()
     return solve(vstack(ngrams, format="csr"), problem, seed, 0.1, np.vstack(sums))
 
 

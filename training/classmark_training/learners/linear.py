@@ -92,9 +92,9 @@ def _tabulate(
     arrays = export(keys, rows[:, :-1], norms, bias, scope=rows[:, -1])
     # An untrained word's row is left blank in these, or it would show that one text had the word.
     around = (len(untrained), len(arrays["keys"]) - len(features)), (0, 0)
-    arrays[SEEN_BITS] = np.pad(
-        seen_bits(examples, trained), around, constant_values=((0, 255), (0, 0))
-    )
+    if not examples.open_domain:  # A dictionary's entries count as seen with every label.
+        seen = seen_bits(examples, trained)
+        arrays[SEEN_BITS] = np.pad(seen, around, constant_values=((0, 255), (0, 0)))
     if not options.keep_rows:
         arrays["moments"] = np.pad(_moments(weighting, examples.terms)[trained], around)
     if examples.taught:

@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize, minimize_scalar
 
+from classmark.kernels.tallies import TAUGHT
 from classmark.kernels.tree import CALIBRATION_TERMS, calibrate
 from classmark.kinds.base import Scores, tree_of
 from classmark.labels import LabelSet
 
 _MAX_ROWS = 10_000
+# Keeps the mean confidence near the accuracy, for new texts and for taught ones.
+_GAP_COST = 25.0
 _MIN_NATS = 2.0  # A gain in log likelihood that is beyond chance for one more number.
 
 
@@ -48,12 +51,16 @@ def fit_calibration(
     # As if one more row were wrong (Platt 1999), so that a few lucky rows do not bring certainty.
     hits = right * (right.sum() + 1) / (right.sum() + 2)
 
+    was_taught = margins.tallies[:, TAUGHT]
+
     def loss(calibration: NDArray[np.float64]) -> float:
         probabilities = calibrated(margins, labels, calibration).probabilities
         confidence = probabilities[each, guesses].astype(np.float64)
         truth = _surprise(probabilities[each, nodes]).sum()
         top = hits @ _surprise(confidence) + (1 - hits) @ _surprise(1 - confidence)
-        return float(0.25 * truth + top + ((calibration - start) ** 2).sum()) / (len(rows) + 1)
+        gaps = np.bincount(was_taught, confidence - hits) ** 2 / np.bincount(was_taught).clip(1)
+        prior = ((calibration - start) ** 2).sum()
+        return float(0.25 * truth + top + _GAP_COST * gaps.sum() + prior) / (len(rows) + 1)
 
     options = {"eps": 1e-3, "ftol": 1e-5, "maxiter": 30}
     found = minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)

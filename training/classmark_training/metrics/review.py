@@ -18,8 +18,8 @@ from classmark_training.metrics.classification import Path, full_paths, outcomes
 
 # The shares of ordinary texts that may be called unfamiliar for their scope, and for their terms.
 _BY_SCOPE, _BY_TERMS = 0.01, 0.005
-# No text is unfamiliar for its scope above this, nor for its terms unless the labels are narrow.
-_IN_SCOPE, _SEEN_ENOUGH = 0.3, 0.25
+# No text is unfamiliar for its scope above this, nor for its terms above this.
+_IN_SCOPE, _SEEN_ENOUGH = 0.3, 0.65
 # A user's examples put the limit at the boundary, unless that flags more ordinary texts than this.
 _MOST_BY_EXAMPLES = 0.1
 # Where labels are narrow, this share of the texts that reach a threshold are called unusual.
@@ -45,7 +45,7 @@ def fit_limits(
     if has_examples:
         most = np.quantile(scope, _MOST_BY_EXAMPLES) if len(scope) else 0
         min_scope = max(min_scope, min(0, most))
-    min_seen = np.clip(_low_quantile(seen, _BY_TERMS), 0, 1 if narrow else _SEEN_ENOUGH)
+    min_seen = np.clip(_low_quantile(seen, _BY_TERMS), 0, _SEEN_ENOUGH)
     arrays = {FAMILIAR: np.array([min_scope, min_seen], np.float64)}
     if narrow and len(seen) >= _ROWS_FOR_FITS:
         sure = Replies(labels).confidences(scores)
