@@ -18,8 +18,9 @@ from classmark_training.metrics.classification import Path, full_paths, outcomes
 
 # The shares of ordinary texts that may be called unfamiliar for their scope, and for their terms.
 _BY_SCOPE, _BY_TERMS = 0.01, 0.005
-# No text is unfamiliar for its scope above this, nor for its terms above this.
-_IN_SCOPE, _SEEN_ENOUGH = 0.3, 0.65
+# Training texts may be more alike than real ones, so no limit is higher than these: for scope, for
+# the seen share with and without a scope to go by, and for fit.
+_MAX_SCOPE, _MAX_SEEN, _MAX_SEEN_ALONE, _MAX_FIT = 0.3, 0.4, 0.65, 0.72
 # A user's examples put the limit at the boundary, unless that flags more ordinary texts than this.
 _MOST_BY_EXAMPLES = 0.1
 # Where labels are narrow, this share of the texts that reach a threshold are called unusual.
@@ -41,17 +42,19 @@ def fit_limits(
     """Fits the limits for unfamiliar and unusual texts to held-out texts that are all in scope."""
     scores = scores.take(np.flatnonzero(scores.known))
     scope, seen = (scores.tallies[:, column] / MILLION for column in (SCOPE, SEEN))
-    min_scope = min(_low_quantile(scope, _BY_SCOPE), _IN_SCOPE) if scope.any() else NO_LIMIT
+    min_scope = min(_low_quantile(scope, _BY_SCOPE), _MAX_SCOPE) if scope.any() else NO_LIMIT
     if has_examples:
         most = np.quantile(scope, _MOST_BY_EXAMPLES) if len(scope) else 0
         min_scope = max(min_scope, min(0, most))
-    min_seen = np.clip(_low_quantile(seen, _BY_TERMS), 0, _SEEN_ENOUGH)
+    most_seen = _MAX_SEEN if scope.any() else _MAX_SEEN_ALONE
+    min_seen = np.clip(_low_quantile(seen, _BY_TERMS), 0, most_seen)
     arrays = {FAMILIAR: np.array([min_scope, min_seen], np.float64)}
     if narrow and len(seen) >= _ROWS_FOR_FITS:
         sure = Replies(labels).confidences(scores)
         fits = seen * sure**FIT_POWER
         reached = [(x, fits[sure >= x]) for x in _THRESHOLDS if (sure >= x).any()]
-        arrays[FITS] = np.array([(x, np.quantile(own, _UNUSUAL)) for x, own in reached])
+        least = [(x, min(np.quantile(own, _UNUSUAL), _MAX_FIT)) for x, own in reached]
+        arrays[FITS] = np.array(least, np.float64)
     return arrays
 
 
