@@ -70,7 +70,7 @@ def bill_topics(data: Path) -> Starter:
         label_columns=levels,
         method="kernel-ridge",
         skewed=True,
-        max_features=54_000,
+        max_features=52_500,
         keep_rows=False,
     )
     about = About(

@@ -33,7 +33,7 @@ def train(
 ) -> None:
     """Train a new version of a model from a sheet of texts and labels, or from a dictionary."""
     from classmark.tasks import TASKS
-    from classmark_training.api.train import train_model
+    from classmark_training.api.train import expected_of, train_model
     from classmark_training.versions.publish import Publisher
 
     learns = given["learner"] != "lexicon"
@@ -41,11 +41,12 @@ def train(
     sources = options.sources(data, given)
     trained = train_model(name, sources, options.present(given))
     new = publisher.publish(trained.artifact, trained.rows or ())
-    if not trained.expected:
+    if not learns:
         announce(as_json, new, _dictionary_summary(new.manifest))
         return
-    outlook = trained.expected.lines() if TASKS[new.manifest.task].gives_labels else []
-    announce(as_json, new, [*_summary(new.manifest), *outlook], expected=trained.expected)
+    expected = expected_of(new.manifest, trained.rows or ())  # Feedback may have changed it.
+    outlook = expected.lines() if TASKS[new.manifest.task].gives_labels else []
+    announce(as_json, new, [*_summary(new.manifest), *outlook], expected=expected)
 
 
 def _dictionary_summary(manifest: "Manifest") -> list[str]:

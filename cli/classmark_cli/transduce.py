@@ -37,8 +37,8 @@ def transduce(data: Path, output: Path, as_json: bool, **given: Any) -> None:
     )
     if done.undecided:
         lines.append(
-            f"{done.undecided:,} have no label: they are blank, or no chain of neighbours joins "
-            "them to a labelled row. Label some of them, or raise --neighbours."
+            f"{done.undecided:,} have no label: they are blank or out of scope, or no chain of "
+            "neighbours joins them to a labelled row. Label some of them, or raise --neighbours."
         )
     report(as_json, done, lines)
 

@@ -68,6 +68,7 @@ class LabelSet:
         self.leaves = np.setdiff1d(np.arange(len(self.nodes)), self.groups[:, 0])
         self.depths = np.array(list(map(len, self.paths)))  # The top level is 1.
         self.depth = len(self.paths[-1])
+        self.top_count = groups[0][2]  # The top-level labels are this many nodes, the first.
         self.ids = [label.label for label in self.nodes]
         self.names = [label.name for label in self.nodes]
 

@@ -9,7 +9,8 @@ from classmark.artifacts.artifact import Artifact, checked
 from classmark.artifacts.drift import log_odds_moved
 from classmark.errors import ArtifactError, InputError
 from classmark.labels import LabelSet, nearest
-from classmark.review import Limits, ReviewRule, Targets
+from classmark.review import NEVER, Limits, ReviewRule, Targets
+from classmark.tasks import TASKS
 
 # The columns of an artifact's `promise` array, which has a row for each threshold, lowest first.
 THRESHOLD, BOUND, COVERAGE = range(3)
@@ -58,9 +59,9 @@ class Promises:
 
     def __init__(self, artifact: Artifact) -> None:
         self._why_not = artifact.manifest.no_promise or f"It has no held-out rows. {CALIBRATE}"
-        self._why_no_recall = artifact.manifest.no_promise or (
-            f"That takes one label a text, and held-out rows. {CALIBRATE}"
-        )
+        self._why_no_recall = artifact.manifest.no_promise or f"It has none measured. {CALIBRATE}"
+        if not TASKS[artifact.manifest.task].one_label:
+            self._why_no_recall = "Only a model of one label a text can."
         self._labels = LabelSet(artifact.manifest.labels)
         self._limits = Limits(artifact.arrays, self._labels)
         self._table, self._depth, self._recalls = np.empty((0, 3)), 0, np.empty((0, 4))
@@ -82,11 +83,11 @@ class Promises:
         rule = self._limits.rule()
         if targets.precision is not None:
             promise = self.at(targets.precision)
-            threshold = 2.0 if promise.threshold is None else promise.threshold
+            threshold = NEVER if promise.threshold is None else promise.threshold
             rule = self._limits.rule(threshold, promise.depth, promise.reason)
         for label, own in self.recalls(targets).items():
             if own.threshold is None:
-                rule = self._limits.rule(2.0, reason=own.reason)
+                rule = self._limits.rule(NEVER, reason=own.reason)
             else:
                 rule = rule.with_alerts({self._labels.index[label]: own.threshold})
         return rule
@@ -96,8 +97,6 @@ class Promises:
 
     def _recall(self, label: str, target: float) -> RecallPromise:
         """Picks the highest threshold whose lower bound on recall reaches the target."""
-        if not (isinstance(target, int | float) and 0 < target < 1):
-            raise InputError("A target recall must lie between 0 and 1, such as 0.9.")
         if label not in self._labels.index:
             raise InputError(
                 "A target recall names a label that the model lacks. "

@@ -9,18 +9,28 @@ import numpy as np
 
 from classmark.artifacts.artifact import Arrays, checked
 from classmark.errors import ArtifactError, InputError
-from classmark.kernels.review import ALERT, DECIDED, DOUBTFUL, NO_LABEL, UNFAMILIAR, UNUSUAL
+from classmark.kernels.review import (
+    ALERT,
+    BLANK,
+    DECIDED,
+    DOUBTFUL,
+    UNFAMILIAR,
+    UNREADABLE,
+    UNUSUAL,
+)
 from classmark.labels import LabelSet
 
 # A version's arrays. One that lacks any does without its rule.
 FAMILIAR = "review_familiar"  # The least scope and the least seen share.
 FITS = "review_fits"  # Rows of a threshold, and the least fit to go with it.
-RARE = "review_rare"  # For each node, the probability that sends a text to review, or else 2.
+RARE = "review_rare"  # For each node, the probability that sends a text to review, or NEVER.
+NEVER = 2.0  # Above any probability.
 NO_LIMIT = -1e6  # Below any scope.
 
 REASONS = {
     DECIDED: None,
-    NO_LABEL: "The model has nothing to go on in this text.",
+    BLANK: "The text is blank, or has no words.",
+    UNREADABLE: "The model knows none of this text's words.",
     UNFAMILIAR: "The text is unlike those that the model learnt from, so no label may fit.",
     DOUBTFUL: None,
     UNUSUAL: "The text is unusual for this label, so it may be about something else.",
@@ -40,6 +50,8 @@ NO_TARGETS = Targets()
 def recall_targets(given: Mapping[str, float] | None) -> tuple[tuple[str, float], ...]:
     if not isinstance(given, Mapping | None):
         raise InputError('Give a target recall for each label by name, as in {"spam": 0.9}.')
+    if not all(isinstance(x, int | float) and 0 < x < 1 for x in (given or {}).values()):
+        raise InputError("A target recall must lie between 0 and 1, such as 0.9.")
     return tuple((str(label), target) for label, target in (given or {}).items())
 
 
@@ -90,7 +102,7 @@ class Limits:
                 raise ArtifactError(f"{FITS}.npy is damaged: it is empty.")
         if RARE in arrays:
             levels = checked(arrays, RARE, np.float64, len(labels)).tolist()
-            self.rare = {node: level for node, level in enumerate(levels) if level <= 1}
+            self.rare = {node: level for node, level in enumerate(levels) if level != NEVER}
 
     def rule(
         self, threshold: float = USUAL.threshold, depth: int = 0, reason: str | None = None

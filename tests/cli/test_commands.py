@@ -81,6 +81,7 @@ def test_predict_keeps_every_row_and_column(run, tmp_path):
         "predicted_level_1": "health",
         "predicted_level_2": "health-1",
         "model_version": "1",
+        "review_reason": "",
     }
     assert (blank["predicted_label"], blank["probability"], blank["review_2"]) == ("", "", "true")
     assert (farm["predicted_level_1"], farm["predicted_level_2"]) == ("farm", "")

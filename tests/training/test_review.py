@@ -98,6 +98,7 @@ def test_an_unrelated_text_keeps_its_label_and_gets_a_reason_at_any_target(targe
 def test_joy_flags_another_language_and_no_ordinary_text():
     joy = classmark.load("joy")
     ordinary = [*UNRELATED, *messages(50, 1)[0], "Oh my Gaga!!!", "Senate passes farm bill"]
+    ordinary.append("Profit 48213 vs 39907, sales 771934")
     assert not any("reason" in reply for reply in joy.predict(ordinary))
     assert "unlike" in joy.predict("Kiitos paljon, tämä on super")[0]["reason"]
 
@@ -119,7 +120,7 @@ def test_examples_teach_what_is_out_of_scope(run, tmp_path):
 def test_feedback_teaches_what_is_out_of_scope(run, keep_rows):
     model = classmark.train(*messages(200, 0), keep_rows=keep_rows)
     classmark.publish(model, "router")
-    texts = ["please help, cancel the loan today", "hello, my mortgage is late thanks"]
+    texts = ["please help, cancel the loan today", "hello, my mortgage is late thanks", *LOANS]
     assert not model.unfamiliar(model.kind.score(texts)).all()
     with open_store(Settings.read()) as store:
         entries = [Entry(text, OUT_OF_SCOPE) for text in texts]
@@ -129,6 +130,43 @@ def test_feedback_teaches_what_is_out_of_scope(run, keep_rows):
     assert after.labels == model.labels
     assert all("unlike" in reply["reason"] for reply in after.predict(texts))
     assert classmark.evaluate(after, *messages(300, 1)).accuracy == 1
+
+
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_feedback_makes_a_text_familiar(run, keep_rows):
+    model, text = classmark.train(*messages(200, 0), keep_rows=keep_rows), "the dog ate our card"
+    classmark.publish(model, "router")
+    (before,) = model.predict(text)
+    assert (before["label"], "unlike" in before["reason"]) == ("card", True)
+    with open_store(Settings.read()) as store:
+        store.add(Submission("router", [Entry(text, "card")], model.label_set))
+    assert run("retrain", "router", "--json")["promoted"]
+    assert "unlike" not in classmark.load("router").predict(text)[0].get("reason", "")
+
+
+def test_a_sheets_own_strays_count_against_its_promise(run, tmp_path):
+    texts, labels = messages(400, 0)
+    draw = random.Random(0).random
+    texts = [f"{text} {draw()} {draw()}" for text in texts]
+    # Nothing tells these from the others, so no high precision can be promised.
+    labels = ["(Out of scope)" if at % 5 == 0 else x for at, x in enumerate(labels)]
+    file = sheet(tmp_path / "rows.csv", texts, labels)
+    study = run("validate", file, "--target-precision", 0.95, "--json")
+    assert study["review"]["out_of_scope"] > 5
+    assert study["cross_validation"]["review"]["out_of_scope"] > 40
+    assert not study["promised"]["promised"]
+
+
+def test_strays_are_no_errors_in_a_comparison_or_beside_training_rows(run, tmp_path):
+    classmark.publish(router(), "router")
+    texts, labels = messages(200, 0)
+    old = sheet(tmp_path / "old.csv", texts + UNRELATED, labels + [OUT_OF_SCOPE] * 3)
+    assert run("evaluate", "router", old, "--json")["overlap"]["all_learnt"]
+    new = [f"{text} sir" for text in texts] + UNRELATED
+    new = sheet(tmp_path / "new.csv", new, labels + [OUT_OF_SCOPE] * 3)
+    assert run("compare", "router", "router", new, "--json")["both_wrong"] == 0
+    alone = sheet(tmp_path / "alone.csv", UNRELATED, [OUT_OF_SCOPE] * 3)
+    assert "is out of scope" in run("evaluate", "router", alone, code=2).output
 
 
 def test_a_sample_may_hold_texts_that_are_out_of_scope(run, tmp_path):
@@ -180,7 +218,7 @@ def test_a_target_recall_is_met_or_else_nothing_is_promised(run, tmp_path):
     assert reasons == [reply.get("reason", "") for reply in replies]
     scores = classmark.evaluate(screener(), texts, labels, target_recall={"include": 0.9})
     assert scores.review.flagged == result["review"] == flags(replies).sum()
-    assert scores.review.watched["include"].recall >= 0.9
+    assert scores.review.watched["include"].verdict == "kept"
     assert scores.review.watched["include"].to_read < 0.5
     assert str(scores).startswith("include is 2.5% of the rows: recall")
 
@@ -226,4 +264,5 @@ def test_a_multi_label_model_promises_that_whole_sets_are_right():
     scores = classmark.evaluate(model, texts, sets, target_precision=0.9)
     assert scores.accuracy < 0.9 <= scores.promise.precision
     assert scores.promise.coverage > 0.4
+    assert scores.review.flagged == 900 - scores.promise.decided
     assert (~flags(model.predict(texts, target_precision=0.9))).sum() == scores.promise.decided

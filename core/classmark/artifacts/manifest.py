@@ -10,6 +10,7 @@ from classmark.kernels.versions import FEATURISER_VERSION
 from classmark.labels import Label
 
 FORMAT_VERSION = 1
+Verdict = Literal["kept", "within_chance", "broken", "untested", "not_made"]
 
 
 def now() -> datetime:
@@ -53,7 +54,7 @@ class Delivered(BaseModel, frozen=True):
     target: float | None = None
     precision_low: float = Field(0, description="The ends of its exact 95% interval.")
     precision_high: float = 1
-    verdict: Literal["kept", "within_chance", "broken", "untested", "not_made"] = Field(
+    verdict: Verdict = Field(
         "untested", description="A shortfall is within chance if the interval reaches the target."
     )
 
@@ -61,20 +62,26 @@ class Delivered(BaseModel, frozen=True):
 class Caught(BaseModel, frozen=True):
     """What is found of a label by reading the rows that get it or are for review."""
 
+    rows: int = Field(description="The rows that have the label.")
     recall: float
-    to_read: float = Field(description="Those rows, as a share of all.")
+    to_read: float = Field(description="The rows to read, as a share of all.")
+    target: float | None = None
+    verdict: Verdict = "not_made"
 
 
 class Reviewed(BaseModel, frozen=True):
     """Counts of the rows that were sent to review."""
 
+    rows: int
     flagged: int
     unfamiliar: int
     errors: int
     errors_flagged: int
     out_of_scope: int = Field(description="Rows marked so, or with a label that the model lacks.")
     out_of_scope_flagged: int
-    watched: dict[str, Caught] = Field(description="Labels that are rare or have a target recall.")
+    watched: dict[str, Caught] = Field(
+        {}, description="Labels that are rare or have a target recall."
+    )
 
 
 class Evaluation(BaseModel, frozen=True):

@@ -29,6 +29,7 @@ from classmark.kernels.tallies import (
     WORDS,
 )
 from classmark.kernels.text.accents import find_alike, is_accented, list_by_stem
+from classmark.kernels.text.characters import POINT
 from classmark.kernels.text.terms import (
     count_terms,
     frequency_weight,
@@ -38,6 +39,7 @@ from classmark.kernels.text.terms import (
 )
 from classmark.kernels.text.tokens import (
     CONTENT,
+    FIRST,
     FLAGS,
     SLOTS,
     Workspace,
@@ -50,6 +52,7 @@ from classmark.kernels.tree import END, to_probabilities
 # The columns of Table.factors.
 SCALE, NORM, SCOPE_WEIGHT = range(3)
 FACTORS = 3
+_ZERO, _NINE = b"09"
 
 
 class Table(NamedTuple):
@@ -210,7 +213,7 @@ def _add_text(tokens: int, work: Workspace, table: Table, sums: Any, tally: Any)
     """Adds up a text's rows and counts its words. Returns its norm, and how many terms had rows."""
     distinct = find_terms(tokens, work, table)
     norm = 0.0
-    words = unknown = near = untrained = 0
+    words = unknown = near = untrained = numbers = 0
     for token in range(tokens):
         term: Any = np.uint64(work.terms[SLOTS * token])
         content = work.tokens[token, FLAGS] & CONTENT > 0
@@ -224,7 +227,10 @@ def _add_text(tokens: int, work: Workspace, table: Table, sums: Any, tally: Any)
             look_up(work.grams, grams, table, work.gram_rows, work.seen)
             if entry < 0 or not table.factors[entry, NORM]:
                 unknown += count
-                near += count * _is_near_known(grams, work)
+                if _is_near_known(grams, work):
+                    near += count
+                elif _ZERO <= work.chars[work.tokens[token, FIRST]] & POINT <= _NINE:
+                    numbers += count
             work.scales[:grams] = frequency_weight(count)
             norm += _add_rows(grams, work.gram_rows, work.scales, table, sums)[0]
     for term in range(distinct):
@@ -236,6 +242,8 @@ def _add_text(tokens: int, work: Workspace, table: Table, sums: Any, tally: Any)
         norm, near = norm + more, min(unknown, near + phrases)
     tally[WORDS], tally[UNKNOWN] = words, unknown + untrained
     tally[EVIDENCE] = words - unknown + near
+    # An unknown number is no sign of a foreign text.
+    tally[SEEN] = MILLION * min(tally[EVIDENCE] / max(1, words - numbers), 1.0)
     return norm, found
 
 
@@ -266,15 +274,13 @@ def _was_taught(found: int, work: Workspace, table: Table) -> bool:
 def _tally_familiarity(
     top: Any, norm: float, found: int, work: Workspace, table: Table, tally: Any
 ) -> None:
-    """Fills in SEEN and TAUGHT. `top` has the scores of the top-level labels."""
-    share = tally[EVIDENCE] / max(1, tally[WORDS])
+    """Completes SEEN, and fills in TAUGHT. `top` has the scores of the top-level labels."""
     if len(table.seen) and norm > 0:
         best, most = 0, top[0]
         for label in range(1, len(top)):
             best = label if top[label] > most else best
             most = max(most, top[label])
-        share *= _seen_norm(found, best, work, table) / norm
-    tally[SEEN] = MILLION * min(share, 1.0)
+        tally[SEEN] = tally[SEEN] * min(_seen_norm(found, best, work, table) / norm, 1.0)
     tally[TAUGHT] = len(table.taught) > 0 and _was_taught(found, work, table)
 
 

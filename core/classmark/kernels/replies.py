@@ -9,7 +9,7 @@ import numpy as np
 
 from classmark.kernels.compiler import kernel, step
 from classmark.kernels.review import DECIDED, DOUBTFUL, judge, millionths
-from classmark.kernels.tallies import EVIDENCE, MILLION, WORDS
+from classmark.kernels.tallies import EVIDENCE, MILLION
 from classmark.kernels.writing import literal, put, put_decimal, put_escaped, put_whole
 
 # The two JSON strings that `Wording.pieces` holds for each node.
@@ -24,8 +24,6 @@ _ENCODER = literal(',"encoder":')
 _CONTRIBUTIONS, _TEXT = literal(',"contributions":['), literal('{"text":"')
 _START, _END, _SPAN_WEIGHT = map(literal, ('","start":', ',"end":', ',"weight":'))
 _NO_LABEL = literal('{"label":null,"name":null,"probability":null,"review":true,"top":[]')
-_BLANK = literal(',"reason":"The text is blank, or has no words."')
-_UNKNOWN = literal(',"reason":"The model knows none of this text\'s words."')
 _OPEN, _CLOSE, _NEXT = map(literal, ("[", "]", "},"))
 _BRACE = literal("}")
 
@@ -91,33 +89,33 @@ def _put_list(out: Any, at: int, nodes: Any, row: Any, named: bool, wording: Wor
 
 @step
 def _put_prediction(
-    out: Any, at: int, row: Any, tally: Any, top: Any, rule: Any, wording: Wording
-) -> tuple[int, int]:
-    """Returns where the prediction ends, and its verdict."""
-    _rank(row, wording.leaves, top)
-    node, verdict = judge(row, tally, top[0], wording.paths, rule)
+    out: Any, at: int, row: Any, top: Any, node: int, review: bool, wording: Wording
+) -> int:
     listed = len(top)
     if node != top[0]:  # The answer backed off, so list its siblings instead of the leaves.
         siblings = wording.nodes[wording.siblings[node, 0] : wording.siblings[node, 1]]
         listed = min(listed, len(siblings))
         _rank(row, siblings, top[:listed])
     at = _put_label(out, at, node, row, True, wording)
-    at = put(out, at, _REVIEW) if verdict != DECIDED else put(out, at, _NO_REVIEW)
+    at = put(out, at, _REVIEW) if review else put(out, at, _NO_REVIEW)
     at = _put_list(out, at, top[:listed], row, False, wording)
     if wording.paths.shape[1] > 1:
         at = _put_list(out, put(out, at, _PATH), wording.paths[node], row, True, wording)
-    reason = 2 * len(wording.nodes) + verdict
-    return put(
-        out, at, wording.pieces[wording.starts[reason] : wording.starts[reason + 1]]
-    ), verdict
+    return at
 
 
 @step
-def _put_no_label(out: Any, at: int, words: int, wording: Wording) -> int:
+def _put_no_label(out: Any, at: int, wording: Wording) -> int:
     at = put(out, at, _NO_LABEL)
     if wording.paths.shape[1] > 1:
         at = put(out, put(out, at, _PATH), _CLOSE)
-    return put(out, at, _UNKNOWN if words else _BLANK)
+    return at
+
+
+@step
+def _put_reason(out: Any, at: int, verdict: int, wording: Wording) -> int:
+    piece = 2 * len(wording.nodes) + verdict
+    return put(out, at, wording.pieces[wording.starts[piece] : wording.starts[piece + 1]])
 
 
 @step
@@ -176,12 +174,13 @@ def write(scores: Any, bundle: Any, count: int, packed: bytes, note: bytes, expl
     at = put(out, 0, _OPEN)
     for text, row in enumerate(probabilities):
         known = tallies[text, EVIDENCE] > 0
+        _rank(row, wording.leaves, top)
+        node, verdict = judge(row, tallies[text], top[0], wording.paths, rule)
         if known:
-            at, verdict = _put_prediction(out, at, row, tallies[text], top, rule, wording)
-            if verdict == DOUBTFUL:
-                at = put(out, at, note)
+            at = _put_prediction(out, at, row, top, node, verdict != DECIDED, wording)
         else:
-            at = _put_no_label(out, at, tallies[text, WORDS], wording)
+            at = _put_no_label(out, at, wording)
+        at = put(out, at, note) if verdict == DOUBTFUL else _put_reason(out, at, verdict, wording)
         if explained is not None:
             _find_bytes(data, lengths[text], offsets)
             at = put(out, at, _EXPLANATION)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from classmark.kernels.compiler import step
-from classmark.kernels.tallies import CONFIDENCE, EVIDENCE, MILLION, SCOPE, SEEN
+from classmark.kernels.tallies import CONFIDENCE, EVIDENCE, MILLION, SCOPE, SEEN, WORDS
 
 # Why a text is for review, or DECIDED if it is not. An ALERT is followed by one for each node.
-DECIDED, NO_LABEL, UNFAMILIAR, DOUBTFUL, UNUSUAL, ALERT = range(6)
+DECIDED, BLANK, UNREADABLE, UNFAMILIAR, DOUBTFUL, UNUSUAL, ALERT = range(7)
 # The places in a packed `ReviewRule`. From ALERTS on, it has pairs of a node and a probability.
 THRESHOLD, DEPTH, MIN_SCOPE, MIN_SEEN, MIN_FIT, ALERTS = range(6)
 # A text's fit is its SEEN share times its probability to this power.
@@ -60,7 +60,7 @@ def judge(row: Any, tally: Any, best: int, paths: Any, rule: Any) -> tuple[int, 
     """Returns the node to answer with, and why it is for review. `best` is the likeliest leaf."""
     seen = tally[SEEN] / MILLION
     if not tally[EVIDENCE]:
-        return best, NO_LABEL
+        return best, UNREADABLE if tally[WORDS] else BLANK
     if tally[SCOPE] / MILLION < rule[MIN_SCOPE] or seen < rule[MIN_SEEN]:
         return best, UNFAMILIAR
     node = _sure_node(row, tally, best, paths, rule)

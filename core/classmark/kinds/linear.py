@@ -30,7 +30,7 @@ def untrained_rows(arrays: Arrays) -> int:
 
 
 def table_of(arrays: Arrays, labels: LabelSet) -> linear.Table:
-    width, top_bytes = len(labels), -(-int(labels.groups[0, 2]) // 8)
+    width, top_bytes = len(labels), -(-labels.top_count // 8)
     absent: Arrays = {
         SCOPE_BIAS: np.zeros(1, _FLOAT),
         SEEN_BITS: np.empty((0, top_bytes), np.uint8),

@@ -38,7 +38,7 @@ def _add_size(cells: Any, texts: int) -> None:
 def _add_text(cells: Any, tally: Any, sure: float, verdict: int) -> None:
     cells[ALL_WORDS] += tally[WORDS]
     cells[UNKNOWN_WORDS] += tally[UNKNOWN]
-    cells[NO_LABEL] += verdict == review.NO_LABEL
+    cells[NO_LABEL] += tally[EVIDENCE] == 0
     cells[UNFAMILIAR] += verdict == review.UNFAMILIAR
     cells[REVIEWS] += verdict != review.DECIDED
     cells[CONFIDENCE + min(max(int(np.ceil(sure * TENTHS)) - 1, 0), TENTHS - 1)] += 1

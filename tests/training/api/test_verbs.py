@@ -60,7 +60,7 @@ def test_python_and_the_commands_give_the_same(run, tmp_path):
         (
             "train",
             arguments.TrainArguments,
-            {"name", "promote", "feedback", "unlabelled", "codebook"},
+            {"name", "promote", "feedback", "unlabelled", "codebook", "out_of_scope"},
         ),
         ("evaluate", arguments.EvaluateArguments, {"model"}),
         ("suggest", arguments.SuggestArguments, {"count", "codebook"}),

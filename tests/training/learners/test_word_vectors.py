@@ -108,7 +108,7 @@ def test_settings_from_before_them_are_repeated_without_them():
 def test_a_patch_carries_over_to_a_word_of_like_meaning(model):
     labels = LabelSet(model.manifest.labels)
     farm = labels.index["farm"]
-    arrays = patch(model.arrays, labels, labels, ["violin"], np.array([farm]), 3e-2, 0.35).arrays
+    arrays = patch(model.arrays, labels, labels, ["violin"], [labels.ids[farm]], 3e-2, 0.35).arrays
     texts = ["violin", "cello", "volcano"]
     after = Linear(arrays, labels).margins(texts)
     gains = (after.probabilities - model.kind.margins(texts).probabilities)[:, farm]
@@ -121,7 +121,9 @@ def test_a_patch_does_not_carry_over_to_a_word_s_negation(model):
     texts = ["trustworthy", "unreliable"]
     before = model.kind.margins(["reliable", *texts]).probabilities
     least = before[:1].argmin(axis=1)
-    arrays = patch(model.arrays, labels, labels, ["reliable"], least, 3e-2, 0.35).arrays
+    arrays = patch(
+        model.arrays, labels, labels, ["reliable"], [labels.ids[least[0]]], 3e-2, 0.35
+    ).arrays
     gains = (Linear(arrays, labels).margins(texts).probabilities - before[1:])[:, least[0]]
     assert gains[0] > 0.05 > abs(gains[1])
 

@@ -12,6 +12,7 @@ from classmark.registry import Ref, Registry
 from classmark.review import Targets, recall_targets
 from classmark_training.api.results import LabelResults, ValueResults
 from classmark_training.api.train import TrainedModel
+from classmark_training.data.dataset import is_stray
 from classmark_training.data.targets import read_for
 from classmark_training.evaluation.evaluate import check, in_scope, unknown_labels
 from classmark_training.evaluation.overlap import fair_rows, learnt_by
@@ -44,9 +45,12 @@ def evaluate_model(
     if report and suspects and report.resolve() == suspects.resolve():
         raise InputError("--report and --suspects name one file. Give each its own.")
     trained = model.rows if isinstance(model, TrainedModel) else None
-    (rows,), overlap = fair_rows((labelled, learnt_by(model.manifest, trained)))
+    learnt = learnt_by(model.manifest, trained)
+    (rows,), overlap = fair_rows((in_scope(model, labelled), learnt))
+    strays = [row for row in labelled if is_stray(row, model.label_set.index)]
+    (strays,), _ = fair_rows((strays, learnt))
     targets = Targets(target_precision, recall_targets(target_recall))
-    scores = check(model, rows, targets)
+    scores = check(model, rows + strays, targets)
     if overlap.all_learnt:
         log.warning(
             "The model was trained on every one of these texts. For a fair score, give labelled "
@@ -70,7 +74,7 @@ def evaluate_model(
             )
         if report:
             ref = Ref(model.name, model.version)
-            write_report(Registry(), ref, in_scope(model, rows), overlap, report, [data])
+            write_report(Registry(), ref, rows, overlap, report, [data])
         if suspects:
             # It is no score, and a wrong label is worth finding in a training row too.
             count = write_suspects(model, in_scope(model, labelled), suspects, [data])

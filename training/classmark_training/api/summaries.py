@@ -94,14 +94,18 @@ def _rare_lines(scores: "Evaluation") -> Iterator[str]:
 def _review_lines(found: "Reviewed") -> Iterator[str]:
     unfamiliar = f" ({found.unfamiliar:,} as unfamiliar)" if found.unfamiliar else ""
     yield (
-        f"{found.flagged:,} went to review{unfamiliar}, with {found.errors_flagged:,} of the "
-        f"{found.errors:,} errors"
+        f"{found.flagged:,} of {found.rows:,} rows went to review{unfamiliar}"
+        + f", with {found.errors_flagged:,} of the {found.errors:,} errors" * (found.errors > 0)
     )
     if found.out_of_scope:
         yield (
             f"{found.out_of_scope_flagged:,} of the {found.out_of_scope:,} rows that are out of "
             "scope went to review"
         )
+    for label, caught in found.watched.items():
+        if caught.target is not None and caught.verdict in _VERDICTS:
+            promised = f"{100 * caught.target:g}% recall of {label}"
+            yield f"{_VERDICTS[caught.verdict].format(promised)}: it found {caught.recall:.1%}"
 
 
 def _promise_lines(kept: "Delivered") -> list[str]:
@@ -109,7 +113,7 @@ def _promise_lines(kept: "Delivered") -> list[str]:
         untested = kept.verdict == "untested"
         return ["The promise decided none of them, so it was not tested"] if untested else []
     lines = [
-        f"The promise decided {kept.coverage:.1%} of them, {kept.precision:.1%} rightly "
+        f"The promise decided {kept.coverage:.1%} of all rows, {kept.precision:.1%} rightly "
         f"(95% interval {kept.precision_low:.1%} to {kept.precision_high:.1%})"
     ]
     if kept.target is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from classmark.artifacts.archive import UNPUBLISHED, read_archive, write_archive
 from classmark.artifacts.artifact import Artifact
-from classmark.artifacts.manifest import About
+from classmark.artifacts.manifest import About, Manifest
 from classmark.errors import InputError
 from classmark.model import Model
 from classmark.system.cluster import open_cluster
@@ -30,11 +30,10 @@ _FOR_A_LEXICON = {
 
 @dataclass(frozen=True)
 class Trained:
-    """A new artifact. Unless it is a lexicon, also its rows and the accuracy to expect."""
+    """A new artifact. Unless it is a lexicon, also its rows."""
 
     artifact: Artifact
     rows: Sequence[Row] | None = None
-    expected: Expected | None = None
 
 
 class TrainedModel(Model):
@@ -66,10 +65,14 @@ def train_model(name: str, sources: Sources, given: Mapping[str, Any]) -> Traine
     dataset = assemble(rows, sources.codes(), options.fewest_labels)
     with open_cluster(given.get("scheduler")) as cluster:
         artifact = train(name, dataset, options, About(**given), cluster)
-    scores = artifact.manifest.scores
-    rows = [row for row in rows if not is_stray(row, dataset.labels.index)]
-    outlook = expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
-    return Trained(artifact, dataset.rows, outlook)
+    return Trained(artifact, dataset.rows)
+
+
+def expected_of(manifest: Manifest, rows: Sequence[Row]) -> Expected:
+    """The accuracy to expect of a version that was trained on these rows."""
+    known, scores = {label.label for label in manifest.labels}, manifest.scores
+    rows = [row for row in rows if not is_stray(row, known)]
+    return expected(rows, scores.accuracy, scores.n) if scores else expected(rows)
 
 
 def _build_lexicon(name: str, sources: Sources, given: Mapping[str, Any]) -> Trained:

@@ -30,7 +30,7 @@ class Dataset:
     pool: Sequence[Row]
     blank_texts: int = 0
     unused: int = 0  # Unlabelled texts that the pool's sample left out.
-    strays: Sequence[Row] = ()  # Examples of texts that fit no label.
+    strays: Sequence[Row] = ()  # The rows that are marked as out of scope.
 
     @cached_property
     def texts(self) -> list[str]:
@@ -57,8 +57,11 @@ class Dataset:
     @cached_property
     def sample(self) -> NDArray[np.int64]:
         """The labelled rows that count as a random sample. Only these are used for evaluation."""
-        chosen = np.isin(self.origins, ["random", "active"]).any()
-        return np.flatnonzero(self.origins == ("random" if chosen else "given"))
+        return np.flatnonzero(self.origins == self.sample_origin)
+
+    @cached_property
+    def sample_origin(self) -> str:
+        return "random" if np.isin(self.origins, ["random", "active"]).any() else "given"
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -131,6 +134,10 @@ def assemble(
         unused=max(0, len(pool) - MAX_POOL),
         strays=strays,
     )
+
+
+def strays_among(rows: Sequence[Row], known: Container[str]) -> NDArray[np.bool_]:
+    return np.array([is_stray(row, known) for row in rows], np.bool_)
 
 
 def is_stray(row: Row, known: Container[str]) -> bool:

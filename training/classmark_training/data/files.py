@@ -44,7 +44,8 @@ def read_tables(
     pools = [(file, read_unlabelled(file, options.text_columns)) for file in sources.unlabelled]
     for file in sources.out_of_scope:
         texts = read_unlabelled(file, options.text_columns)
-        pools.append((file, [replace(row, path=(OUT_OF_SCOPE,)) for row in texts]))
+        # They were picked out, so they are no part of a random sample.
+        pools.append((file, [replace(row, path=(OUT_OF_SCOPE,), origin="active") for row in texts]))
     return [(data, rows), *pools], options
 
 

@@ -10,6 +10,7 @@ from typing import Literal
 
 from classmark.artifacts.manifest import Manifest
 from classmark.errors import InputError
+from classmark.labels import OUT_OF_SCOPE
 from classmark.sheets import Batch, Sheet, open_sheet
 from classmark.texts import text_indices, text_names
 
@@ -162,6 +163,8 @@ def read_origins(
 
 
 def _path(cells: tuple[str, ...], file: Path, number: int) -> tuple[str, ...]:
+    if cells and cells[0].casefold() == OUT_OF_SCOPE:
+        return (OUT_OF_SCOPE,)
     path = list(cells)
     while path and not path[-1]:
         path.pop()

@@ -15,7 +15,7 @@ from classmark.errors import InputError
 from classmark.intervals import wilson
 from classmark.model import Model
 from classmark_training.data.rows import Row, read_rows
-from classmark_training.evaluation.evaluate import unknown_labels
+from classmark_training.evaluation.evaluate import in_scope, unknown_labels
 from classmark_training.evaluation.overlap import Overlap, fair_rows, learnt_by
 from classmark_training.metrics.classification import full_paths, outcomes
 
@@ -84,7 +84,7 @@ def _right(model: Model, rows: Sequence[Row]) -> NDArray[np.bool_]:
 def compare(
     a: Model, b: Model, file: Path, text_columns: Sequence[str], label_columns: Sequence[str]
 ) -> tuple[Comparison, Overlap]:
-    """Compares two models on the rows that neither learnt.
+    """Compares two models on the rows in scope that neither learnt.
 
     Each model reads the text columns that it was trained on, unless others are named.
     """
@@ -104,6 +104,7 @@ def compare(
         )
     unknown_labels(a, first, file)
     unknown_labels(b, second, file)
+    first, second = in_scope(a, first), in_scope(a, second)
     (first, second), overlap = fair_rows(
         (first, learnt_by(a.manifest)), (second, learnt_by(b.manifest))
     )

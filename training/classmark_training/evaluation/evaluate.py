@@ -1,24 +1,24 @@
 """Scores a served model against rows that were read for it, whatever its task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
 from scipy.special import betaincinv
 
-from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores
+from classmark.artifacts.manifest import Delivered, Evaluation, RegressionScores, Reviewed, Verdict
 from classmark.errors import InputError
 from classmark.labels import OUT_OF_SCOPE
 from classmark.model import Model
-from classmark.promise import Promise
+from classmark.promise import Promise, RecallPromise
 from classmark.review import NO_TARGETS, Targets
-from classmark_training.data.dataset import is_stray
+from classmark_training.data.dataset import is_stray, strays_among
 from classmark_training.data.rows import Row
 from classmark_training.metrics.classification import delivered
 from classmark_training.metrics.review import reviewed
 from classmark_training.tasks import trainer_for
-from classmark_training.tasks.multi_label import delivered_sets
+from classmark_training.tasks.multi_label import delivered_sets, reviewed_sets
 
 
 def unknown_labels(model: Model, rows: Sequence[Row], file: Path) -> list[str]:
@@ -26,6 +26,11 @@ def unknown_labels(model: Model, rows: Sequence[Row], file: Path) -> list[str]:
     index = model.label_set.index
     answers = {answer for row in rows for answer, _ in row.targets}
     named = {label for answer in answers for label in model.task.labels_in(answer, index)}
+    if named == {OUT_OF_SCOPE} and OUT_OF_SCOPE not in index:
+        raise InputError(
+            f"Every labelled row of {file} is out of scope, so there is no accuracy to measure. "
+            "Add rows with labels, or run `classmark predict` to see how many go to review."
+        )
     if index.keys().isdisjoint({*named, *(label for row in rows for label in row.path)}):
         raise InputError(
             f"No row of {file} has one of {model.name}'s labels. Check --label-column."
@@ -49,33 +54,50 @@ def check(
         return own
     texts, paths = [row.text for row in rows], [row.path for row in rows]
     found = model.kind.score(texts) if task.gives_labels else model.kind.margins(texts)
-    inside = found.take(np.flatnonzero([not is_stray(row, labels.index) for row in rows]))
+    inside = found.take(np.flatnonzero(~strays_among(rows, labels.index)))
     trainer, rule = trainer_for(model.manifest.task), model.rule(targets)
     scores = trainer.evaluate(inside, in_scope(model, rows), model.arrays, labels)
-    if task.one_label:
-        scores = scores.model_copy(update={"review": reviewed(found, paths, labels, rule)})
-    if targets.precision is None:
-        return scores
+    added: dict[str, object] = {}
     if model.kind.chosen:
-        kept = delivered_sets(found, model.kind.chosen(found), rows, labels, rule)
-    else:
+        sets = found, model.kind.chosen(found), rows, labels, rule
+        added["review"], kept = reviewed_sets(*sets), delivered_sets(*sets)
+    elif task.gives_labels:
         kept = delivered(found, paths, labels, rule)
-    return scores.model_copy(update={"promise": judged(kept, model.promise(targets.precision))})
+    if task.one_label:
+        review = reviewed(found, paths, labels, rule)
+        added["review"] = _with_verdicts(review, model.promises.recalls(targets))
+    if targets.precision is not None:
+        added["promise"] = judged(kept, model.promise(targets.precision))
+    return scores.model_copy(update=added)
 
 
-def judged(found: Delivered, promise: Promise) -> Delivered:
-    """Adds the verdict on a promise, and the Clopper-Pearson interval that it rests on."""
-    right = round((found.precision or 0) * found.decided)
-    wrong = found.decided - right
+def _verdict(
+    share: float, count: int, promise: Promise | RecallPromise
+) -> tuple[Verdict, float, float]:
+    """Judges a promise by a share of `count` rows. Returns its Clopper-Pearson interval too."""
+    right = round(share * count)
+    wrong = count - right
     low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
     high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
     if not promise.promised:
-        verdict = "not_made"
-    elif found.precision is None:
-        verdict = "untested"
-    elif found.precision >= promise.target:
-        verdict = "kept"
-    else:
-        verdict = "within_chance" if high >= promise.target else "broken"
+        return "not_made", low, high
+    if not count:
+        return "untested", low, high
+    if share >= promise.target:
+        return "kept", low, high
+    return "within_chance" if high >= promise.target else "broken", low, high
+
+
+def judged(found: Delivered, promise: Promise) -> Delivered:
+    verdict, low, high = _verdict(found.precision or 0, found.decided, promise)
     added = {"precision_low": low, "precision_high": high, "verdict": verdict}
     return found.model_copy(update={"target": promise.target, **added})
+
+
+def _with_verdicts(review: Reviewed, promises: Mapping[str, RecallPromise]) -> Reviewed:
+    watched = dict(review.watched)
+    for label in promises.keys() & watched.keys():
+        found, promise = watched[label], promises[label]
+        verdict = _verdict(found.recall, found.rows, promise)[0]
+        watched[label] = found.model_copy(update={"target": promise.target, "verdict": verdict})
+    return review.model_copy(update={"watched": watched})

@@ -3,8 +3,9 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import compress, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,26 @@ class Split:
     construction: list[Row]  # Labelled or not.
     left_out: int  # Rows dropped because they would leak the held-out ones.
     first_date: str | None
+
+
+def with_strays(parts: Split, dataset: Dataset, design: Design, seed: int) -> Split:
+    """Places the rows that are out of scope: by date, by group, or else by chance."""
+    dates, groups = design.dates, design.groups
+    first = min(_moment(dates[row])[1] for row in parts.held) if dates else 0
+    held_groups = {plain(groups[row].text) for row in parts.held} if groups else set()
+
+    def is_held(row: Row) -> bool:
+        if row.origin != dataset.sample_origin:
+            return False
+        if dates:
+            return _moment(dates[row])[1] >= first
+        if groups:
+            return plain(groups[row].text) in held_groups
+        return bool(_hashes([plain(row.text)], seed)[0] < design.held_out * 2**64)
+
+    held = [*parts.held, *filter(is_held, dataset.strays)]
+    construction = [*parts.construction, *filterfalse(is_held, dataset.strays)]
+    return replace(parts, held=held, construction=construction)
 
 
 def unseen_rows(rows: Sequence[Row], seen: Sequence[str]) -> list[Row]:
@@ -145,7 +166,7 @@ def split(dataset: Dataset, design: Design, seed: int) -> Split:
     if design.dates:
         what = "of one date"
         order = np.zeros(len(rows))
-        order[real] = _times([design.dates[row] for row in dataset.rows])
+        order[real] = _times([design.dates[row] for row in compress(rows, real)])
     cut = _cut(order[sample], design.held_out, what)
     held = sample[order[sample] >= cut]
     hidden = np.isin(near, near[held]) | np.isin(units, units[held])

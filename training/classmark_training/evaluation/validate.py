@@ -22,7 +22,14 @@ from classmark_training.data.dataset import assemble
 from classmark_training.data.files import Sources, read_tables
 from classmark_training.data.rows import Row
 from classmark_training.evaluation.evaluate import check
-from classmark_training.evaluation.splits import Design, Split, read_cells, split, units_of
+from classmark_training.evaluation.splits import (
+    Design,
+    Split,
+    read_cells,
+    split,
+    units_of,
+    with_strays,
+)
 from classmark_training.features.near_duplicates import FOLDS
 from classmark_training.fitting.cross_validation import CrossValidation, Recipe
 from classmark_training.fitting.model_selection import choose
@@ -102,8 +109,9 @@ def read_study(
     if given.get("learner") == "lexicon":
         raise InputError("A lexicon learns nothing, so `train` scores it fairly on every row.")
     tables, options = read_tables(sources, given)
+    placed = tables[: len(tables) - len(sources.out_of_scope)]
     groups, dates = (
-        None if column is None else read_cells(tables, column, option, options)
+        None if column is None else read_cells(placed, column, option, options)
         for column, option in ((group_column, "--group-column"), (date_column, "--date-column"))
     )
     rows = [row for _, own in tables for row in own]
@@ -120,7 +128,7 @@ def prepare(
     """Sets rows aside, and trains on the rest as `train` does."""
     whole = assemble(rows, codebook, options.fewest_labels)
     check_options(options, whole)
-    parts = split(whole, design, options.seed)
+    parts = with_strays(split(whole, design, options.seed), whole, design, options.seed)
     try:
         dataset = assemble(parts.construction, codebook, options.fewest_labels)
     except InputError as error:

@@ -15,6 +15,7 @@ from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.system.cluster import LOCAL, Cluster
 from classmark_training.data.dataset import Dataset
+from classmark_training.data.rows import Row
 from classmark_training.features.breadth import Breadth, background, measure_breadth
 from classmark_training.features.corpus import featurise
 from classmark_training.features.near_duplicates import held_out_folds
@@ -55,6 +56,8 @@ class HeldOut:
 
     rows: NDArray[np.int64]
     margins: Scores
+    strays: Sequence[Row] = ()  # Those of the random sample, which have margins of their own.
+    stray_margins: Scores | None = None
 
     def among(self, rows: NDArray[np.int64]) -> "HeldOut":
         kept = np.flatnonzero(np.isin(self.rows, rows))
@@ -129,6 +132,13 @@ class CrossValidation:
             "open_domain": bool(table) and not self.breadth.one_domain,
         }
 
+    @cached_property
+    def _embeddings(self) -> NDArray[np.float32]:
+        """Those of the dataset's texts, then of its strays."""
+        found, strays = self.views.embeddings, [row.text for row in self.dataset.strays]
+        assert found is not None
+        return np.vstack([found, self._embedder.embed(strays, set(strays))]) if strays else found
+
     def hidden_with(self, held_out: NDArray[np.int64]) -> NDArray[np.int64]:
         """Returns the rows that training must not see when these are held out."""
         return held_out
@@ -139,7 +149,7 @@ class CrossValidation:
         lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
         if pooled:
             lesson = replace(lesson, unlabelled=np.concatenate([lesson.unlabelled, held_out]))
-        embeddings = self.views.embeddings if self.options.tier == "accurate" else None
+        embeddings = self._embeddings if self.options.tier == "accurate" else None
         problem = self.trainer.problem(self.dataset.at(lesson.labelled), lesson.labels)
         examples = examples_for(method, self.dataset, lesson)
         examples = replace(examples, embeddings=embeddings, problem=problem)
@@ -158,8 +168,23 @@ class CrossValidation:
         keys = [(recipe, number, pooled) for number in numbers]
         if missing := [key for key in keys if key not in self._margins]:
             in_parallel(lambda key: self._score_fold(*key), missing, self.cluster.threads)
-        rows = np.concatenate([self.folds[number] for number in numbers])
-        return HeldOut(rows, Scores.joined(self._margins[key] for key in keys))
+        rows = np.concatenate([self._held_in(number) for number in numbers])
+        margins = Scores.joined(self._margins[key] for key in keys)
+        labelled = rows < len(self.dataset.labelled)
+        held = HeldOut(rows[labelled], margins.take(np.flatnonzero(labelled)))
+        if labelled.all():
+            return held
+        strays = [self.dataset.strays[row] for row in rows[~labelled] - len(self.dataset.texts)]
+        return replace(held, strays=strays, stray_margins=margins.take(np.flatnonzero(~labelled)))
+
+    def _held_in(self, number: int) -> NDArray[np.int64]:
+        """Returns a fold's labelled rows, then its share of the sample's strays."""
+        dataset, held = self.dataset, self.folds[number]
+        if not dataset.strays:
+            return held
+        rows, groups = self._out_of_scope["strays"], self._out_of_scope["corpus"].groups
+        sampled = np.array([row.origin == dataset.sample_origin for row in dataset.strays])
+        return np.concatenate([held, rows[sampled & (groups[rows] % len(self.folds) == number)]])
 
     def soft_accuracy(self, recipe: Recipe, enough: int = ROWS_TO_SCORE) -> NDArray[np.float64]:
         held = self.run(recipe, enough)
@@ -168,9 +193,10 @@ class CrossValidation:
         )
 
     def _score_fold(self, recipe: Recipe, number: int, pooled: bool) -> None:
-        held, key = self.folds[number], (recipe.method, number, pooled)
+        held, key = self._held_in(number), (recipe.method, number, pooled)
         if key not in self._examples:
-            examples = replace(self.examples(recipe.method, held, pooled), closed=True)
+            examples = self.examples(recipe.method, self.folds[number], pooled)
+            examples = replace(examples, strays=np.setdiff1d(examples.strays, held), closed=True)
             self._examples[key] = self.cluster.share(examples)
         fold = self._examples[key], held, recipe.tuning, self.options, self.encoder
         self._margins[recipe, number, pooled] = self.cluster.call(_fit_and_score, *fold)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import About, Evaluation, Manifest, RegressionScores
 from classmark.errors import InputError
+from classmark.kernels.tallies import all_known
 from classmark.kinds.base import Scores
 from classmark.promise import CALIBRATE
 from classmark.system.cluster import LOCAL, Cluster
@@ -42,8 +43,11 @@ def train(
 
 def check_options(options: TrainOptions, dataset: Dataset) -> None:
     check(options, dataset.labels.depth)
-    if dataset.strays and learner_of(options):
-        raise InputError("Only the linear learner takes texts that are out of scope.")
+    task = TASKS[options.task]
+    if dataset.strays and (learner_of(options) or not (task.one_label or task.multi_label)):
+        raise InputError(
+            "Only a linear model that chooses labels takes texts that are out of scope."
+        )
     if options.tier == "accurate" and (options.encoder == NO_ENCODER or not options.keep_rows):
         raise InputError("--tier accurate goes with neither --encoder none nor --no-rows.")
     if options.lexicon and not options.keep_rows:
@@ -76,7 +80,9 @@ def _calibration(
     sample = held.among(dataset.sample)
     basis = sample if len(sample.rows) >= _MIN_TO_CALIBRATE else held
     margins, rows = basis.margins, dataset.at(basis.rows)
-    if recipe.method != SUPERVISED and linear:
+    if not linear:  # Other kinds also score parts of a text, which have no tallies.
+        margins = margins._replace(tallies=all_known(margins.known))
+    elif recipe.method != SUPERVISED:
         # A student is surer of a text that it was taught on, so those are measured too.
         pooled = validation.run(recipe, ROWS_TO_TUNE, pooled=True).among(basis.rows)
         margins, rows = Scores.joined([margins, pooled.margins]), rows + dataset.at(pooled.rows)
@@ -100,7 +106,8 @@ def fit_and_calibrate(
     scores = None
     no_promise = _why_no_promise(options, len(sample.rows))
     if rows := dataset.at(sample.rows):
-        scores, assured = validation.trainer.assess(sample.margins, rows, fitted, labels)
+        margins = Scores.joined(filter(None, [sample.margins, held.stray_margins]))
+        scores, assured = validation.trainer.assess(margins, [*rows, *held.strays], fitted, labels)
         fitted |= {k: x for k, x in assured.items() if not (no_promise and k.startswith("promise"))}
     log.info("Fitting on every row")
     arrays = fit(validation.examples(recipe.method, np.empty(0, np.int64)), recipe.tuning, options)

@@ -14,8 +14,8 @@ _MAX_ROWS = 4000
 _TOTAL_COST = 150
 # A user's examples may be close to texts in scope, so a row of either kind then costs more.
 _LEAST_COST, _MOST_COST = 0.5, 3.0
-# With so few bits a text, one text in 16 or so passes for a taught one. That keeps the filter from
-# showing which texts were in the pool.
+# With so few bits a text, one text in 16 or so passes for a taught one. So the filter is only weak
+# evidence that a text was in the pool.
 _BITS_A_TEXT = 16
 
 
@@ -46,7 +46,7 @@ def fit_scope(examples: Examples, weighting: Weighting, seed: int) -> tuple[Dens
 
 def seen_bits(examples: Examples, features: NDArray[np.int64]) -> NDArray[np.uint8]:
     """Returns, for each feature, a bit for each top-level label whose texts have it as a term."""
-    top = examples.labels.groups[0, 2]
+    top = examples.labels.top_count
     members = csr_array(problem_of(examples, 1).signs[:, :top].T > 0, dtype=np.float32)
     seen = (members @ examples.terms)[:, features].T.astype(np.bool_).toarray()
     return np.packbits(seen, axis=1, bitorder="little")

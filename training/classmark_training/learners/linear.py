@@ -146,14 +146,14 @@ def export(
     """Builds the served arrays. Weights are quantised to int8 if `rounded`, and else float32."""
     if not len(keys):  # The table cannot be empty, so add a key that no feature has.
         keys, rows, norms = np.zeros(1, np.uint64), np.zeros((1, len(bias))), np.zeros(1)
-    scope = scope if scope is not None and len(scope) else np.zeros(len(keys))
+    scopes = [scope] if scope is not None and scope.any() else []
     scales = np.maximum(np.abs(rows).max(axis=1), 1e-20) / 127
     weights = np.zeros((len(keys), padded(len(bias))), np.int8 if rounded else np.float32)
     units = rows / scales[:, None]
     weights[:, : len(bias)] = np.rint(units) if rounded else units
     return {
         "keys": keys,
-        "factors": np.column_stack([scales, norms, scope]).astype(np.float32),
+        "factors": np.column_stack([scales, norms, *scopes]).astype(np.float32),
         "weights": weights,
         "bias": bias.astype(np.float32),
     }

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from classmark.kernels.tallies import TAUGHT
+from classmark.kernels.tallies import SEEN, TAUGHT
 from classmark.kernels.tree import CALIBRATION_TERMS, calibrate
 from classmark.kinds.base import Scores, tree_of
 from classmark.labels import LabelSet
@@ -39,6 +39,9 @@ def fit_calibration(
     """
     start = usual(labels).astype(np.float64)
     low, high = np.full((2, *start.shape), [[[-3.0]], [[4.0]]])
+    for term, column in ((-2, SEEN), (-1, TAUGHT)):
+        if len(np.unique(margins.tallies[margins.known, column])) < 2:
+            low[:, term] = high[:, term] = 0
     if taught is not None:
         start[:, -1] = low[:, -1] = high[:, -1] = taught
     start, bounds = start.ravel(), Bounds(low.ravel(), high.ravel())

@@ -12,6 +12,7 @@ from classmark.kinds.base import Scores
 from classmark.labels import LabelSet
 from classmark.review import Limits
 from classmark.shares import corrections
+from classmark_training.data.dataset import strays_among
 from classmark_training.learners.examples import sign_table
 from classmark_training.metrics.calibration import calibrated, fit_calibration
 from classmark_training.metrics.classification import evaluate, without_untested
@@ -55,7 +56,7 @@ class OneLabel:
         """A row that is out of scope counts against the promise, and in nothing else."""
         scores, limits = self.calibrated(margins, arrays, labels), Limits(arrays, labels)
         nodes = np.array([labels.index.get(row.path[-1], -1) for row in rows], np.int64)
-        inside = np.flatnonzero(nodes >= 0)
+        inside = np.flatnonzero(~strays_among(rows, labels.index))
         found = self.evaluate(
             scores.take(inside), [rows[at] for at in inside.tolist()], arrays, labels
         )

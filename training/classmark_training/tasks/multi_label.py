@@ -9,12 +9,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from classmark.artifacts.artifact import Arrays
-from classmark.artifacts.manifest import Delivered, Evaluation
+from classmark.artifacts.manifest import Delivered, Evaluation, Reviewed
 from classmark.kinds.base import Scores
 from classmark.kinds.multi_label import SigmoidCalibration
 from classmark.labels import LabelSet
 from classmark.replies import Replies
 from classmark.review import Limits, ReviewRule
+from classmark_training.data.dataset import strays_among
 from classmark_training.metrics.classification import (
     binned_error,
     delivered_by,
@@ -23,6 +24,7 @@ from classmark_training.metrics.classification import (
     without_untested,
 )
 from classmark_training.metrics.promise import fit_precision
+from classmark_training.metrics.review import counted
 from classmark_training.numerics.solver import Problem
 from classmark_training.tasks.base import Assessment, Rows, targets_of
 
@@ -78,8 +80,13 @@ class MultiLabelTask:
             scores.probabilities[own], scores.tallies[own] = links.calibrated(margins.take(own))
             chosen[own] = links.chosen(scores.take(own))
         right = _is_right(chosen, rows, labels)
-        promise = fit_precision(scores, lambda _: right, labels, Limits(arrays, labels))
-        return Assessment(without_untested(_evaluate(scores, chosen, rows, labels)), promise)
+        limits, inside = Limits(arrays, labels), ~strays_among(rows, labels.index)
+        kept = scores.take(np.flatnonzero(inside)), chosen[inside], list(compress(rows, inside))
+        review = reviewed_sets(scores, chosen, rows, labels, limits.rule())
+        return Assessment(
+            without_untested(_evaluate(*kept, labels)).model_copy(update={"review": review}),
+            fit_precision(scores, lambda _: right, labels, limits),
+        )
 
 
 def _given(chosen: NDArray[np.bool_], labels: LabelSet) -> list[list[str]]:
@@ -90,6 +97,13 @@ def _is_right(chosen: NDArray[np.bool_], rows: Rows, labels: LabelSet) -> NDArra
     """A row is right when its whole set is."""
     pairs = zip(_given(chosen, labels), rows, strict=True)
     return np.array([set(own) == dict(row.targets).keys() for own, row in pairs], np.bool_)
+
+
+def reviewed_sets(
+    scores: Scores, chosen: NDArray[np.bool_], rows: Rows, labels: LabelSet, rule: ReviewRule
+) -> Reviewed:
+    right, stray = _is_right(chosen, rows, labels), strays_among(rows, labels.index)
+    return counted(Replies(labels).decide(scores, rule), right, stray)
 
 
 def delivered_sets(

@@ -15,8 +15,8 @@ from classmark.kinds.base import Scores, tree_of
 from classmark.labels import OUT_OF_SCOPE, LabelSet, nearest
 from classmark.model import Model
 from classmark.registry import LEARNT, REFUSED, Ref, Registry
-from classmark.review import FITS
-from classmark_training.data.dataset import is_stray
+from classmark.review import FITS, Limits
+from classmark_training.data.dataset import is_stray, strays_among
 from classmark_training.data.rows import Row
 from classmark_training.data.stored_rows import SAMPLE, snapshot
 from classmark_training.evaluation.overlap import USUAL_NEAR_DUPLICATES, learnt_texts
@@ -57,11 +57,11 @@ def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) ->
     """Refits a version's calibration, limits, promises and scores to a sample's `margins`."""
     trainer, old = trainer_for(artifact.manifest.task), artifact.arrays
     labels = LabelSet(artifact.manifest.labels)
-    rows = np.flatnonzero([not is_stray(row, labels.index) for row in sample])
+    rows = np.flatnonzero(~strays_among(sample, labels.index))
     inside, nodes = margins.take(rows), nodes_of([sample[at] for at in rows.tolist()], labels)
     # A sample's texts are mostly all taught or all new, so it cannot show how the two differ.
     taught = tree_of(old, labels).calibration[:, -1]
-    arrays = without_assurances(old) | fit_rare(nodes, labels)
+    arrays = without_assurances(old) | fit_rare(nodes, labels, Limits(old, labels).rare)
     arrays["calibration"] = fit_calibration(inside, nodes, labels, taught)
     scores = trainer.calibrated(inside, arrays, labels)
     has_examples = artifact.manifest.data.out_of_scope > 0

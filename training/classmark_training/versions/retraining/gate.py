@@ -7,9 +7,11 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtr
 
 from classmark.feedback import Item
+from classmark.labels import OUT_OF_SCOPE
 from classmark.model import Model
 from classmark_training.data.rows import Row
 from classmark_training.versions.retraining.evidence import (
@@ -90,6 +92,8 @@ class Gate:
     ) -> Verdict:
         before = agrees(self.production, new)
         if before.all():
+            if change is None and (count := self._made_familiar(attempt, new)):
+                change = f"no longer finds {count:,} labelled texts unfamiliar"
             passed = change is not None or (len(new) > 0 and gain > 0)
             confirms = f"adds {len(new):,} labels that agree with production"
             return Verdict(passed, change or (confirms if new else "has no new labels to learn"))
@@ -102,6 +106,12 @@ class Gate:
         if lost := int((before & ~after).sum()):
             what += f" and lost {lost:,} answers that feedback confirmed"
         return Verdict(False, what, blamed=list(compress(new, ~after)))
+
+    def _made_familiar(self, attempt: Attempt, new: Sequence[Item]) -> int:
+        texts = [item.text for item in new if item.label != OUT_OF_SCOPE]
+        if not (texts := list(compress(texts, _unfamiliar(self.production, texts)))):
+            return 0
+        return int((~_unfamiliar(Model(attempt.artifact()), texts)).sum())
 
     def _harm(self, attempt: Attempt, new: Sequence[Item]) -> Verdict:
         if self.holdout is None and attempt.drift is not None:
@@ -208,6 +218,10 @@ class Gate:
     @cached_property
     def _best(self) -> Attempt:
         return self.best()
+
+
+def _unfamiliar(model: Model, texts: Sequence[str]) -> NDArray[np.bool_]:
+    return model.unfamiliar(model.kind.score(texts))
 
 
 def named(source: str) -> str:

@@ -170,9 +170,11 @@ def usable(
     current, previous = convertible(snapshot.active), convertible(learnt)
     unfit = [item for item in snapshot.active if item.label and item.id not in current]
     strange = [item for item in unfit if not fits(item, codebook)]
+    strays = [item for item in unfit if item.label == OUT_OF_SCOPE]
     foreign = [item for item in unfit if fits(item, codebook)]
     intake = Intake([*current.values(), *unfit], previous=previous).without(
         Batch(strange, "items with labels that the model lacks"),
+        Batch(strays, "texts that are out of scope, which this kind of model cannot learn"),
         Batch(foreign, "answers that were given for another task"),
     )
     return intake.without(*_held(holds.rolled_back(registry, model.name), intake, snapshot))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classmark.artifacts.artifact import Artifact
 from classmark.artifacts.manifest import now
 from classmark.feedback import Item
-from classmark.labels import Label, LabelSet
+from classmark.labels import OUT_OF_SCOPE, Label, LabelSet
 from classmark.model import Model
 from classmark_training.data.dataset import assemble
 from classmark_training.data.rows import Row
@@ -92,7 +92,7 @@ class Refitter(Retrainer):
 
     @cached_property
     def _untaught(self) -> Model:
-        """The model of the rows alone. Feedback that it gets wrong is a correction."""
+        """The model of the rows alone. What it gets wrong or finds unfamiliar is a correction."""
         if self.base.manifest.feedback is None:
             return Model(self.base)
         validation, recipe = self._validation([], 1.0), Recipe.restore(self.base.manifest.chosen)
@@ -128,7 +128,10 @@ class Refitter(Retrainer):
         # Only a few corrections may leave their rare words in the model.
         corrections = np.zeros(len(items), np.bool_)
         if 0 < sum(item.label is not None for item in items) < _FEEDBACK_ROWS and weight >= 1:
-            corrections = ~agrees(self._untaught, items)
+            scores = self._untaught.kind.score([item.text for item in items])
+            in_scope = [item.label != OUT_OF_SCOPE for item in items]
+            unfamiliar = self._untaught.unfamiliar(scores) & in_scope
+            corrections = ~agrees(self._untaught, items) | unfamiliar
         rows = zip(rows_of(items, len(options.text_columns)), corrections.tolist(), strict=True)
         added = [replace(row, weight=weight, correction=wrong) for row, wrong in rows]
         targets = targets_for(options.task)
@@ -194,17 +197,18 @@ class Patcher(Retrainer):
         old = LabelSet(base.manifest.labels)
         used = {*old.ids, *(item.label for item in items)}
         labels = LabelSet([entry for label, entry in self.codebook.items() if label in used])
-        nodes = np.array([labels.index.get(item.label or "", -1) for item in items])
+        answers = [item.label or "" for item in items]
         texts = [item.text for item in items]
-        patched = patch(base.with_featuriser().arrays, old, labels, texts, nodes, floor, goal)
+        patched = patch(base.with_featuriser().arrays, old, labels, texts, answers, floor, goal)
         chosen = {
             **base.manifest.chosen,
             "floor": floor,
             "goal": goal,
             "drift": round(patched.drift, 4),
         }
+        strays = sum(answer not in labels.index for answer in answers)
         made, data = replace(base, arrays=patched.arrays), base.manifest.data
-        data = data.model_copy(update={"out_of_scope": data.out_of_scope + int((nodes < 0).sum())})
+        data = data.model_copy(update={"out_of_scope": data.out_of_scope + strays})
         made = made.amended(labels=labels.nodes, chosen=chosen, methods={}, data=data)
         return Attempt(lambda: made, drift=patched.drift, label_drift=patched.label_drift)
 
