@@ -69,7 +69,8 @@ def _measure(name: str, folder: Path, quick: bool, peers: bool) -> Result:
         else data.path(task.folder, split)
         for split in ("train", "test")
     )
-    model = run.train(train, name.replace("_", "-"), *_label_options(columns))
+    # Without rows, `evaluate` keeps the test rows that repeat a training text, as the peers do.
+    model = run.train(train, name.replace("_", "-"), "--no-rows", *_label_options(columns))
     afresh = None
     if peers:
         known, unseen = data.read(train, columns[-1]), data.read(test, columns[-1])

@@ -41,7 +41,8 @@ class Recipe:
     tuning: Tuning = Tuning()  # noqa: RUF009
 
     def recorded(self) -> dict[str, Any]:
-        return {"method": self.method, **asdict(self.tuning)}
+        settings = {name: x for name, x in asdict(self.tuning).items() if name != "labels_only"}
+        return {"method": self.method, **settings}
 
     @classmethod
     def restore(cls, chosen: Mapping[str, Any]) -> Self:

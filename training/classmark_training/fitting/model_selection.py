@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +44,10 @@ def _walk(
     start = best
     for path in paths:
         for value in path:
-            nearby = replace(best, **{name: value})
-            if _lead(validation, Recipe(tuning=nearby), Recipe(tuning=best)) <= _MIN_LEAD:
+            change: dict[str, Any] = {name: value}
+            nearby = replace(best, **change)
+            rivals = (Recipe(tuning=replace(own, labels_only=True)) for own in (nearby, best))
+            if _lead(validation, *rivals) <= _MIN_LEAD:
                 break
             best = nearby
         if best != start:

@@ -22,9 +22,6 @@ _BITS_A_TEXT = 16
 def fit_scope(examples: Examples, weighting: Weighting, seed: int) -> tuple[Dense, Dense]:
     """Returns the weights and bias that tell people's labelled texts from those out of scope."""
     strays, background = examples.strays, examples.background
-    if not len(strays) + len(background):
-        width = len(weighting.features) + weighting.words.vectors.shape[1]
-        return np.zeros((width, 1), np.float32), np.zeros(1, np.float32)
     weights = examples.weights[: len(examples.rows) - examples.taught]
     # Priority sampling (Duffield et al. 2007): a heavy row is likelier to be kept.
     priorities = weights / np.random.default_rng(seed).uniform(1e-9, 1, len(weights))

@@ -54,7 +54,7 @@ def _fit_table(
     weights, of_embeddings = np.split(solved, [len(solved) - len(centre)])
     of_embeddings = tuning.embedding * of_embeddings
     bias = bias - centre @ of_embeddings + tuning.rarity * rarities(examples.labels)
-    arrays = _tabulate(examples, weighting, weights, bias, options)
+    arrays = _tabulate(examples, weighting, weights, bias, options, tuning.labels_only)
     if len(centre):
         arrays["encoder_weights"] = of_embeddings
     return arrays | {"calibration": np.zeros((examples.labels.depth, 3), np.float32)}
@@ -73,10 +73,17 @@ def _split_features(
 
 
 def _tabulate(
-    examples: Examples, weighting: Weighting, weights: Dense, bias: Dense, options: TrainOptions
+    examples: Examples,
+    weighting: Weighting,
+    weights: Dense,
+    bias: Dense,
+    options: TrainOptions,
+    labels_only: bool,
 ) -> dict[str, NDArray[Any]]:
     """Lays the model out in rows: untrained words, trained features, then dictionary entries."""
-    scope, scope_bias = fit_scope(examples, weighting, options.seed)
+    scope, scope_bias = np.zeros((len(weights), 1), np.float32), np.zeros(1, np.float32)
+    if len(examples.strays) + len(examples.background) and not labels_only:
+        scope, scope_bias = fit_scope(examples, weighting, options.seed)
     weights = np.hstack([weights, scope])
     untrained, trained = _split_features(examples.corpus, weighting)
     features = np.concatenate([untrained, trained])
@@ -92,7 +99,8 @@ def _tabulate(
     arrays = export(keys, rows[:, :-1], norms, bias, scope=rows[:, -1])
     # An untrained word's row is left blank in these, or it would show that one text had the word.
     around = (len(untrained), len(arrays["keys"]) - len(features)), (0, 0)
-    if not examples.open_domain:  # A dictionary's entries count as seen with every label.
+    if not (examples.open_domain or labels_only):
+        # A dictionary's entries count as seen with every label.
         seen = seen_bits(examples, trained)
         arrays[SEEN_BITS] = np.pad(seen, around, constant_values=((0, 255), (0, 0)))
     if not options.keep_rows:
