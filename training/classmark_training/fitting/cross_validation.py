@@ -41,7 +41,7 @@ class Recipe:
     tuning: Tuning = Tuning()  # noqa: RUF009
 
     def recorded(self) -> dict[str, Any]:
-        settings = {name: x for name, x in asdict(self.tuning).items() if name != "labels_only"}
+        settings = {name: x for name, x in asdict(self.tuning).items() if name != "rough"}
         return {"method": self.method, **settings}
 
     @classmethod

@@ -46,7 +46,7 @@ def _walk(
         for value in path:
             change: dict[str, Any] = {name: value}
             nearby = replace(best, **change)
-            rivals = (Recipe(tuning=replace(own, labels_only=True)) for own in (nearby, best))
+            rivals = (Recipe(tuning=replace(own, rough=True)) for own in (nearby, best))
             if _lead(validation, *rivals) <= _MIN_LEAD:
                 break
             best = nearby

@@ -41,7 +41,7 @@ class Tuning:
     embedding: float = 1.0  # The weight of the encoder's vector, relative to all the n-grams.
     rarity: float = 0.0  # Each label's bias gains this much times its `rarities`.
     sure_lead: float | None = None  # The accurate tier skips the encoder for a lead this large.
-    labels_only: bool = False  # Leaves out what tells familiar texts, which a search does not need.
+    rough: bool = False  # For a search: it stops sooner, and leaves out what tells familiar texts.
 
     @property
     def by_kind(self) -> NDArray[np.float64]:

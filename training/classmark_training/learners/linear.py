@@ -25,6 +25,7 @@ from classmark_training.options import TrainOptions
 
 # Scores are then within about 0.03 of the exact solution's.
 _TOLERANCE = 0.05
+_ROUGH_TOLERANCE = 0.14  # It halves the time, and changes accuracy by under 0.1 points.
 # Without --max-features, a model keeps about this many bytes of weights.
 _MAX_BYTES = 256 << 20
 
@@ -54,7 +55,7 @@ def _fit_table(
     weights, of_embeddings = np.split(solved, [len(solved) - len(centre)])
     of_embeddings = tuning.embedding * of_embeddings
     bias = bias - centre @ of_embeddings + tuning.rarity * rarities(examples.labels)
-    arrays = _tabulate(examples, weighting, weights, bias, options, tuning.labels_only)
+    arrays = _tabulate(examples, weighting, weights, bias, options, tuning.rough)
     if len(centre):
         arrays["encoder_weights"] = of_embeddings
     return arrays | {"calibration": np.zeros((examples.labels.depth, 3), np.float32)}
@@ -78,11 +79,11 @@ def _tabulate(
     weights: Dense,
     bias: Dense,
     options: TrainOptions,
-    labels_only: bool,
+    rough: bool,
 ) -> dict[str, NDArray[Any]]:
     """Lays the model out in rows: untrained words, trained features, then dictionary entries."""
     scope, scope_bias = np.zeros((len(weights), 1), np.float32), np.zeros(1, np.float32)
-    if len(examples.strays) + len(examples.background) and not labels_only:
+    if len(examples.strays) + len(examples.background) and not rough:
         scope, scope_bias = fit_scope(examples, weighting, options.seed)
     weights = np.hstack([weights, scope])
     untrained, trained = _split_features(examples.corpus, weighting)
@@ -99,7 +100,7 @@ def _tabulate(
     arrays = export(keys, rows[:, :-1], norms, bias, scope=rows[:, -1])
     # An untrained word's row is left blank in these, or it would show that one text had the word.
     around = (len(untrained), len(arrays["keys"]) - len(features)), (0, 0)
-    if not (examples.open_domain or labels_only):
+    if not (examples.open_domain or rough):
         # A dictionary's entries count as seen with every label.
         seen = seen_bits(examples, trained)
         arrays[SEEN_BITS] = np.pad(seen, around, constant_values=((0, 255), (0, 0)))
@@ -122,6 +123,7 @@ def _solve_within_size(
     emphasis = by_kind * examples.specificity**tuning.focus
     problem = problem_of(examples, tuning.cost, options.loss)
     most = options.max_features or _MAX_BYTES // (padded(len(examples.labels)) + 24)
+    tolerance = _ROUGH_TOLERANCE if tuning.rough else _TOLERANCE
     words = NO_VECTORS
     if tuning.vectors and examples.word_vectors:
         room = min(len(examples.word_vectors.words), most // 3)
@@ -131,7 +133,7 @@ def _solve_within_size(
         weighting = weigh(vocabulary, len(examples.rows), emphasis)
         weighting = weighting.with_words(words, tuning.vectors, examples.terms, corpus.kinds)
         matrix, sums = weighting.without_rare_words(len(examples.rows)).matrices(examples.terms)
-        weights, bias = solve(matrix, problem, options.seed, _TOLERANCE, np.hstack([sums, more]))
+        weights, bias = solve(matrix, problem, options.seed, tolerance, np.hstack([sums, more]))
         count = matrix.shape[1]
         if count <= most:
             return weighting, weights, bias
