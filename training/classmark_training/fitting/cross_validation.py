@@ -14,6 +14,7 @@ from classmark.kinds import kind_class
 from classmark.kinds.accurate import Accurate
 from classmark.kinds.base import Scores
 from classmark.system.cluster import LOCAL, Cluster
+from classmark.tasks import TASKS
 from classmark_training.data.dataset import Dataset
 from classmark_training.data.rows import Row
 from classmark_training.features.breadth import Breadth, background, measure_breadth
@@ -25,6 +26,7 @@ from classmark_training.numerics.parallel import in_parallel
 from classmark_training.options import TrainOptions
 from classmark_training.tasks import trainer_for
 from classmark_training.tasks.base import Trainer
+from classmark_training.teachers.base import Lesson
 from classmark_training.teachers.distillation import SUPERVISED, examples_for, lesson_for
 from classmark_training.teachers.embedding import Embedder
 from classmark_training.teachers.views import Views
@@ -148,6 +150,8 @@ class CrossValidation:
         """If `pooled`, the held-out texts are in the pool, without their labels."""
         unseen = self.dataset.corpus.groups[self.hidden_with(held_out)]
         lesson = lesson_for(self.dataset, self.views, unseen, self.options.seed)
+        if len(held_out) and TASKS[self.options.task].one_label:
+            lesson = self._without_lone_names(lesson)
         if pooled:
             lesson = replace(lesson, unlabelled=np.concatenate([lesson.unlabelled, held_out]))
         embeddings = self._embeddings if self.options.tier == "accurate" else None
@@ -157,6 +161,16 @@ class CrossValidation:
         if learner_of(self.options):
             return examples
         return replace(examples, word_vectors=self.views.word_vectors, **self._out_of_scope)
+
+    def _without_lone_names(self, lesson: Lesson) -> Lesson:
+        """Drops the name of a label whose rows are all held out.
+
+        Such a row stands for the texts whose label no row has, of which not even a name is known.
+        """
+        is_name = lesson.labelled >= len(self.given.labelled)
+        kept = ~is_name | np.isin(lesson.nodes, lesson.labels.path_table[lesson.nodes[~is_name]])
+        rows, nodes, weights = lesson.labelled[kept], lesson.nodes[kept], lesson.weights[kept]
+        return replace(lesson, labelled=rows, nodes=nodes, weights=weights)
 
     def run(self, recipe: Recipe, enough: int = ROWS_TO_SCORE, pooled: bool = False) -> HeldOut:
         if not self.folds:

@@ -91,7 +91,10 @@ def _calibration(
         narrow = task.one_label and validation.breadth.narrow_labels
         scores = trainer.calibrated(held.margins, fitted, labels)
         fitted |= fit_limits(scores, labels, narrow, bool(dataset.strays))
-    return fitted | (fit_rare(dataset.nodes[basis.rows], labels) if task.one_label else {})
+    if task.one_label:
+        scores = trainer.calibrated(basis.margins, fitted, labels)
+        fitted |= fit_rare(scores, dataset.nodes[basis.rows], labels)
+    return fitted
 
 
 def fit_and_calibrate(

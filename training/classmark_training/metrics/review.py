@@ -32,6 +32,9 @@ _THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # A label is rare if the commonest has this many times its rows. A text is flagged when its odds
 # of that label, against the commonest, are `_LIKELIER` times the usual odds.
 _OUTNUMBERED, _LIKELIER = 10, 2
+# Where one label has most of the rows, a model that finds under this share of a rare label's rows
+# flags more: down to the usual odds, and up to this share of all rows.
+_ENOUGH_FOUND, _MOST_READ = 0.75, 0.13
 _FEW_OF_A_LABEL = 5
 
 
@@ -66,17 +69,27 @@ def fit_limits(
 
 
 def fit_rare(
-    nodes: NDArray[np.int64], labels: LabelSet, earlier: Mapping[int, float] | None = None
+    scores: Scores,
+    nodes: NDArray[np.int64],
+    labels: LabelSet,
+    earlier: Mapping[int, float] | None = None,
 ) -> dict[str, NDArray[Any]]:
     """Finds the rare top-level labels, and the probability of each that sends a text to review.
 
     A label with too few rows here keeps its `earlier` probability, if it has one.
     """
     top = labels.top_count
-    counts = np.bincount(labels.path_table[nodes, 0], minlength=top) + 1
+    truth = labels.path_table[nodes, 0]
+    counts = np.bincount(truth, minlength=top) + 1
     odds = counts / counts.max()
     levels = np.full(len(labels), NEVER)
     levels[:top] = np.where(odds < 1 / _OUTNUMBERED, _LIKELIER * odds, NEVER)
+    rare = np.flatnonzero((levels[:top] != NEVER) & (counts > _FEW_OF_A_LABEL))
+    for node in rare.tolist() if counts.max() > counts.sum() / 2 else ():
+        chances = scores.probabilities[:, node]
+        enough = np.quantile(chances[truth == node], 1 - _ENOUGH_FOUND)
+        affordable = np.quantile(chances, 1 - _MOST_READ / len(rare))
+        levels[node] = np.clip(max(enough, affordable), odds[node], levels[node])
     for node, level in (earlier or {}).items():
         levels[node] = level if counts[node] <= _FEW_OF_A_LABEL else levels[node]
     return {RARE: levels}

@@ -61,9 +61,10 @@ def calibrated_on(artifact: Artifact, sample: Sequence[Row], margins: Scores) ->
     inside, nodes = margins.take(rows), nodes_of([sample[at] for at in rows.tolist()], labels)
     # A sample's texts are mostly all taught or all new, so it cannot show how the two differ.
     taught = tree_of(old, labels).calibration[:, -1]
-    arrays = without_assurances(old) | fit_rare(nodes, labels, Limits(old, labels).rare)
+    arrays = without_assurances(old)
     arrays["calibration"] = fit_calibration(inside, nodes, labels, taught)
     scores = trainer.calibrated(inside, arrays, labels)
+    arrays |= fit_rare(scores, nodes, labels, Limits(old, labels).rare)
     has_examples = artifact.manifest.data.out_of_scope > 0
     arrays |= fit_limits(scores, labels, FITS in old, has_examples)
     found, assured = trainer.assess(margins, sample, arrays, labels)
