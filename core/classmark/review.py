@@ -31,7 +31,7 @@ REASONS = {
     DECIDED: None,
     BLANK: "The text is blank, or has no words.",
     UNREADABLE: "The model knows none of this text's words.",
-    UNFAMILIAR: "The text is unlike those that the model learnt from, so no label may fit.",
+    UNFAMILIAR: "The text is unlike those that the model learnt from, and may fit no label.",
     DOUBTFUL: None,
     UNUSUAL: "The text is unusual for this label, so it may be about something else.",
 }

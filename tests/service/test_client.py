@@ -7,6 +7,7 @@ import httpx
 import pandas as pd
 import pytest
 
+import classmark
 from classmark import client as module
 from classmark import errors
 from classmark.client import AsyncClient, Client, Options, Receipt
@@ -55,6 +56,13 @@ def test_batches_by_count_and_bytes_keep_their_order(server):
         assert client.explain("joy", TEXTS, "joy").predictions == explained
         assert len(client.predict("joy", "One text").predictions) == 1
         assert client.predict("joy", [], target_precision=0.9).promise["target"] == 0.9
+        texts = ["We shall see", "I hate this"]
+        found = client.predict("joy", texts, target_recall={"joy": 0.99})
+        assert found.recall_promises["joy"]["promised"]
+        assert found.predictions == classmark.load("joy").predict(
+            texts, target_recall={"joy": 0.99}
+        )
+        assert "'joy'" in found.predictions[0]["reason"]
         estimate = client.estimate("joy", TEXTS)
         assert estimate == server.post("/estimate", model="joy", texts=TEXTS).json()
         assert "joy" in [model["name"] for model in client.models()]

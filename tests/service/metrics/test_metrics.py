@@ -45,6 +45,7 @@ def test_the_metrics_are_those_of_the_replies_on_any_worker_and_outlive_one(tmp_
             "batch_size_count": 2,
             "batch_size_sum": 3006,
             "reviews_total": sum(reply["review"] for reply in replies),
+            "unfamiliar_total": sum("unlike" in reply.get("reason", "") for reply in replies),
             "unlabelled_total": sum(reply["label"] is None for reply in replies),
             "confidence_sum": pytest.approx(sum(confidences)),
             "words_total": words,
@@ -52,6 +53,8 @@ def test_the_metrics_are_those_of_the_replies_on_any_worker_and_outlive_one(tmp_
             "workers": 2,
             "version_loaded": 2,
         }
+
+        assert expected["unfamiliar_total"]
 
         def check():
             assert {name: server.metric(f"classmark_{name}") for name in expected} == expected
