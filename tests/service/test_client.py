@@ -56,7 +56,7 @@ def test_batches_by_count_and_bytes_keep_their_order(server):
         assert client.explain("joy", TEXTS, "joy").predictions == explained
         assert len(client.predict("joy", "One text").predictions) == 1
         assert client.predict("joy", [], target_precision=0.9).promise["target"] == 0.9
-        texts = ["We shall see", "I hate this"]
+        texts = ["The bus leaves at noon", "I hate this"]
         found = client.predict("joy", texts, target_recall={"joy": 0.99})
         assert found.recall_promises["joy"]["promised"]
         assert found.predictions == classmark.load("joy").predict(

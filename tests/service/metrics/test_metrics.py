@@ -14,7 +14,14 @@ from classmark_service.metrics import Metrics
 from classmark_service.metrics.shared_counters import CounterFolder, SeriesKey
 from tests.service.servers import add_version, serving, until, workers_of
 
-TEXTS = ["", "qqqzzz", "farm subsidies for wheat qqqzzz", "Medicare drug prices", "a bill", "tax"]
+TEXTS = [
+    "",
+    "qqqzzz",
+    "farm subsidies for wheat qqqzzz",
+    "Medicare drug prices",
+    "a bill",
+    "my cat sleeps",
+]
 
 
 def scraped(metrics):
