@@ -91,13 +91,15 @@ def finished(validation: CrossValidation, recipe: Recipe) -> Recipe:
 
 
 def _with_rarity(validation: CrossValidation, recipe: Recipe) -> Recipe:
-    """Shifts scores by how rare each label is, which a hinge loss does not weigh rightly."""
+    """Shifts scores toward rare labels, which a hinge loss is biased against."""
     if not TASKS[validation.options.task].one_label:
         return recipe
     dataset, held = validation.dataset, validation.run(recipe, ROWS_TO_TUNE)
     labels, nodes = dataset.labels, dataset.nodes[held.rows]
     rarity = recipe.tuning.rarity + fit_rarity(held.margins, rarities(labels), nodes, labels)
-    return replace(recipe, tuning=replace(recipe.tuning, rarity=round(rarity, 3)))
+    # A held-out row adds to its own label's count, so a shift toward common labels only seems good.
+    rarity = round(max(0.0, rarity), 3)
+    return replace(recipe, tuning=replace(recipe.tuning, rarity=rarity))
 
 
 def _with_cascade(validation: CrossValidation, recipe: Recipe) -> Recipe:
