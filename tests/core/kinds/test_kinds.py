@@ -113,7 +113,7 @@ def test_the_top_score_names_the_predicted_label(model):
         assert reply["label"] == reply["top"][0]["label"] == model.labels[row.argmax()]
         shares = [choice["probability"] for choice in reply["top"]]
         assert shares == pytest.approx(sorted(row, reverse=True), abs=1e-6)
-        assert reply["review"] == (reply["probability"] < 0.7)
+        assert reply["review"] == (reply["probability"] < 0.7 or "reason" in reply)
 
 
 def test_a_text_scores_alike_alone_in_a_batch_and_on_threads(any_task):

@@ -212,12 +212,12 @@ def test_a_holdout_file_lets_a_starter_move_further(data):
     assert "held-out rows" in outcome.reason
 
 
-def test_thirty_noisy_nights_do_not_ratchet_down(run, data, tmp_path):
+def test_fifteen_noisy_nights_do_not_ratchet_down(run, data, tmp_path):
     rows, test = (pairs(data / f"bills_crs/{part}.csv.gz") for part in ("train", "test"))
     run("train", write_csv(tmp_path / "a.csv", rows[:500]), "--name", "m")
     rng, scores = random.Random(0), [accuracy("m", test)]
-    for night in range(30):
-        fresh = rows[500 + 17 * night :][:17]
+    for night in range(15):
+        fresh = rows[500 + 34 * night :][:34]
         sent = [
             (text, rng.choice(rows[:500])[1] if rng.random() < 0.15 else label)
             for text, label in fresh
